@@ -1,0 +1,3 @@
+from highbeam.cli import main
+
+main()

@@ -1,0 +1,92 @@
+"""Evaluations from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from highbeam.pipelines.catalogue import find_benchmark
+from highbeam.pipelines.launch import run_evaluation
+from highbeam.pipelines.runners import load_runner
+from highbeam.readers.configuration import read_settings
+from highbeam.readers.runs import Run, load_run
+from highbeam.schemas.benchmark import Benchmark, Job
+from highbeam.schemas.checks import Verdict
+from highbeam.schemas.errors import InputError
+from highbeam.storage import files
+from highbeam.storage.staging import Staging
+
+PathLike = str | os.PathLike[str]
+
+
+def evaluate(
+    benchmark: str,
+    *,
+    truth: PathLike | None = None,
+    predictions: PathLike,
+    output: PathLike,
+    split: PathLike | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    runner_config: PathLike | None = None,
+    beam_flags: Sequence[str] = (),
+    shards: int | None = None,
+    overwrite: bool = False,
+) -> Run:
+    """Scores `predictions` against `truth`, and writes the run to the folder `output`.
+
+    `settings` override those of the file `config`, and `beam_flags` those of `runner_config`.
+    Raises `InputError`, `QualityError` or `RunError`, and then publishes nothing.
+    """
+    protocol, staging = find_benchmark(benchmark), Staging(files.absolute(output))
+    runner = load_runner(_text(runner_config), beam_flags)
+    job = _job(protocol, staging, truth, predictions, split, config, settings, shards)
+    run_evaluation(protocol, job, staging, runner, overwrite=overwrite)
+    return load_run(output)
+
+
+def check(
+    benchmark: str,
+    *,
+    truth: PathLike | None = None,
+    predictions: PathLike,
+    split: PathLike | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    beam_flags: Sequence[str] = (),
+) -> list[Verdict]:
+    """Runs the input checks alone, on this machine. Raises `QualityError` if one would block."""
+    protocol, runner = find_benchmark(benchmark), load_runner(None, beam_flags)
+    with TemporaryDirectory(prefix="highbeam-") as folder:
+        staging = Staging(folder)
+        job = _job(protocol, staging, truth, predictions, split, config, settings, None)
+        return list(run_evaluation(protocol, job, staging, runner, checks_only=True))
+
+
+def _job(
+    benchmark: Benchmark[Any],
+    staging: Staging,
+    truth: PathLike | None,
+    predictions: PathLike,
+    split: PathLike | None,
+    config: PathLike | None,
+    settings: Mapping[str, Any] | None,
+    shards: int | None,
+) -> Job[Any]:
+    if shards is not None and shards < 1:
+        raise InputError(f"The number of shards is {shards}, and must be at least 1.")
+    split_name = _text(split)
+    return Job(
+        truth=None if truth is None else files.absolute(truth),
+        predictions=files.absolute(predictions),
+        split=files.absolute(split_name)
+        if split_name and files.is_file(split_name)
+        else split_name,
+        settings=read_settings(benchmark.settings, _text(config), settings or {}),
+        scratch=staging.private("scratch"),
+        shards=shards,
+    )
+
+
+def _text(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)

@@ -1,0 +1,24 @@
+"""The arguments that several commands take."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from highbeam.pipelines.catalogue import BENCHMARKS
+
+BenchmarkName = Annotated[str, Argument(metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)}.")]
+Truth = Annotated[str | None, Option(metavar="PATH", help="The labels.")]
+Predictions = Annotated[str, Option(metavar="PATH", help="The model's output.")]
+Output = Annotated[str, Option(metavar="DIR", help="The folder to write.")]
+Split = Annotated[str | None, Option(metavar="NAME|FILE", help="The samples to score.")]
+Config = Annotated[str | None, Option(metavar="FILE", help="Settings, in YAML or JSON.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. May be repeated.")
+]
+RunnerConfig = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="direct (the default), flink, dataflow or a file.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished result.")]
+BeamFlags = Annotated[
+    list[str] | None, Argument(metavar="[-- BEAM_FLAG...]", help="Options for Beam.")
+]

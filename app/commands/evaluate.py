@@ -1,0 +1,44 @@
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from highbeam.commands import _options as options
+
+
+def evaluate(
+    benchmark: options.BenchmarkName,
+    predictions: options.Predictions,
+    output: options.Output,
+    truth: options.Truth = None,
+    split: options.Split = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    runner_config: options.RunnerConfig = None,
+    shards: Annotated[
+        int | None, Option(metavar="N", help="How many shards. The result is the same for any.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+    beam_flags: options.BeamFlags = None,
+) -> None:
+    """Score predictions and write a run folder."""
+    from highbeam import api
+    from highbeam.readers.configuration import parse_assignments
+    from highbeam.reports.terminal import format_failures
+
+    run = api.evaluate(
+        benchmark,
+        truth=truth,
+        predictions=predictions,
+        output=output,
+        split=split,
+        config=config,
+        settings=parse_assignments(assignments or ()),
+        runner_config=runner_config,
+        beam_flags=beam_flags or (),
+        shards=shards,
+        overwrite=overwrite,
+    )
+    if warnings := format_failures(run.checks()):
+        print(warnings, file=sys.stderr)
+    print(run.manifest.summary)

@@ -1,0 +1,45 @@
+"""Checks on results, which catch a bug before it is published."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from highbeam.schemas import checks
+from highbeam.schemas.benchmark import Batch, Scale
+from highbeam.schemas.checks import Finding
+
+_ROUNDING = 1e-9
+
+
+def verify_counts(batch: Batch, records: pl.DataFrame) -> Finding:
+    """Every object that passed the filters is one record, of `kind` label or prediction."""
+    kept = {"label": batch.labels.height, "prediction": batch.predictions.height}
+    recorded = {kind: int((records["kind"] == kind).sum()) for kind in kept}
+    return checks.COUNTS_ADD_UP.found(
+        (
+            f"{kept[kind]} {kind}s passed the filters, and {recorded[kind]} were recorded"
+            for kind in kept
+            if kept[kind] != recorded[kind]
+        ),
+        examined=len(kept),
+    )
+
+
+def verify_matched_once(matches: pl.DataFrame) -> Finding:
+    """`matches` has a row a true positive, with the columns that identify the label it took."""
+    return checks.LABEL_MATCHED_ONCE.test(
+        matches, ~pl.struct(pl.all()).is_first_distinct(), pl.struct(pl.all()).struct.json_encode()
+    )
+
+
+def verify_ranges(metrics: Mapping[str, float | None], scale: Callable[[str], Scale]) -> Finding:
+    """A metric is null or within its scale. NaN is neither."""
+    return checks.METRICS_IN_RANGE.found(
+        (
+            f"{name} is {value}"
+            for name, value in metrics.items()
+            if value is not None
+            and not scale(name).low - _ROUNDING <= value <= scale(name).high + _ROUNDING
+        ),
+        examined=len(metrics),
+    )

@@ -1,0 +1,32 @@
+"""The one graph that runs every benchmark."""
+
+from functools import partial
+from typing import Any
+
+from highbeam.schemas.survey import Pending, together
+from highbeam.storage.fingerprints import fingerprint
+from highbeam.transforms.combining import CombineClasses
+from highbeam.transforms.matching import MatchShards
+from highbeam.transforms.planning import RunSurveys
+from highbeam.transforms.publishing import CheckAndPublish
+from highbeam.transforms.state import Evaluation, State
+
+
+def build_evaluation(evaluation: Evaluation, pipeline: Any) -> None:
+    (
+        pipeline
+        | RunSurveys(partial(_plan, evaluation), rounds=max(1, evaluation.benchmark.survey_rounds))
+        | MatchShards(evaluation)
+        | CombineClasses(evaluation)
+        | CheckAndPublish(evaluation)
+    )
+
+
+def _plan(evaluation: Evaluation) -> Pending[State]:
+    benchmark, job = evaluation.benchmark, evaluation.job
+    sources = {} if evaluation.checks_only else benchmark.sources(job)
+    return together(
+        benchmark.plan(job),
+        fingerprint(sources, evaluation.staging.output),
+        then=lambda plan, inputs: State(plan, inputs, plan.findings),
+    )

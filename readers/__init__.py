@@ -1,0 +1,1 @@
+"""Users' files as tables, one module a format."""

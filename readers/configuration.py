@@ -1,0 +1,55 @@
+"""Configuration files, in YAML or JSON, and `KEY=VALUE` overrides."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import yaml
+
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.settings import Settings
+from highbeam.storage import files
+
+S = TypeVar("S", bound=Settings)
+
+MAX_CONFIGURATION_BYTES = 1 << 20
+
+
+def read_mapping(path: str) -> dict[str, Any]:
+    # JSON may be indented with tabs, which YAML forbids.
+    document = _parse(files.read_text(path, MAX_CONFIGURATION_BYTES).expandtabs(2), path)
+    if not isinstance(document, dict | None):
+        raise InputError(f"{path} must hold keys and values, not a {type(document).__name__}.")
+    return document or {}
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` texts as a mapping. A value is YAML, so `[0.5, 1]` is a list."""
+    parsed = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
+        parsed[key.strip()] = _parse(value, f"--set {assignment}")
+    return parsed
+
+
+def read_settings(model: type[S], path: str | None, overrides: Mapping[str, Any]) -> S:
+    """The defaults, then the file, then `overrides`, where `a.b` sets one entry of mapping `a`."""
+    values = read_mapping(path) if path else {}
+    for key, value in overrides.items():
+        name, dot, entry = key.partition(".")
+        if dot:
+            entries = values.get(name, model().model_dump().get(name)) or {}
+            if not isinstance(entries, dict):
+                raise InputError(f"Cannot set {key}: {name} is not a mapping.")
+            value = entries | {entry: value}
+        values[name] = value
+    return model.parse(values, f"Settings ({path})" if path else "Settings")
+
+
+def _parse(text: str, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        reason = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise InputError(f"{source} is not valid YAML or JSON: {reason}") from None

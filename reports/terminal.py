@@ -1,0 +1,77 @@
+"""Results and checks as plain text."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import rich.box
+import rich.console
+import rich.table
+import rich.text
+
+from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.checks import Verdict
+from highbeam.schemas.display import Cell, Table
+
+
+def format_cell(cell: Cell, decimals: int) -> str:
+    if cell is None:
+        return "-"
+    if isinstance(cell, float):
+        return f"{cell:.{decimals}f}"
+    return f"{cell:,}" if isinstance(cell, int) else printable(cell)
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot drive a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def format_table(table: Table) -> str:
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(table.columns):
+        is_text = any(isinstance(row[index], str) for row in table.rows)
+        grid.add_column(rich.text.Text(printable(name)), justify="left" if is_text else "right")
+    for row in table.rows:
+        grid.add_row(*(rich.text.Text(format_cell(cell, table.decimals)) for cell in row))
+    page = io.StringIO()
+    rich.console.Console(file=page, width=1000, color_system=None).print(grid)
+    lines = [printable(table.title), *page.getvalue().splitlines(), printable(table.note)]
+    return "\n".join(line.rstrip() for line in lines if line.strip())
+
+
+def format_scores(scores: Scores, departures: Mapping[str, Any], *, partial: bool) -> str:
+    """What `highbeam evaluate` prints."""
+    width = max(map(len, scores.headline), default=0)
+    headline = [
+        f"{printable(label):<{width}} {format_cell(scores.metrics[name], 4)}"
+        for label, name in scores.headline.items()
+    ]
+    blocks = ["\n".join(headline), *map(format_table, scores.tables)]
+    return "\n\n".join([*blocks, *caveats(departures, partial=partial)])
+
+
+def caveats(departures: Mapping[str, Any], *, partial: bool) -> list[str]:
+    """The sentences that keep a run's figures from being taken for official ones."""
+    sentences = []
+    if departures:
+        listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in departures.items())
+        sentences.append(f"These are not the official settings: {listed}.")
+    if partial:
+        sentences.append("This run is partial: samples without predictions were left out.")
+    return sentences
+
+
+def format_failures(verdicts: Iterable[Verdict]) -> str:
+    """The failed checks, errors first, each with its offenders and its remedy."""
+    failed = sorted((each for each in verdicts if not each.passed), key=lambda each: each.severity)
+    lines = []
+    for each in failed:
+        lines.append(
+            f"{each.severity}: {each.failed:,} of {each.examined:,} {each.problem} [{each.name}]"
+        )
+        lines += [f"    {example}" for example in each.examples]
+        lines.append(f"  {each.remedy}")
+    return printable("\n".join(lines))

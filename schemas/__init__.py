@@ -1,0 +1,1 @@
+"""Types, validated settings, protocol constants, checks and errors."""

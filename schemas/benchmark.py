@@ -1,0 +1,188 @@
+"""The one shape that every benchmark has.
+
+    plan -> read -> steps -> match -> records by class -> combine -> finish -> checks -> publish
+
+A benchmark supplies plain functions, and the graph in `highbeam.pipelines.graph` runs them. Any of
+them may raise `InputError` for an input that cannot be read; whatever a check can describe is
+returned as a `Finding` instead.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from math import ceil, inf
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.display import Section, Table
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.settings import Settings
+from highbeam.schemas.survey import Pending
+
+S = TypeVar("S", bound=Settings)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job(Generic[S]):
+    """What one run was asked to do. Every worker sees `scratch`, which ends with the run."""
+
+    truth: str | None
+    predictions: str
+    split: str | None
+    settings: S
+    scratch: str
+    shards: int | None = None
+
+    @property
+    def required_truth(self) -> str:
+        if self.truth is None:
+            raise InputError("This benchmark needs --truth.")
+        return self.truth
+
+    def cut(self, items: Sequence[T], per_shard: float) -> list[Sequence[T]]:
+        """Consecutive, even, non-empty runs of `items`: of about `per_shard`, or `shards` many."""
+        count = min(len(items), self.shards or ceil(len(items) / max(per_shard, 1)))
+        edges = [len(items) * index // max(count, 1) for index in range(count + 1)]
+        return [items[start:stop] for start, stop in pairwise(edges)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The shards' descriptors, and what planning learnt of the inputs.
+
+    `facts` is JSON that reaches `finish` and `run.json`. A `partial` run leaves samples out.
+    """
+
+    shards: Sequence[Any]
+    findings: Sequence[Finding] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The whole samples of one shard.
+
+    `samples` has a row a sample: the text column `sample`, then whatever describes it, such as its
+    `scene`. `labels` and `predictions` have a row an object, and the graph counts them after each
+    step. `arrays` is what does not fit a table, such as masks. `tallies` are summed over the run.
+    """
+
+    samples: pl.DataFrame
+    labels: pl.DataFrame
+    predictions: pl.DataFrame
+    findings: Sequence[Finding] = ()
+    tallies: Mapping[str, int] = field(default_factory=dict)
+    arrays: Any = None
+
+    def noting(self, *findings: Finding) -> "Batch":
+        return replace(self, findings=(*self.findings, *findings))
+
+
+@dataclass(frozen=True)
+class Count:
+    """The objects left after a step."""
+
+    step: str
+    labels: int
+    predictions: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What is known of the whole run once every shard is done."""
+
+    samples: pl.DataFrame
+    counts: Sequence[Count] = ()
+    tallies: Mapping[str, int] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A run's result.
+
+    `headline` maps a label to a metric's name. `tables` go to the terminal and the report, and
+    `sections` to the report alone. `files` are added to the run folder, by name.
+    """
+
+    metrics: Mapping[str, float | None]
+    headline: Mapping[str, str]
+    tables: Sequence[Table] = ()
+    sections: Sequence[Section] = ()
+    files: Mapping[str, bytes | pl.DataFrame] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range of a metric, and which way is better."""
+
+    low: float = 0.0
+    high: float = 1.0
+    higher_is_better: bool = True
+
+
+FRACTION = Scale()
+PERCENT = Scale(high=100.0)
+COUNT = Scale(high=inf)
+ERROR = Scale(high=inf, higher_is_better=False)
+
+
+def given_paths(job: Job[Any]) -> dict[str, list[str]]:
+    """The usual `Benchmark.sources`: the truth and the predictions, as they were given."""
+    return {"truth": [job.required_truth], "predictions": [job.predictions]}
+
+
+def _nothing(*_: object) -> Iterable[Finding]:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark(Generic[S]):
+    """A protocol, as the functions that the graph calls, in the order that it calls them."""
+
+    name: str
+    title: str
+    settings: type[S]
+
+    sources: Callable[[Job[S]], Mapping[str, Sequence[str]]] = given_paths
+    """The files and folders that the run reads, by role. The graph fingerprints them."""
+
+    plan: Callable[[Job[S]], Pending[Plan]]
+    survey_rounds: int = 0
+    """The most rounds of workers that `plan` asks for."""
+
+    read: Callable[[Job[S], Any], Batch]
+    """Reads and checks one shard. A batch with a blocking finding goes no further."""
+
+    steps: Mapping[str, Callable[[Batch, S], Batch]] = field(default_factory=dict)
+    """Mappings and filters, in order. Each becomes a transform of that name."""
+
+    review: Callable[[Totals, S], Iterable[Finding]] = _nothing
+    """The input checks that need the totals of all the shards."""
+
+    match: Callable[[Batch, S], pl.DataFrame]
+    """The match records, with the text columns `class` and `sample`. They may not depend on where
+    the shards were cut, and every shard gives the same columns and types."""
+
+    verify: Callable[[Batch, pl.DataFrame, S], Iterable[Finding]] = _nothing
+    """The result checks on one shard's records."""
+
+    combine: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]
+    """A small summary of one class, from its name, all its records and the run's samples."""
+
+    finish: Callable[[Mapping[str, Any], Totals, S], Scores]
+    """The result, from the summaries by class. A class without records has no summary."""
+
+    illustrate: Callable[[Job[S], pl.LazyFrame, Mapping[str, Any]], Sequence[Section]] | None = None
+    """Report sections that go back to single samples, from all the records and the summaries."""
+
+    scale: Callable[[str], Scale]
+    """The scale of a metric, by its name."""
+
+    truth_rows: Callable[[pl.LazyFrame], pl.LazyFrame]
+    """The part of the records that the truth alone decides. Comparable runs agree on it."""

@@ -1,0 +1,122 @@
+"""Data-quality checks, and what workers report about them.
+
+Workers test every row and reduce each shard to `Finding`s. The Great Expectations suites then
+judge that profile, so their cost does not grow with the data.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from math import floor
+from typing import Literal
+
+import polars as pl
+
+EXAMPLES = 5
+"""How many offenders a check names."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A rule. An error blocks the result; a warning does not.
+
+    `problem` completes "3 of 81 ...", as in "samples have no predictions". The rule fails when more
+    than the share `tolerance` of the rows offend, provided that `min_examined` rows were seen.
+    """
+
+    name: str
+    severity: Literal["error", "warning"]
+    problem: str
+    remedy: str
+    suite: Literal["inputs", "results"] = "inputs"
+    tolerance: float = 0.0
+    min_examined: int = 0
+
+    def allowed(self, examined: int) -> int:
+        """How many of `examined` rows may offend."""
+        return examined if examined < self.min_examined else floor(self.tolerance * examined)
+
+    def found(self, offenders: Iterable[str], *, examined: int) -> "Finding":
+        """The finding for `offenders`, each a line that names its file, place and value."""
+        lines = list(offenders)
+        return Finding(self, examined, len(lines), tuple(lines[:EXAMPLES]))
+
+    def test(self, rows: pl.DataFrame, offends: pl.Expr, describe: pl.Expr) -> "Finding":
+        """The finding for a table. Only the first offenders are described."""
+        mask = rows.select(offends.fill_null(False)).to_series()
+        if not (failed := int(mask.sum())):
+            return Finding(self, rows.height, 0)
+        lines = rows[mask.arg_true().head(EXAMPLES)].select(describe).to_series()
+        return Finding(self, rows.height, failed, tuple(map(str, lines)))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one check saw in one part of the data."""
+
+    check: Check
+    examined: int
+    failed: int
+    examples: tuple[str, ...] = ()
+
+    @property
+    def blocks(self) -> bool:
+        """Whether this part alone stops the run, so that its rows are not safe to score."""
+        return self.check.severity == "error" and self.failed > 0 and not self.check.tolerance
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check's outcome over the whole run: one entry of `quality.json`."""
+
+    name: str
+    suite: str
+    severity: str
+    passed: bool
+    examined: int
+    failed: int
+    allowed: int
+    problem: str
+    remedy: str
+    examples: tuple[str, ...]
+    expectation: str
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity == "error" and not self.passed
+
+
+def pool(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding a check, over all the parts. Examples keep the order of the parts."""
+    by_check: dict[Check, list[Finding]] = {}
+    for finding in findings:
+        by_check.setdefault(finding.check, []).append(finding)
+    return [
+        Finding(
+            check,
+            sum(part.examined for part in parts),
+            sum(part.failed for part in parts),
+            tuple(islice((line for part in parts for line in part.examples), EXAMPLES)),
+        )
+        for check, parts in by_check.items()
+    ]
+
+
+_BUG = "This is a bug in highbeam or a fault of the storage. Run again, and report it if it stays."
+
+COUNTS_ADD_UP = Check(
+    "counts_add_up",
+    "error",
+    "counts differ between the filters and the match records",
+    _BUG,
+    "results",
+)
+RECORDS_READ_BACK = Check(
+    "records_read_back", "error", "classes have other records stored than written", _BUG, "results"
+)
+LABEL_MATCHED_ONCE = Check(
+    "label_matched_once", "error", "matches take a label that is already taken", _BUG, "results"
+)
+METRICS_IN_RANGE = Check(
+    "metrics_in_range", "error", "metrics lie outside their range", _BUG, "results"
+)

@@ -1,0 +1,61 @@
+"""Validated, frozen configuration, and the settings that benchmarks share."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from highbeam.schemas.errors import InputError, suggest
+
+MissingSamples = Literal["block", "empty", "skip"]
+"""For a sample without predictions: stop, score it as empty, or leave it out."""
+
+
+class Configuration(BaseModel):
+    """Anything that a user writes in a file or on the command line. Unknown keys are errors."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: object, source: str) -> Self:
+        """Validates `values`. An error names `source`, each wrong key and the nearest valid one."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problems = (_describe(problem, cls) for problem in error.errors())
+            raise InputError(f"{source}: {' '.join(problems)}") from None
+
+
+class Settings(Configuration):
+    """A benchmark's settings. The defaults are the official protocol."""
+
+    NEUTRAL: ClassVar[frozenset[str]] = frozenset()
+    """The settings that leave the official figures as they are, whatever their value."""
+
+    def departures(self) -> dict[str, Any]:
+        """The settings whose value takes this run away from the official protocol."""
+        official = type(self)().model_dump(mode="json")
+        return {
+            name: value
+            for name, value in self.model_dump(mode="json").items()
+            if name not in self.NEUTRAL and value != official[name]
+        }
+
+
+def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
+    place = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {place!r}. {suggest(str(problem['loc'][-1]), _keys(model))}"
+    if problem["type"] == "missing":
+        return f"{place!r} is required."
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place} is {problem['input']!r}: {reason}." if place else f"{reason}."
+
+
+def _keys(annotation: object) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from _keys(field.annotation)
+    for argument in get_args(annotation):
+        yield from _keys(argument)

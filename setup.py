@@ -1,0 +1,33 @@
+"""Installs the top-level folders under the one name `highbeam`.
+
+A user's own `transforms.py` or `metrics.py` therefore cannot collide with a layer.
+"""
+
+from setuptools import find_namespace_packages, setup
+
+LAYERS = (
+    "metrics",
+    "perturbations",
+    "pipelines",
+    "readers",
+    "reports",
+    "runner_configs",
+    "schemas",
+    "storage",
+    "synthetic",
+    "transforms",
+)
+FOLDERS = {"highbeam": "app"} | {f"highbeam.{layer}": layer for layer in LAYERS}
+
+setup(
+    package_dir=FOLDERS,
+    packages=[
+        *FOLDERS,
+        *(
+            f"{package}.{below}"
+            for package, folder in FOLDERS.items()
+            for below in find_namespace_packages(folder, exclude=["*__pycache__"])
+        ),
+    ],
+    package_data={"": ["*"]},
+)

@@ -1,0 +1,192 @@
+"""Files by path: local, or anything that Beam's file systems open.
+
+Local paths never touch Beam, which is slow to import and reads brackets in a name as a pattern.
+"""
+
+import gzip
+import io
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import polars as pl
+
+from highbeam.schemas.errors import InputError
+from highbeam.storage import buckets
+
+MAX_WHOLE_FILE_BYTES = 1 << 30
+"""The most that is read into memory at once, after decompression."""
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    text = os.fspath(path)
+    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.rstrip("/"), *names])
+
+
+def relative(path: str, folder: str) -> str:
+    return path.removeprefix(folder.rstrip("/") + "/")
+
+
+def is_file(path: str) -> bool:
+    return buckets.exists(path) if is_remote(path) else os.path.isfile(path)
+
+
+def stat(path: str) -> File:
+    with _reading(path):
+        if is_remote(path):
+            return File(*buckets.stat(path))
+        status = os.stat(path)
+        return File(path, status.st_size, status.st_mtime)
+
+
+def list_files(folder: str) -> list[File]:
+    """Every file at any depth, sorted, without hidden ones. A missing folder has none."""
+    if is_remote(folder):
+        found = (File(*entry) for entry in buckets.list_below(folder))
+        return sorted(file for file in found if "/." not in "/" + relative(file.path, folder))
+    paths: list[str] = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [join(parent, name) for name in names if not name.startswith(".")]
+    return [stat(path) for path in sorted(paths)]
+
+
+def files_at(path: str) -> list[File]:
+    """The file at `path`, or the files of the folder there."""
+    found = [stat(path)] if is_file(path) else list_files(path)
+    if not found and (is_remote(path) or not os.path.isdir(path)):
+        raise InputError(f"{path}: no such file or folder.")
+    return found
+
+
+@contextmanager
+def open_file(path: str, *, decompress: bool = False) -> Iterator[BinaryIO]:
+    """A seekable stream. With `decompress`, a name that ends in `.gz` is read through gzip."""
+    with _reading(path), buckets.open_file(path) if is_remote(path) else open(path, "rb") as stream:
+        if decompress and path.lower().endswith(".gz"):
+            with gzip.GzipFile(fileobj=stream) as unzipped:
+                yield unzipped  # type: ignore[misc]
+        else:
+            yield stream
+
+
+def read_bytes(path: str, limit: int = MAX_WHOLE_FILE_BYTES) -> bytes:
+    """A whole file, decompressed. One of more than `limit` bytes is refused."""
+    blocks, size = [], 0
+    with open_file(path, decompress=True) as stream:
+        while block := stream.read(min(limit + 1, 1 << 22)):
+            blocks.append(block)
+            if (size := size + len(block)) > limit:
+                raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
+    return b"".join(blocks)
+
+
+def read_text(path: str, limit: int = MAX_WHOLE_FILE_BYTES) -> str:
+    with _reading(path):
+        return read_bytes(path, limit).decode("utf-8-sig")
+
+
+def read_range(path: str, start: int, stop: int) -> bytes:
+    with open_file(path) as stream:
+        stream.seek(start)
+        return stream.read(stop - start)
+
+
+@contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """A new file that appears whole or not at all, even when two attempts write it at once."""
+    if is_remote(path):
+        with buckets.create(path) as stream:
+            yield stream
+        return
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    attempt = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with attempt.open("wb") as stream:
+            yield stream
+        attempt.replace(target)
+    finally:
+        attempt.unlink(missing_ok=True)
+
+
+def write(path: str, content: bytes | pl.DataFrame) -> None:
+    """Writes bytes as they are, and a table as Parquet."""
+    if isinstance(content, pl.DataFrame):
+        buffer = io.BytesIO()
+        content.write_parquet(buffer, compression="lz4", statistics=False)
+        content = buffer.getvalue()
+    with create(path) as stream:
+        stream.write(content)
+
+
+def scan_parquet(paths: Sequence[str]) -> pl.LazyFrame:
+    """The rows of Parquet files that highbeam wrote, in order."""
+    if is_remote(paths[0]):
+        return pl.scan_parquet([read_bytes(path) for path in paths])
+    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+
+
+def move(source: str, target: str) -> None:
+    """Not atomic in a bucket: there the file is in both places for a moment."""
+    if is_remote(source):
+        buckets.move(source, target)
+    else:
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(source, target)
+
+
+def delete(path: str) -> None:
+    """Deletes a file if it is there."""
+    if is_remote(path):
+        buckets.delete([path])
+    else:
+        Path(path).unlink(missing_ok=True)
+
+
+def delete_folder(folder: str) -> None:
+    if is_remote(folder):
+        buckets.delete([path for path, _, _ in buckets.list_below(folder)])
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def delete_if_empty(folder: str) -> None:
+    if not is_remote(folder):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path}: no such file.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder, where a file is expected.") from None
+    except PermissionError:
+        raise InputError(f"{path}: no permission to read it.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,49 @@
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from highbeam import cli
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No test may look for cloud credentials at a metadata address.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real benchmark files, which their licences keep out of this repository."""
+    folder = Path(os.environ.get("HIGHBEAM_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        reason = f"no real benchmark files at {folder}: set HIGHBEAM_TEST_DATA"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    return folder
+
+
+class Ended(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs `highbeam ARGUMENT...` in this process, which spares each test the imports."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["highbeam", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return Ended(ended.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,1 @@
+"""The Beam transforms of the one graph that every benchmark runs on."""

@@ -1,0 +1,92 @@
+"""From match records to scores: combine each class, then finish."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import polars as pl
+
+from highbeam.metrics.verification import verify_ranges
+from highbeam.readers.runs import scan_records
+from highbeam.schemas import checks, run
+from highbeam.schemas.benchmark import Scores
+from highbeam.storage import files
+from highbeam.transforms.parcels import Apply, Gather, Scatter
+from highbeam.transforms.state import Evaluation, State
+
+
+class _Combined(NamedTuple):
+    class_name: str
+    summary: Any
+    read_back: checks.Finding
+
+
+class CombineClasses(beam.PTransform):
+    """Gives the state and the scores, which are None when there is nothing safe to score.
+
+    A class travels as the names of its files, so no element grows with the data.
+    """
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__("Combine classes")
+        self._evaluation = evaluation
+
+    def expand(self, state: Any) -> Any:
+        combined = (
+            state
+            | Scatter("spread classes", _files_by_class)
+            | Apply("combine", partial(_combine, self._evaluation))
+        )
+        gathered = (state, combined) | Gather("gather classes")
+        return gathered | Apply("finish", partial(_finish, self._evaluation))
+
+
+def _files_by_class(state: State) -> list[tuple[str, dict[str, int]]]:
+    """Largest first, so that workers which take classes in turn get even shares."""
+    by_class: dict[str, dict[str, int]] = defaultdict(dict)
+    if not state.blocked:
+        for name, rows in state.records.items():
+            by_class[run.class_of(name)][name] = rows
+    return sorted(by_class.items(), key=lambda item: -sum(item[1].values()))
+
+
+def _combine(evaluation: Evaluation, files_of_class: tuple[str, Mapping[str, int]]) -> _Combined:
+    class_name, rows = files_of_class
+    staging = evaluation.staging
+    records = scan_records(staging.staged(name) for name in rows)
+    samples = files.scan_parquet([staging.staged(run.SAMPLES)]).collect()
+    written, stored = sum(rows.values()), records.select(pl.len()).collect().item()
+    return _Combined(
+        class_name,
+        evaluation.benchmark.combine(class_name, records, samples, evaluation.job.settings),
+        checks.RECORDS_READ_BACK.found(
+            [f"{class_name}: {written} written, {stored} stored"] if written != stored else [],
+            examined=1,
+        ),
+    )
+
+
+def _finish(
+    evaluation: Evaluation, gathered: tuple[State, list[_Combined]]
+) -> tuple[State, Scores | None]:
+    state, combined = gathered
+    if state.blocked or evaluation.checks_only:
+        return state, None
+    benchmark, job, staging = evaluation.benchmark, evaluation.job, evaluation.staging
+    combined = sorted(combined, key=lambda each: each.class_name)
+    summaries = {each.class_name: each.summary for each in combined}
+    scores = benchmark.finish(summaries, state.totals(staging), job.settings)
+    if benchmark.illustrate and summaries:
+        records = scan_records(staging.staged(name) for name in state.records)
+        pictures = benchmark.illustrate(job, records, summaries)
+        scores = replace(scores, sections=[*scores.sections, *pictures])
+    findings = [
+        *state.findings,
+        *scores.findings,
+        *(each.read_back for each in combined),
+        verify_ranges(scores.metrics, benchmark.scale),
+    ]
+    return replace(state, findings=findings), scores

@@ -1,0 +1,1 @@
+"""Overlap of boxes: areas, volumes and IoU for paired rows."""

@@ -18,6 +18,7 @@ import polars as pl
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.pairing import Statistic
 from highbeam.schemas.settings import Settings
 from highbeam.schemas.survey import Pending
 
@@ -132,6 +133,25 @@ COUNT = Scale(high=inf)
 ERROR = Scale(high=inf, higher_is_better=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Pairing(Generic[S]):
+    """How a comparison gets its intervals, and its labels lost and gained."""
+
+    unit: str
+    """What is resampled, as a noun that takes an s: `scene`, `route`. If the run's samples have a
+    column of this name, it tells each sample's unit. Otherwise each sample is a unit."""
+
+    statistics: Callable[[pl.LazyFrame, Totals, S], Mapping[str | None, Statistic]]
+    """From all the records: the statistic of the whole run, under None, and of each slice."""
+
+    outcomes: Callable[[pl.LazyFrame, S], pl.LazyFrame] | None = None
+    """A row for each label that counts: `class`, `sample`, whatever leads back to it, and the
+    Boolean `found`. Within a class and a sample, both runs give the labels in one order."""
+
+    found: str = "found"
+    """What `found` means, to complete "Labels ...": "matched within 2 m"."""
+
+
 def given_paths(job: Job[Any]) -> dict[str, list[str]]:
     """The usual `Benchmark.sources`: the truth and the predictions, as they were given."""
     return {"truth": [job.required_truth], "predictions": [job.predictions]}
@@ -186,3 +206,13 @@ class Benchmark(Generic[S]):
 
     truth_rows: Callable[[pl.LazyFrame], pl.LazyFrame]
     """The part of the records that the truth alone decides. Comparable runs agree on it."""
+
+    pairing: Pairing[S] | None = None
+    """Without it, a comparison has changes and gates, and no intervals."""
+
+    metric_names: Callable[[S], Iterable[str]] | None = None
+    """Every metric of a run or a slice, if the settings alone decide them. With it, a misspelt gate
+    is refused before the evaluation rather than after."""
+
+    slice_keys: Callable[[S], Iterable[str]] | None = None
+    """Likewise for the slices, each name up to its `=`: `night`, `scene`."""

@@ -1,0 +1,1 @@
+"""Intervals from a paired bootstrap, and metrics under resampling weights."""

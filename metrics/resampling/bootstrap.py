@@ -1,0 +1,48 @@
+"""The seeded, paired bootstrap over independent units, such as scenes or routes."""
+
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, stdtrit
+
+from highbeam.schemas.pairing import Weights
+
+REPLICATES = 1000
+CONFIDENCE = 0.95
+
+MIN_UNITS = 8
+"""With fewer, no bootstrap interval comes near its stated coverage."""
+
+MIN_DEFINED = 0.9
+"""The share of the replicates in which a metric must be defined to have an interval."""
+
+
+def draw_weights(units: int, replicates: int = REPLICATES, seed: int = 0) -> Weights:
+    """How often each unit comes up in `units` draws with replacement, for each replicate.
+
+    Applying the same weights to both runs is what pairs them.
+    """
+    chances = np.full(units, 1 / units)
+    return np.random.default_rng(seed).multinomial(units, chances, replicates).astype(np.float64)
+
+
+def interval(replicates: NDArray[np.float64], units: int) -> tuple[float, float] | None:
+    """The expanded percentile interval. None with too few units, or too many NaN replicates.
+
+    Plain percentiles are too narrow for few units, as a normal interval is beside Student's. So
+    the tails are those at which a normal distribution would give Student's interval.
+    """
+    defined = replicates[np.isfinite(replicates)]
+    if units < MIN_UNITS or len(defined) < MIN_DEFINED * len(replicates):
+        return None
+    tail = ndtr(sqrt(units / (units - 1)) * stdtrit(units - 1, (1 - CONFIDENCE) / 2))
+    low, high = np.quantile(defined, [tail, 1 - tail])
+    return float(low), float(high)
+
+
+def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
+    """The mean of one value a unit, for each replicate. NaN values are left out; of none, NaN."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.asarray((weights @ np.where(known, values, 0.0)) / (weights @ known))

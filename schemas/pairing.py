@@ -1,0 +1,28 @@
+"""What a benchmark supplies so that two of its runs can be compared with intervals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights: TypeAlias = NDArray[np.float64]
+"""Shape (replicates, units): how many times each unit counts. Whole numbers, zero included."""
+
+Replicates: TypeAlias = Mapping[str, NDArray[np.float64]]
+"""Each metric under each row of weights, shape (replicates,). NaN where it is undefined."""
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """The metrics of a run, or of a slice, as a function of how often each unit counts.
+
+    A unit is what may be taken as independent, such as a scene. `units` names the columns of the
+    weights, and must follow from the truth alone: sorted names will do. With weights of one, `under`
+    gives the run's own metrics. It is called once, and not at all if the units are too few, so the
+    work belongs in it. A metric that it leaves out has no interval.
+    """
+
+    units: Sequence[str]
+    under: Callable[[Weights], Replicates]

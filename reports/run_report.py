@@ -1,17 +1,139 @@
 """The report of one run."""
 
+import json
 from collections.abc import Sequence
-from html import escape
+from itertools import pairwise
 
-from highbeam.reports.terminal import format_failures
-from highbeam.schemas.benchmark import Scores
+from highbeam.reports.html import render_page
+from highbeam.reports.terminal import caveats
+from highbeam.schemas.benchmark import Count, Scores
 from highbeam.schemas.checks import Verdict
+from highbeam.schemas.display import Cell, Figure, Notice, Page, Section, Table, Tone
 from highbeam.schemas.run import Manifest
 
 
 def render_run(
     title: str, manifest: Manifest, scores: Scores, verdicts: Sequence[Verdict]
 ) -> bytes:
-    """`report.html`."""
-    text = escape(f"{format_failures(verdicts)}\n\n{manifest.summary}")
-    return f"<!doctype html><meta charset=utf-8><h1>{escape(title)}</h1><pre>{text}</pre>".encode()
+    """`report.html`: whether the figures can be trusted, the figures, and where they come from."""
+    notices = [
+        *map(Notice, caveats(manifest.departures, partial=manifest.partial)),
+        *(_notice(verdict) for verdict in verdicts if not verdict.passed),
+    ]
+    split = f", split {manifest.split}" if manifest.split else ""
+    metrics = Table(
+        "All metrics", ["metric", "value"], list(scores.metrics.items()), 6, folded=True
+    )
+    return render_page(
+        Page(
+            title=title,
+            subtitle=f"{', '.join(_predictions(manifest))}: {manifest.samples:,} samples{split}",
+            verdict=_verdict(manifest, verdicts),
+            tone="warning" if notices else "good",
+            notices=notices,
+            figures=[
+                Figure(label, scores.metrics[name]) for label, name in scores.headline.items()
+            ],
+            sections=[
+                Section("Results", [*scores.tables, metrics]),
+                *scores.sections,
+                Section("Filter funnel", _funnel(manifest)),
+                Section("Checks", [_checks(verdicts)]),
+                Section("Settings and inputs", _provenance(manifest)),
+            ],
+        )
+    )
+
+
+def _predictions(manifest: Manifest) -> list[str]:
+    found = manifest.inputs.get("predictions")
+    return [path.rpartition("/")[2] for path in found.paths[:3]] if found else [manifest.benchmark]
+
+
+def _verdict(manifest: Manifest, verdicts: Sequence[Verdict]) -> str:
+    official = not (manifest.departures or manifest.partial)
+    protocol = "Scored by the official protocol." if official else "Not an official result."
+    if warned := sum(not verdict.passed for verdict in verdicts):
+        return f"{protocol} {warned} of {len(verdicts)} checks raised a warning."
+    return f"{protocol} All {len(verdicts)} checks passed."
+
+
+def _notice(verdict: Verdict) -> Notice:
+    text = f"{verdict.failed:,} of {verdict.examined:,} {verdict.problem}."
+    return Notice(text, verdict.examples, verdict.remedy, _tone(verdict))
+
+
+def _tone(verdict: Verdict) -> Tone:
+    if verdict.passed:
+        return "neutral"
+    return "bad" if verdict.blocks else "warning"
+
+
+def _funnel(manifest: Manifest) -> list[Table]:
+    def row(before: Count, after: Count) -> list[Cell]:
+        labels, predictions = before.labels - after.labels, before.predictions - after.predictions
+        step = after.step.replace("_", " ")
+        return [step, after.labels, labels or None, after.predictions, predictions or None]
+
+    tables = []
+    if counts := manifest.counts:
+        columns = ["after step", "labels", "removed", "predictions", "removed"]
+        rows = [row(*pair) for pair in pairwise([counts[0], *counts])]
+        tables.append(Table("Objects left after each step", columns, rows))
+    if manifest.tallies:
+        tallies = list(manifest.tallies.items())
+        tables.append(Table("Other counts", ["what", "count"], tallies, folded=True))
+    return tables
+
+
+def _checks(verdicts: Sequence[Verdict]) -> Table:
+    ordered = sorted(verdicts, key=lambda each: (each.passed, each.suite))
+    return Table(
+        "Checks",
+        ["check", "outcome", "severity", "examined", "found", "allowed", "looks for cases where"],
+        [
+            [
+                each.name,
+                "passed" if each.passed else "failed",
+                each.severity,
+                each.examined,
+                each.failed,
+                each.allowed,
+                each.problem,
+            ]
+            for each in ordered
+        ],
+        note="An error blocks the result. A warning does not.",
+        tones=[_tone(each) for each in ordered],
+    )
+
+
+def _provenance(manifest: Manifest) -> list[Table]:
+    settings = Table(
+        "Settings",
+        ["setting", "value"],
+        [
+            [name, json.dumps(value, ensure_ascii=False)]
+            for name, value in manifest.settings.items()
+        ],
+        note="Those that depart from the official protocol are marked."
+        if manifest.departures
+        else "",
+        tones=[
+            "warning" if name in manifest.departures else "neutral" for name in manifest.settings
+        ],
+    )
+    inputs = Table(
+        "Inputs",
+        ["role", "path", "files", "bytes", "digest"],
+        [
+            [role, _abridged(found.paths), found.files, found.bytes, found.digest]
+            for role, found in manifest.inputs.items()
+        ],
+        note=f"Run {manifest.run_id}, made {manifest.created} by highbeam {manifest.highbeam_version}.",
+    )
+    return [settings, inputs]
+
+
+def _abridged(paths: Sequence[str]) -> str:
+    return ", ".join(paths[:3]) + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")

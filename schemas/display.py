@@ -5,26 +5,41 @@ from dataclasses import dataclass
 from typing import Literal
 
 Cell = str | int | float | None
+Tone = Literal["good", "warning", "bad", "neutral"]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. Floats are shown with `decimals` places, and None as a dash."""
+    """Rows under a header. Floats are shown with `decimals` places, and None as a dash.
+
+    Where given, `tones` colours each row, and `links` leads from its first cell to a relative path.
+    A `folded` table opens with a click.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     decimals: int = 3
     note: str = ""
+    tones: Sequence[Tone] = ()
+    links: Sequence[str | None] = ()
+    folded: bool = False
 
 
 @dataclass(frozen=True)
 class Series:
-    """One line, set of bars, polygon or row of a heat map. A None in both axes breaks a line."""
+    """One line, set of bars, polygon or row of a heat map. A None in both axes breaks a line.
+
+    Where given, each point has an interval from `low` to `high`, a text in `hover`, and a tone.
+    """
 
     name: str
     x: Sequence[Cell]
     y: Sequence[float | None]
+    low: Sequence[float | None] = ()
+    high: Sequence[float | None] = ()
+    hover: Sequence[str] = ()
+    tones: Sequence[Tone] = ()
 
 
 @dataclass(frozen=True)
@@ -53,3 +68,36 @@ class Section:
     title: str
     items: Sequence[Table | Chart | Picture]
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A headline number. `note` is a short line below it, such as its change."""
+
+    label: str
+    value: Cell
+    note: str = ""
+    tone: Tone = "neutral"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something to know before trusting the figures, with its examples and its remedy."""
+
+    text: str
+    details: Sequence[str] = ()
+    remedy: str = ""
+    tone: Tone = "warning"
+
+
+@dataclass(frozen=True)
+class Page:
+    """A report, in the order that it is read. `verdict` is one sentence."""
+
+    title: str
+    verdict: str
+    tone: Tone
+    subtitle: str = ""
+    notices: Sequence[Notice] = ()
+    figures: Sequence[Figure] = ()
+    sections: Sequence[Section] = ()

@@ -1,0 +1,180 @@
+"""Charts as plotly.js figures. They are plain JSON, because plotly's classes are slow to load."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from typing import Any
+
+from highbeam.schemas.display import Cell, Chart, Series
+
+Json = dict[str, Any]
+
+_TONES = {"good": "#1a7f4b", "warning": "#b7791f", "bad": "#d1342f", "neutral": "#7b8794"}
+_RESERVED = {
+    "labels": "#8b96a3",
+    "hits": _TONES["good"],
+    "false positives": _TONES["bad"],
+    "misses": "#2563eb",
+    "baseline": "#8b96a3",
+}
+_PALETTE = [
+    *("#2f6fb5", "#ee8a2b", "#3a9b5c", "#d6504c", "#8d67b8", "#8c5f4d"),
+    *("#dd79b8", "#2ab0bf", "#a8a820", "#4b5563", "#9dc3e6", "#f3c27a"),
+]
+_GRID = "#e8ebef"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MOST_MARKERS = 40
+_MOST_WRITTEN_CELLS = 500
+
+
+class Colours:
+    """Gives a series, such as a class, one colour in every chart of a page."""
+
+    def __init__(self) -> None:
+        self._given = dict(_RESERVED)
+
+    def of(self, names: Sequence[str]) -> list[str]:
+        taken = {self._given.get(name) for name in names}
+        free = cycle([colour for colour in _PALETTE if colour not in taken] or _PALETTE)
+        for name in names:
+            if name not in self._given:
+                self._given[name] = next(free)
+        return [self._given[name] for name in names]
+
+
+def is_wide(chart: Chart) -> bool:
+    """Whether the chart needs the page's whole width."""
+    longest = max((len(series.x) for series in chart.series), default=0)
+    if chart.kind == "bar":
+        return longest > 12 or longest * len(chart.series) > 40
+    return chart.kind == "heatmap" and longest > 6
+
+
+def figure(chart: Chart, colours: Colours) -> Json:
+    """The `data` and `layout` that draw `chart`."""
+    layout = _layout(chart)
+    if chart.kind == "heatmap":
+        layout["height"] = max(300, 150 + 26 * len(chart.series))
+        layout["xaxis"] |= {"type": "category", "showgrid": False, "dtick": 1}
+        layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed"}
+        return {"data": [_heatmap(chart.series)], "layout": layout}
+    if chart.kind == "plan":
+        layout["height"] = 520
+        layout["yaxis"] |= {"scaleanchor": "x", "rangemode": "normal"}
+    if chart.kind == "radar":
+        layout["margin"] = {"l": 90, "r": 90, "t": 40, "b": 40}
+        layout["polar"] = {"angularaxis": {"type": "category"}, "radialaxis": {"gridcolor": _GRID}}
+    names = [series.name for series in chart.series]
+    traces = [
+        _trace(chart.kind, series, colour)
+        for series, colour in zip(chart.series, colours.of(names), strict=True)
+    ]
+    return {"data": traces, "layout": layout}
+
+
+def _layout(chart: Chart) -> Json:
+    def axis(title: str, **more: object) -> Json:
+        style = {"gridcolor": _GRID, "zerolinecolor": "#b8c0c9", "automargin": True}
+        return {"title": {"text": _literal(title), "standoff": 8}, **style, **more}
+
+    words = [x for series in chart.series for x in series.x if isinstance(x, str)]
+    # Left to guess, plotly would read an id such as 000123 as a number.
+    x_axis = axis(chart.x_title, type="category" if words or chart.kind == "bar" else "linear")
+    dated = chart.kind == "line" and bool(words) and all(map(_DATE.fullmatch, words))
+    if dated:
+        x_axis |= {"type": "date", "tickformat": "%b %-d", "hoverformat": "%Y-%m-%d"}
+        if len(days := sorted(set(words))) <= 10:
+            x_axis["tickvals"] = days
+    beside = len(chart.series) > 5
+    return {
+        "height": 360,
+        "margin": {"l": 50, "r": 15, "t": 15, "b": 45},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333d48"},
+        "xaxis": x_axis,
+        "yaxis": axis(chart.y_title, hoverformat=".4~f", rangemode="normal" if dated else "tozero"),
+        "showlegend": len(chart.series) > 1 and chart.kind != "heatmap",
+        "legend": {} if beside else {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+    }
+
+
+def _trace(kind: str, series: Series, colour: str) -> Json:
+    x, y = _cells(series.x), _cells(series.y)
+    marks = [_TONES[tone] if tone != "neutral" else colour for tone in series.tones] or colour
+    trace: Json = {"name": _literal(series.name), "marker": {"color": marks}}
+    if series.hover:
+        trace["hovertext"] = _cells(series.hover)
+    if series.low:
+        trace["error_y"] = {
+            "array": _gaps(series.high, series.y),
+            "arrayminus": _gaps(series.y, series.low),
+            "color": "#333d48",
+            "thickness": 1.2,
+        }
+    if kind == "bar":
+        return trace | {"type": "bar", "x": x, "y": y}
+    trace["line"] = {"color": colour, "width": 1.8}
+    if kind == "radar":
+        closed = {"theta": x + x[:1], "r": y + y[:1]}
+        return trace | closed | {"type": "scatterpolar", "fill": "toself", "opacity": 0.7}
+    trace |= {"type": "scatter", "x": x, "y": y, "mode": "lines"}
+    if kind == "plan":
+        trace["line"]["width"] = 1.4
+        if series.name in ("labels", "misses"):
+            trace |= {"fill": "toself", "fillcolor": colour + "40"}
+        if len(x) == 1:
+            trace["mode"] = "markers"
+    elif len(x) <= _MOST_MARKERS or series.tones:
+        trace["mode"] = "lines+markers"
+        trace["marker"]["size"] = [10 if tone == "bad" else 7 for tone in series.tones] or 5
+    return trace
+
+
+def _heatmap(rows: Sequence[Series]) -> Json:
+    columns = list(dict.fromkeys(x for row in rows for x in row.x))
+    by_column = [dict(zip(row.x, row.y, strict=True)) for row in rows]
+    values = [_cells(row.get(x) for x in columns) for row in by_column]
+    known = [value for row in values for value in row if isinstance(value, int | float)]
+    trace: Json = {
+        "type": "heatmap",
+        "x": _cells(columns),
+        "y": _cells(row.name for row in rows),
+        "z": values,
+        "xgap": 2,
+        "ygap": 2,
+        "hoverongaps": False,
+        "hovertemplate": "%{y}, %{x}: %{z}<extra></extra>",
+        "colorscale": [[0, "#f1f6fb"], [0.5, "#7fb0dc"], [1, "#17497f"]],
+        "colorbar": {"thickness": 10, "outlinewidth": 0},
+    }
+    if min(known, default=0) < 0:
+        trace |= {"zmid": 0, "colorscale": [[0, "#c2410c"], [0.5, "#f7f7f7"], [1, "#17497f"]]}
+    if len(rows) * len(columns) <= _MOST_WRITTEN_CELLS:
+        style = ",.0f" if all(float(value).is_integer() for value in known) else ".2f"
+        trace["text"] = [["" if z is None else format(z, style) for z in row] for row in values]
+        trace["texttemplate"] = "%{text}"
+    return trace
+
+
+def _gaps(above: Sequence[float | None], below: Sequence[float | None]) -> list[Cell]:
+    pairs = zip(above, below, strict=True)
+    return _cells(None if high is None or low is None else high - low for high, low in pairs)
+
+
+def _cells(cells: Iterable[Cell]) -> list[Cell]:
+    return [_cell(cell) for cell in cells]
+
+
+def _cell(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return _literal(cell)
+    if cell is None or isinstance(cell, int):
+        return cell
+    return round(float(cell), 6) if abs(cell) < float("inf") else None
+
+
+def _literal(text: str) -> str:
+    """Plotly reads tags and entities in any text, links among them."""
+    return html.escape(text, quote=False)

@@ -1,0 +1,197 @@
+"""Finding where each sample's rows lie.
+
+Workers index the table piece by piece. Parquet whose rows are grouped by sample is left where it
+is, and only its `sample` column is read. Anything else is parsed once, into spills.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from hashlib import sha256
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from highbeam.readers.tables.columns import Column, describe_missing, locate
+from highbeam.readers.tables.formats import table_spans
+from highbeam.readers.tables.parquet import ParquetSpan
+from highbeam.readers.tables.parts import StoredPiece, TablePart
+from highbeam.readers.tables.pieces import Piece, Span
+from highbeam.readers.tables.spill import write_spill
+from highbeam.schemas.checks import EXAMPLES, Finding
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.survey import Pending, Survey, after
+from highbeam.schemas.tables import MISSING_COLUMNS, ROWS_WITHOUT_SAMPLE
+from highbeam.storage import files
+
+_SAMPLE = pl.col("sample")
+_LEAST_WEIGHT = 1 / 256
+"""Opening a file is work too, however small the file is."""
+
+
+@dataclass(frozen=True)
+class FlatTable:
+    """A surveyed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
+
+    samples: pl.DataFrame
+    present: frozenset[str]
+    findings: Sequence[Finding]
+    _columns: Sequence[Column]
+    _pieces: Sequence[StoredPiece]
+    _index: pl.DataFrame
+
+    @property
+    def blocked(self) -> bool:
+        """Whether a finding stops the run, so that there is no point in planning shards."""
+        return any(finding.blocks for finding in self.findings)
+
+    def part(self, samples: Sequence[str]) -> TablePart:
+        """The descriptor of those samples' rows. A sample that the table lacks has none."""
+        entries = [entry for sample in set(samples) for entry in self._entries.get(sample, ())]
+        return _part(self._index[np.sort(np.array(entries, int))], self._pieces, self._columns)
+
+    @cached_property
+    def _entries(self) -> dict[str, list[int]]:
+        return dict(self._index.with_row_index().group_by("sample").agg("index").iter_rows())
+
+
+@dataclass(frozen=True)
+class _Indexed:
+    """A piece. `index` has each sample's `first` and `last` row, `rows`, and `start` in a spill."""
+
+    path: str
+    source: ParquetSpan | str
+    header: Sequence[str]
+    index: pl.DataFrame
+    unit: str
+    length: int
+
+
+def survey_table(
+    path: str, columns: Sequence[Column], scratch: str, *, any_order: bool = False
+) -> Pending[FlatTable]:
+    """Indexes a table in at most two rounds. One of `columns` is `sample`.
+
+    Parts are cheapest for samples that follow each other in the table. `any_order` spills it, so
+    that they are cheap for any samples.
+    """
+    spans = table_spans(path)
+    folder = files.join(scratch, "tables", sha256(repr((path, columns)).encode()).hexdigest()[:16])
+
+    def index(spill: bool) -> Pending[FlatTable]:
+        tasks = [partial(_index_spans, task, columns, folder, spill) for task in _tasks(spans)]
+        return Survey(tasks, lambda done: _join([each for task in done for each in task], columns))
+
+    def spill_if_scattered(table: FlatTable) -> Pending[FlatTable]:
+        return index(True) if _is_scattered(table) and not table.blocked else table
+
+    return after(index(any_order), spill_if_scattered)
+
+
+def read_small_table(path: str, columns: Sequence[Column] | None = None) -> pl.DataFrame:
+    """A whole table, in this process. Without `columns`, it has every column, as text."""
+    pieces = [(span.path, piece) for span in table_spans(path) for piece in span.read(columns)]
+    headers = _headers([(source, piece.header) for source, piece in pieces])
+    if missing := _missing(headers, columns or ()):
+        raise InputError(f"{missing[0]}. {MISSING_COLUMNS.remedy}")
+    return pl.concat((piece.rows for _, piece in pieces), how="diagonal")
+
+
+def _tasks(spans: Sequence[Span]) -> list[list[tuple[int, Span]]]:
+    weights = np.array([max(span.weight, _LEAST_WEIGHT) for span in spans])
+    task_of = (np.cumsum(weights) - weights).astype(int)
+    return [list(task) for _, task in groupby(enumerate(spans), lambda each: task_of[each[0]])]
+
+
+def _index_spans(
+    spans: Sequence[tuple[int, Span]], columns: Sequence[Column], folder: str, spill: bool
+) -> list[_Indexed]:
+    indexed: list[_Indexed] = []
+    for number, span in spans:
+        if isinstance(span, ParquetSpan) and span.seekable and not spill:
+            pieces = list(span.read([column for column in columns if column.name == "sample"]))
+            whole = Piece(pl.concat(piece.rows for piece in pieces), pieces[0].header)
+            indexed.append(_index_piece(span.path, whole, span))
+        else:
+            indexed += _spill_span(span, columns, files.join(folder, str(number)))
+    return indexed
+
+
+def _spill_span(span: Span, columns: Sequence[Column], stem: str) -> Iterator[_Indexed]:
+    for number, piece in enumerate(span.read(columns)):
+        write_spill(target := f"{stem}-{number}.arrow", piece)
+        yield _index_piece(span.path, piece, target)
+
+
+def _index_piece(path: str, piece: Piece, source: ParquetSpan | str) -> _Indexed:
+    runs = piece.rows["sample"].rle().struct.unnest()
+    length = pl.col("len").cast(pl.Int64)
+    index = (
+        runs.select(sample="value", rows=length, stop=length.cum_sum())
+        .group_by("sample", maintain_order=True)
+        .agg(pl.sum("rows"), first=(pl.col("stop") - pl.col("rows")).min(), last=pl.max("stop") - 1)
+        .with_columns(start=pl.col("rows").cum_sum() - pl.col("rows"))
+    )
+    if piece.lines is None:
+        return _Indexed(path, source, piece.header, index, "row", piece.rows.height)
+    return _Indexed(path, source, piece.header, index, "line", piece.line_count)
+
+
+def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
+    pieces, indexes, rows, before = [], [], 0, Counter[str]()
+    for number, each in enumerate(indexed):
+        pieces.append(StoredPiece(each.path, each.source, rows, before[each.path] + 1, each.unit))
+        indexes.append(each.index.with_columns(piece=number, offset=pl.lit(rows, pl.Int64)))
+        rows += int(each.index["rows"].sum())
+        before[each.path] += each.length
+    index = pl.concat(indexes, rechunk=True)
+    headers = _headers([(each.path, each.header) for each in indexed])
+    missing = _missing(headers, columns)
+    required = sum(column.required for column in columns)
+    findings = [MISSING_COLUMNS.found(missing, examined=required * len(headers))]
+    unnamed = _SAMPLE.is_null() | (_SAMPLE == "")
+    if not missing:
+        offenders = index.filter(unnamed)
+        part = _part(offenders.head(EXAMPLES), pieces, columns)
+        examples = part.read().head(EXAMPLES).select(part.place).to_series()
+        failed = int(offenders["rows"].sum())
+        findings.append(Finding(ROWS_WITHOUT_SAMPLE, rows, failed, tuple(examples)))
+    samples = (
+        index.filter(~unnamed)
+        .group_by("sample", maintain_order=True)
+        .agg(first_row=(pl.col("offset") + pl.col("first")).min(), rows=pl.sum("rows"))
+    )
+    present = (name for path, header in headers.items() for name in locate(columns, header, path))
+    return FlatTable(samples, frozenset(present), findings, columns, pieces, index)
+
+
+def _headers(of_pieces: Sequence[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
+    """Each file's column names. A JSON Lines file without rows has none, and lacks none."""
+    names: dict[str, dict[str, None]] = {}
+    for path, header in of_pieces:
+        names.setdefault(path, {}).update(dict.fromkeys(header))
+    return {path: list(header) for path, header in names.items() if header}
+
+
+def _missing(headers: dict[str, list[str]], columns: Sequence[Column]) -> list[str]:
+    return [
+        line for path, header in headers.items() for line in describe_missing(columns, header, path)
+    ]
+
+
+def _part(
+    index: pl.DataFrame, pieces: Sequence[StoredPiece], columns: Sequence[Column]
+) -> TablePart:
+    by_piece = index.drop("offset").partition_by("piece", include_key=False, as_dict=True)
+    return TablePart(columns, [(pieces[number], rows) for (number,), rows in by_piece.items()])
+
+
+def _is_scattered(table: FlatTable) -> bool:
+    """Whether shards would read mostly each other's rows if Parquet were left where it is."""
+    if len(table._pieces) == 1 or all(isinstance(each.source, str) for each in table._pieces):
+        return False
+    first, last = pl.col("offset") + pl.col("first"), pl.col("offset") + pl.col("last")
+    reach = table._index.group_by("sample").agg(reach=last.max() - first.min() + 1)["reach"]
+    return bool(reach.sum() > 2 * table.samples["rows"].sum())

@@ -1,0 +1,114 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from highbeam.readers import json_members
+from highbeam.readers.json_members import survey_array, survey_object
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.survey import resolve
+
+text = st.text(st.sampled_from('"\\[]{},: aé\n') | st.characters(codec="utf-8"), max_size=8)
+values = st.recursive(
+    st.none() | st.integers() | st.floats() | text,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3),
+    max_leaves=8,
+)
+layouts = st.fixed_dictionaries(
+    {
+        "indent": st.sampled_from([None, 0, 2, "\t"]),
+        "separators": st.sampled_from([(",", ":"), (", ", ": "), ("\r\n ,", " :\n")]),
+        "ensure_ascii": st.booleans(),
+        "sort_keys": st.booleans(),
+    }
+)
+range_sizes = st.integers(1, 200)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("json")
+
+    def save(content, name="a [1] é.json"):
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(folder / name), str(folder)
+
+    return save
+
+
+def read_object(path, scratch, range_bytes=64):
+    found = resolve(survey_object(path, scratch, "results", range_bytes))
+    texts = zip(found.members, found.file.read(found.members), strict=True)
+    results = {member.key: found.file.loads(each, member.start) for member, each in texts}
+    return found.outer | {"results": results}
+
+
+def read_array(path, scratch, range_bytes=64):
+    parts = resolve(survey_array(path, scratch, range_bytes))
+    return [row for part in parts for row in part.file.loads(part.read(), part.start)]
+
+
+@given(
+    st.dictionaries(text, st.lists(values, max_size=3), max_size=5),
+    values,
+    st.sampled_from(["meta", "z"]),
+    layouts,
+    range_sizes,
+)
+def test_sharded_object_equals_json_load(saved, results, meta, key, layout, range_bytes):
+    document = json.dumps({key: {"results": {"a": meta}}, "results": results}, **layout)
+    found = read_object(*saved(document), range_bytes)
+    assert json.dumps(found) == json.dumps(json.loads(document))
+
+
+@given(st.lists(st.dictionaries(text, values, max_size=3), max_size=8), layouts, range_sizes)
+def test_sharded_array_equals_json_load(saved, rows, layout, range_bytes):
+    document = json.dumps(rows, **layout)
+    assert json.dumps(read_array(*saved(document), range_bytes)) == json.dumps(json.loads(document))
+
+
+@settings(max_examples=300)
+@given(st.data(), st.booleans(), range_sizes)
+def test_damage_is_refused_or_read_as_json_load_reads_it(saved, draws, is_array, range_bytes):
+    rows = [{"a": [1, 2], 'b"]': "}\\"}, {}, {"c": {"d": []}}]
+    document = rows if is_array else {"meta": {"x": 1}, "results": {"s": rows, "t\\": []}}
+    content = bytearray(json.dumps(document).encode())
+    at = draws.draw(st.integers(0, len(content) - 1))
+    content[at : at + draws.draw(st.integers(0, 3))] = draws.draw(
+        st.sampled_from([b"", b'"', b"\\", b"[", b"]", b"{", b"}", b",", b":", b"1", b"\xff"])
+    )
+    try:
+        found = (read_array if is_array else read_object)(*saved(bytes(content)), range_bytes)
+    except InputError:
+        return
+    assert found == json.loads(content)
+
+
+def test_byte_order_mark_and_gzip_change_nothing(saved):
+    content = gzip.compress('\ufeff {"results": {"a": [1]}}\r\n'.encode())
+    assert read_object(*saved(content, "a.json.gz")) == {"results": {"a": [1]}}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ('{"results": {"a": [{"b": 1', "truncated"),
+        ('{"results": {"a": null}}', "expected a key and then its list"),
+        ('{"results": {"a": []}, "results": {}}', "a key is repeated"),
+        ('{"a": []}', 'no object under the key "results"'),
+        ('{"results": {"a": ' + "[" * 200 + "]" * 200 + "}}", "limit of 100 levels"),
+        ('{"results": {}}'.encode("utf-16"), "must be UTF-8 JSON"),
+    ],
+)
+def test_an_unreadable_file_is_named_with_its_cause(saved, content, message):
+    with pytest.raises(InputError, match=f"é.json.*{message}"):
+        read_object(*saved(content))
+
+
+def test_a_member_past_the_limit_is_refused_before_it_is_parsed(saved, monkeypatch):
+    monkeypatch.setattr(json_members, "MAX_MEMBER_BYTES", 10)
+    with pytest.raises(InputError, match="the value of 'a' is larger than the limit"):
+        resolve(survey_object(*saved('{"a": [not even JSON, and long]}')))

@@ -37,6 +37,7 @@ def evaluate(
 
     `settings` override those of the file `config`, and `beam_flags` those of `runner_config`.
     Raises `InputError`, `QualityError` or `RunError`, and then publishes nothing.
+    Raises `Submitted` if the runner was told not to wait for the job.
     """
     protocol, staging = find_benchmark(benchmark), Staging(files.absolute(output))
     runner = load_runner(_text(runner_config), beam_flags)
@@ -57,6 +58,8 @@ def check(
 ) -> list[Verdict]:
     """Runs the input checks alone, on this machine. Raises `QualityError` if one would block."""
     protocol, runner = find_benchmark(benchmark), load_runner(None, beam_flags)
+    if not runner.local:
+        raise InputError("The checks alone run on this machine. Leave out --runner.")
     with TemporaryDirectory(prefix="highbeam-") as folder:
         staging = Staging(folder)
         job = _job(protocol, staging, truth, predictions, split, config, settings, None)

@@ -1,8 +1,9 @@
 """The launcher: claims the output folder, runs a graph, and reports how it ended."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from highbeam.pipelines.runners import Runner
@@ -10,7 +11,7 @@ from highbeam.reports.progress import show_progress
 from highbeam.reports.terminal import format_failures
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
-from highbeam.schemas.errors import InputError, QualityError, RunError
+from highbeam.schemas.errors import HighbeamError, InputError, QualityError, RunError
 from highbeam.storage import documents, files, fingerprints, progress
 from highbeam.storage.staging import Staging
 
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 
 Build = Callable[[Mapping[str, str], Any], None]
 """Adds a graph to a pipeline, given the stamps of its inputs."""
+
+
+class Submitted(HighbeamError):  # noqa: N818
+    """Not a failure: the launcher was asked not to wait, so there is no result to return yet."""
+
+    exit_status = 0
 
 
 def run_evaluation(
@@ -38,7 +45,8 @@ def run_evaluation(
 
         build_evaluation(Evaluation(benchmark, job, staging, stamps, checks_only), pipeline)
 
-    return launch(build, benchmark.sources(job), staging, runner, overwrite=overwrite)
+    sources = {} if runner.dry_run else benchmark.sources(job)
+    return launch(build, sources, staging, runner, overwrite=overwrite)
 
 
 def launch(
@@ -49,18 +57,27 @@ def launch(
     *,
     overwrite: bool,
 ) -> Sequence[Verdict]:
-    """Runs a graph that ends in `Conclude`. Returns the verdicts of one that publishes nothing."""
-    stamps = fingerprints.stamps(sources, staging.output)
-    size = sum(file.size for file in fingerprints.input_files(list(stamps), staging.output))
-    with _explaining_failures(), staging.claim(overwrite=overwrite):
-        try:
-            with show_progress(partial(progress.shards_done, staging)):
-                runner.run(partial(build, stamps), input_bytes=size)
+    """Runs a graph that ends in `Conclude`. Returns the verdicts of one that publishes nothing.
+
+    Raises `Submitted` if the runner does not wait for the job.
+    """
+    with _explaining_failures(runner):
+        if runner.dry_run:
+            runner.run(partial(build, {}), input_bytes=0)
+            raise Submitted("The job was built. This was a dry run, so nothing was submitted.")
+        runner.require_visible([staging.output, *chain(*sources.values())])
+        stamps = fingerprints.stamps(sources, staging.output)
+        size = sum(file.size for file in fingerprints.input_files(list(stamps), staging.output))
+        with staging.claim(overwrite=overwrite), _discarding(staging):
+            _run(partial(runner.run, partial(build, stamps), input_bytes=size), staging)
+            if not runner.waits:
+                manifest = files.join(staging.output, staging.manifest)
+                raise Submitted(
+                    f"The job was submitted. It is done once it has written {manifest}."
+                )
             if staging.published:
                 return ()
             outcome = _outcome(staging)
-        finally:
-            staging.discard()
     if outcome.unreadable:
         raise InputError(outcome.unreadable)
     if any(verdict.blocks for verdict in outcome.checks):
@@ -68,21 +85,63 @@ def launch(
     return outcome.checks
 
 
+def _run(job: Callable[[], None], staging: Staging) -> None:
+    latest = None
+
+    def shards_done() -> tuple[int, int] | None:
+        nonlocal latest
+        latest = progress.shards_done(staging) or latest  # The job clears its staging as it ends.
+        return latest
+
+    try:
+        with show_progress(shards_done):
+            job()
+    except Exception:
+        # A job that fails after its commitment has a whole result all the same.
+        with suppress(Exception):
+            staging.recover()
+            if staging.published:
+                return
+        raise
+
+
 def _outcome(staging: Staging) -> "Outcome":
     from highbeam.transforms.publishing import OUTCOME, Outcome
 
     if not files.is_file(path := staging.private(OUTCOME)):
-        raise RunError(f"The job ended without a result in {staging.output}.")
+        raise RunError(
+            f"The job ended without a result in {staging.output}. "
+            "On a cluster, that must be a bucket or a disk that the workers share."
+        )
     return documents.read(path, Outcome)
 
 
 @contextmanager
-def _explaining_failures() -> Iterator[None]:
-    """An engine reports a failure as a page of tracebacks, whose last line is the cause."""
+def _discarding(staging: Staging) -> Iterator[None]:
+    """Clears the staging at the end, unless a job is still using it."""
     try:
         yield
-    except (InputError, RunError):
+    except Submitted:
+        raise
+    except BaseException:
+        with suppress(Exception):  # The storage may be what failed.
+            staging.discard()
+        raise
+    staging.discard()
+
+
+@contextmanager
+def _explaining_failures(runner: Runner) -> Iterator[None]:
+    try:
+        yield
+    except HighbeamError:
         raise
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
-        raise RunError(f"The run failed: {cause}") from error
+        raise RunError(f"The run failed: {runner.redact(_cause(error))}") from error
+
+
+def _cause(error: Exception) -> str:
+    """An engine reports a failure as a page of tracebacks, whose last message is the cause."""
+    lines = str(error).splitlines()
+    messages = [line for line in lines if line.strip() and not line[0].isspace()]
+    return (messages or [type(error).__name__])[-1]

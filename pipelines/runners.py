@@ -1,20 +1,97 @@
 """Where a graph runs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from highbeam.pipelines import dataflow, flink
+from highbeam.pipelines.imports import import_beam
 from highbeam.pipelines.local import run_locally
+from highbeam.pipelines.options import Options, as_flags, read_options, secrets, value_of
+from highbeam.schemas.errors import InputError, suggest
+from highbeam.storage import buckets
+
+# DirectRunner would first try to download Prism, and then fall back on FnApiRunner.
+_LOCAL = ("fnapi", "direct", "switchingdirect")
+_STORAGE_ONLY = ("s3_", "aws_", "azure_", "blob_service_", "hdfs_")
+_STORAGE_TOO = ("project", "no_auth", "impersonate_service_account", "gcp_oauth_scopes", "gcs_")
 
 
 @dataclass(frozen=True)
 class Runner:
-    flags: Sequence[str] = ()
+    """A Beam runner by its short name, such as `flink`, and its options."""
+
+    name: str = "fnapi"
+    options: Options = field(default_factory=dict, repr=False)
+    secrets: Sequence[str] = field(default=(), repr=False)
+
+    @property
+    def local(self) -> bool:
+        return self.name in _LOCAL
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether the job is only built, without reading or writing anything."""
+        return self.name == "dataflow" and "dry_run" in self.options
+
+    @property
+    def waits(self) -> bool:
+        """Whether the job has ended when `run` returns."""
+        leaves = {"no_wait_until_finish", "template_location"}
+        return self.local or not (self.dry_run or leaves & self.options.keys())
+
+    def require_visible(self, paths: Iterable[str]) -> None:
+        """Refuses paths that the workers cannot have."""
+        if self.name == "dataflow":
+            dataflow.require_buckets(paths)
 
     def run(self, build: Callable[[Any], None], *, input_bytes: int) -> None:
         """Builds a pipeline with `build` and runs it."""
-        run_locally(build, self.flags, input_bytes=input_bytes)
+        if self.local:
+            run_locally(build, as_flags(self.options), input_bytes=input_bytes)
+        elif self.name == "flink":
+            flink.run_on_flink(build, self.options, wait=self.waits)
+        elif self.name == "dataflow":
+            dataflow.run_on_dataflow(build, self.options, wait=self.waits)
+        else:
+            pipeline = import_beam().Pipeline(self.name, argv=as_flags(self.options))
+            build(pipeline)
+            result = pipeline.run()
+            if self.waits:
+                result.wait_until_finish()
+
+    def redact(self, message: str) -> str:
+        for secret in self.secrets:
+            message = message.replace(secret, "***")
+        return message
 
 
 def load_runner(config: str | None, flags: Sequence[str]) -> Runner:
-    return Runner(flags)
+    """The runner that a configuration and flags describe.
+
+    Their storage flags hold for this process from now on, and reach the workers with the graph.
+    """
+    options = read_options(config, flags)
+    name = _short_name(value_of(options, "runner") or "FnApiRunner")
+    passed_on = {
+        option: values
+        for option, values in options.items()
+        if option != "runner" and not option.startswith(_STORAGE_ONLY)
+    }
+    if name == "flink":
+        flink.check_options(passed_on)
+    elif name == "dataflow":
+        passed_on = dataflow.check_options(passed_on)
+    storage = _STORAGE_ONLY + _STORAGE_TOO
+    buckets.configure(as_flags({key: options[key] for key in options if key.startswith(storage)}))
+    return Runner(name, passed_on, secrets(options))
+
+
+def _short_name(runner: str) -> str:
+    name = runner.lower().removesuffix("runner")
+    if name in _LOCAL:
+        return name
+    known = import_beam().options.pipeline_options.StandardOptions.KNOWN_RUNNER_NAMES
+    if name not in (each.lower().removesuffix("runner") for each in known):
+        raise InputError(f"Unknown runner {runner!r}. {suggest(runner, known)}")
+    return name

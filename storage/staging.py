@@ -6,11 +6,13 @@ earlier result touched, and whoever finds a commitment carries it through. Nothi
 atomic rename, so the same steps hold in a bucket.
 """
 
+import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -18,9 +20,9 @@ import msgspec
 
 from highbeam.schemas import run
 from highbeam.schemas.errors import InputError, RunError
-from highbeam.storage import documents, files
+from highbeam.storage import buckets, documents, files
 
-_RECORDS = re.compile(rf"{run.MATCHES}/class=[^/]*/part-\d+\.parquet")
+_RECORDS = re.compile(r"class=[^/]*/part-\d+\.parquet")
 
 
 class _Listing(msgspec.Struct):
@@ -53,7 +55,8 @@ class Staging:
 
     @property
     def published(self) -> bool:
-        return self.finished and documents.read(self._manifest, _Listing).run_id == self.run_id
+        content = _read_if_there(self._manifest)
+        return content is not None and _listing(content, self._manifest).run_id == self.run_id
 
     @contextmanager
     def claim(self, *, overwrite: bool) -> Iterator[None]:
@@ -76,44 +79,70 @@ class Staging:
             yield
 
     def publish(self, manifest: object) -> None:
-        """Makes the staged files that `manifest` lists the folder's result. Safe to repeat."""
+        """Makes the staged files that `manifest` lists the folder's result, and clears up.
+
+        Safe to repeat, and for two attempts at once.
+        """
+        content = documents.encode(manifest)
+        # Looked at first, since another attempt of this run may be publishing and clearing up.
+        owned, staged = self._owned, self._staged_names(self.run_id)
         self.recover()
-        if self.published:
-            return
-        if not self._owned:
-            raise RunError(f"Another run took over {self.output}, so this one published nothing.")
-        documents.write(self._shared(self.manifest), manifest)
-        self.recover()
+        if not self.published:
+            if not owned:
+                raise RunError(
+                    f"Another run took over {self.output}, so this one published nothing."
+                )
+            if lost := set(msgspec.json.decode(content, type=_Listing).files) - staged:
+                raise RunError(
+                    f"{self.staged(min(lost))} is missing, so nothing was published. "
+                    "The output must be in a bucket or on a disk that all workers share."
+                )
+            files.write(self._shared(self.manifest), content)
+            self.recover()
+        self.discard()
 
     def recover(self) -> None:
-        """Carries through a publication that was committed and then interrupted."""
+        """Carries through a publication that was committed. Several callers may do so at once."""
         commitment = self._shared(self.manifest)
-        if not files.is_file(commitment):
+        if (content := _read_if_there(commitment)) is None:
             return
-        new = documents.read(commitment, _Listing)
-        self._retire(keep=set(new.files))
-        staged = self._shared(new.run_id, "files")
-        for file in files.list_files(staged):
-            if (name := files.relative(file.path, staged)) in new.files:
-                files.move(file.path, files.join(self.output, name))
-        files.move(commitment, self._manifest)
+        new = _listing(content, commitment)
+        if (old := _read_if_there(self._manifest)) is None or (
+            _listing(old, self._manifest).run_id != new.run_id
+        ):
+            self._retire(old, keep=set(new.files))
+            names = self._staged_names(new.run_id).intersection(new.files)
+            buckets.for_each(partial(self._move_in, new.run_id), names)
+            files.write(self._manifest, content)
+        files.delete(commitment)
 
     def discard(self) -> None:
         """Removes what this run staged, unless it is part of a commitment."""
         if not files.is_file(self._shared(self.manifest)):
             files.delete_folder(self._shared() if self._owned else self.private())
 
-    def _retire(self, keep: set[str]) -> None:
+    def _staged_names(self, run_id: str) -> set[str]:
+        return _names_below(self._shared(run_id, "files"))
+
+    def _move_in(self, run_id: str, name: str) -> None:
+        target = files.join(self.output, name)
+        try:
+            files.move(self._shared(run_id, "files", name), target)
+        except FileNotFoundError:
+            if not files.is_file(target):  # Otherwise another caller moved it.
+                raise
+
+    def _retire(self, manifest: bytes | None, keep: set[str]) -> None:
         """Removes the earlier manifest, and those of highbeam's files that `keep` does not list."""
         retired = self._shared("retired.json")
-        if self.finished:
-            files.move(self._manifest, retired)
+        if manifest is not None:
+            files.write(retired, manifest)
+            files.delete(self._manifest)
         names = {run.BLOCKED_QUALITY}
-        if files.is_file(retired):
-            names.update(documents.read(retired, _Listing).files)
-        for file in files.list_files(files.join(self.output, run.MATCHES)):
-            if _RECORDS.fullmatch(name := files.relative(file.path, self.output)):
-                names.add(name)
+        if earlier := _read_if_there(retired):
+            names.update(_listing(earlier, retired).files)
+        records = _names_below(files.join(self.output, run.MATCHES))
+        names.update(f"{run.MATCHES}/{name}" for name in records if _RECORDS.fullmatch(name))
         for name in names - keep:
             if ".." not in name.split("/"):
                 files.delete(path := files.join(self.output, name))
@@ -135,8 +164,7 @@ class Staging:
 
     @property
     def _owned(self) -> bool:
-        owner = self._shared("owner")
-        return files.is_file(owner) and files.read_text(owner) == self.run_id
+        return _read_if_there(self._shared("owner")) == self.run_id.encode()
 
     @property
     def _manifest(self) -> str:
@@ -144,3 +172,29 @@ class Staging:
 
     def _shared(self, *names: str) -> str:
         return files.join(self.output, ".highbeam", *names)
+
+
+def _read_if_there(path: str) -> bytes | None:
+    """None also for a file that another attempt removes while it is being read."""
+    try:
+        return files.read_bytes(path) if files.is_file(path) else None
+    except InputError:
+        if files.is_file(path):
+            return files.read_bytes(path)
+        return None
+
+
+def _listing(content: bytes, path: str) -> _Listing:
+    try:
+        return msgspec.json.decode(content, type=_Listing)
+    except (msgspec.DecodeError, RecursionError):
+        return documents.read(path, _Listing)  # Says what is wrong with it.
+
+
+def _names_below(folder: str) -> set[str]:
+    """Unlike `files.list_files`, does not mind files that go while it looks."""
+    if files.is_remote(folder):
+        paths = [path for path, _, _ in buckets.list_below(folder)]
+    else:
+        paths = [files.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    return {files.relative(path, folder) for path in paths}

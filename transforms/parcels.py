@@ -13,6 +13,7 @@ import apache_beam as beam
 import cloudpickle
 
 from highbeam.schemas.errors import InputError
+from highbeam.storage import buckets
 
 _STATE = -1
 
@@ -60,10 +61,14 @@ class Apply(beam.PTransform):
                 value = function(parcel.value)
             except InputError as error:
                 value = error
+            except FileNotFoundError as error:
+                # An attempt that is replayed after its run was published finds the staging gone,
+                # and must not fail the job.
+                value = InputError(f"A file went missing during the run: {error}")
             spent = {name: time.perf_counter() - started}
             return Parcel(value, parcel.index, _add([parcel.seconds, spent]))
 
-        return parcels | beam.Map(apply).with_output_types(Parcel)
+        return parcels | beam.Map(buckets.configured(apply)).with_output_types(Parcel)
 
 
 class Scatter(beam.PTransform):
@@ -83,7 +88,7 @@ class Scatter(beam.PTransform):
 
         return (
             state
-            | beam.FlatMap(number).with_output_types(tuple[int, Parcel])
+            | beam.FlatMap(buckets.configured(number)).with_output_types(tuple[int, Parcel])
             | beam.GroupByKey()
             | beam.FlatMapTuple(lambda _, parcels: parcels).with_output_types(Parcel)
         )

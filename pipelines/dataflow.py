@@ -1,0 +1,64 @@
+"""Jobs on Google Cloud Dataflow."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from highbeam.pipelines.imports import import_beam
+from highbeam.pipelines.options import Options, as_flags, require, value_of
+from highbeam.pipelines.packing import pack_highbeam
+from highbeam.schemas.errors import InputError
+from highbeam.storage import buckets, files, stores
+
+
+def check_options(options: Options) -> Options:
+    require(options, ["project", "region", "temp_location"], "Dataflow")
+    for name in ("temp_location", "staging_location"):
+        # Beam would replace a location that it dislikes, with a bucket of its own making.
+        if (path := value_of(options, name)) and not (
+            path.startswith("gs://") and stores.split(path)[1]
+        ):
+            raise InputError(f"--{name} is {path}, and must be a folder like gs://BUCKET/FOLDER.")
+    stores.require_extra("gcp", "google.cloud.storage", "Dataflow")
+    # Beam takes any text for true, "false" included.
+    if str(value_of(options, "dry_run")).lower() in ("false", "0", ""):
+        return {name: values for name, values in options.items() if name != "dry_run"}
+    return options
+
+
+def require_buckets(paths: Iterable[str]) -> None:
+    for path in paths:
+        if not files.is_remote(path):
+            raise InputError(
+                f"{path} is on this machine, where Dataflow's workers cannot reach it. "
+                "Give a gs:// path."
+            )
+
+
+def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: bool) -> Any:
+    """Returns Beam's result, which holds the job of a dry run."""
+    beam = import_beam()
+    if "dry_run" not in options:
+        if "no_auth" not in options:
+            stores.require_google_credentials("Dataflow")
+        buckets.exists(files.join(str(value_of(options, "temp_location")), "highbeam"))
+    with TemporaryDirectory(prefix="highbeam-") as folder:
+        if not options.keys() & {"setup_file", "sdk_container_image"}:
+            package = str(pack_highbeam(Path(folder)))
+            options = options | {"extra_packages": [package, *options.get("extra_packages", ())]}
+        try:
+            pipeline = beam.Pipeline("DataflowRunner", argv=as_flags(options))
+        except ValueError as error:
+            raise InputError(" ".join(str(error).split())) from None
+        build(pipeline)
+        result = pipeline.run()
+    if wait:
+        print(f"Dataflow job {result.job_id()}", file=sys.stderr)
+        try:
+            result.wait_until_finish()
+        except KeyboardInterrupt:
+            result.cancel()
+            raise
+    return result

@@ -1,0 +1,145 @@
+"""Jobs on Flink, submitted through Beam's job server."""
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from highbeam.pipelines.imports import import_beam
+from highbeam.pipelines.options import Options, as_flags, require, value_of
+from highbeam.schemas.errors import InputError, RunError
+
+_SECONDS_TO_ANSWER = 10
+# Beam's names for a cluster that the job server finds, or starts inside itself.
+_NO_ADDRESS = ("[auto]", "[local]")
+# Flink serialises the job by reflection, which Java 17 forbids unless told otherwise.
+_JVM_FLAGS = [
+    f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in ("lang", "nio", "util")
+]
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    """A job manager's REST interface."""
+
+    master: str
+
+    def ask(self, path: str, method: str = "GET") -> Any:
+        import requests
+
+        base = self.master if "://" in self.master else f"http://{self.master}"
+        try:
+            response = requests.request(method, f"{base}/v1/{path}", timeout=_SECONDS_TO_ANSWER)
+            response.raise_for_status()
+            return response.json()
+        except requests.RequestException as error:
+            raise RunError(
+                f"Cannot reach a Flink cluster at {self.master.rpartition('@')[2]} "
+                f"({type(error).__name__}). Start it, or give its REST address as --flink_master."
+            ) from None
+
+    def jobs(self, name: str) -> list[str]:
+        return [job["jid"] for job in self.ask("jobs/overview")["jobs"] if job["name"] == name]
+
+    def cancel(self, name: str) -> None:
+        for job in self.jobs(name):
+            self.ask(f"jobs/{job}?mode=cancel", "PATCH")
+
+
+def check_options(options: Options) -> None:
+    require(options, ["flink_master"], "Flink")
+    jar = value_of(options, "flink_job_server_jar")
+    if jar and "://" not in jar and not os.path.isfile(jar):
+        raise InputError(f"--flink_job_server_jar={jar}: no such file.")
+
+
+def run_on_flink(build: Callable[[Any], None], options: Options, *, wait: bool) -> None:
+    # The name is all by which the launcher can find its job again, so it must be unique.
+    name = f"{value_of(options, 'job_name') or 'highbeam'}-{uuid.uuid4().hex[:8]}"
+    master = str(value_of(options, "flink_master"))
+    cluster = None if master in _NO_ADDRESS else _Cluster(master)
+    options = (_fit(cluster, options) if cluster else options) | {"job_name": [name]}
+    options["job_server_jvm_properties"] = [
+        *_JVM_FLAGS,
+        *options.get("job_server_jvm_properties", ()),
+    ]
+    try:
+        with _flink_runner() as runner:
+            pipeline = import_beam().Pipeline(runner, argv=as_flags(options))
+            build(pipeline)
+            result = pipeline.run()
+            if wait or not (cluster and _accepted(cluster, name, result)):
+                result.wait_until_finish()
+    except KeyboardInterrupt:
+        if cluster:
+            with suppress(RunError):
+                cluster.cancel(name)
+        raise
+
+
+def _fit(cluster: _Cluster, options: Options) -> Options:
+    """Adds the cluster's own version, and a parallelism that uses all its slots."""
+    overview = cluster.ask("overview")
+    if not isinstance(overview, dict) or "flink-version" not in overview:
+        raise RunError("What answers at --flink_master is not a Flink job manager.")
+    minor = ".".join(overview["flink-version"].split(".")[:2])
+    supported = import_beam().options.pipeline_options.FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
+    if minor not in supported:
+        raise InputError(
+            f"The cluster runs Flink {minor}, and this Beam supports {', '.join(supported)}."
+        )
+    if (stated := value_of(options, "flink_version")) not in (None, minor):
+        raise InputError(f"--flink_version is {stated}, but the cluster runs Flink {minor}.")
+    if not overview["slots-total"] and "parallelism" not in options:
+        raise RunError(
+            "The Flink cluster has no task managers. If it starts them on demand, "
+            "say how many slots to ask for with --parallelism."
+        )
+    return {"flink_version": [minor], "parallelism": [str(overview["slots-total"])], **options}
+
+
+def _accepted(cluster: _Cluster, name: str, result: Any) -> bool:
+    """Waits until the job server, which ends with the launcher, has handed the job over."""
+    while not cluster.jobs(name):
+        if result.state in ("DONE", "FAILED", "CANCELLED"):
+            return False
+        time.sleep(0.5)
+    return True
+
+
+@contextmanager
+def _flink_runner() -> Iterator[Any]:
+    """Beam's runner, with a job server that ends with the block and not with the interpreter."""
+    import_beam()
+    from apache_beam.runners.portability import flink_runner
+
+    servers = []
+
+    class FlinkRunner(flink_runner.FlinkRunner):
+        def default_job_server(self, options: Any) -> Any:
+            if not shutil.which(java := options.get_all_options()["job_server_java_launcher"]):
+                raise InputError(f"Submitting to Flink needs Java, and {java!r} was not found.")
+            servers.append(server := flink_runner.FlinkJarJobServer(options))
+            _fetch_jar(server)
+            return server
+
+    try:
+        yield FlinkRunner()
+    finally:
+        for server in servers:
+            if server._server:
+                server.stop()
+
+
+def _fetch_jar(server: Any) -> None:
+    try:
+        server.local_jar(server.path_to_jar(), server._jar_cache_dir)
+    except (OSError, RuntimeError) as error:
+        raise RunError(
+            f"Cannot get Beam's job server for Flink: {error}. "
+            "Download or build it, and pass it as --flink_job_server_jar."
+        ) from None

@@ -1,0 +1,1 @@
+"""The runner configurations that are installed with the package."""

@@ -1,0 +1,113 @@
+"""mAP of oriented boxes, inside a training loop."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from highbeam.evaluators.base import Evaluator, as_array, refuse_blocked
+from highbeam.metrics.boxes import checks, selection
+from highbeam.metrics.boxes.matching import match_by_iou
+from highbeam.metrics.boxes.precision import box_metrics, summarise_class
+from highbeam.schemas.benchmark import Batch
+from highbeam.schemas.boxes import BOX, BoxSettings
+from highbeam.schemas.errors import InputError, suggest
+
+Arrays = Mapping[str, ArrayLike]
+
+
+class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
+    """The `boxes` benchmark on arrays, with the same settings and metric names.
+
+    `classes` names the class indices. Without it, a class is named by its index.
+    """
+
+    def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
+        super().__init__(BoxSettings.parse(settings, "BoxEvaluator"))
+        self.classes = None if classes is None else tuple(map(str, classes))
+        if self.settings.missing_samples != "empty":
+            raise InputError("BoxEvaluator scores every sample: leave missing_samples out.")
+        if self.classes is None:
+            return
+        if isinstance(classes, str) or len(set(self.classes)) < len(self.classes):
+            raise InputError(f"classes must be a list of different names, not {classes!r}.")
+        for name in self.settings.iou_per_class or ():
+            if name not in self.classes:
+                raise InputError(f"iou_per_class lists {name!r}. {suggest(name, self.classes)}")
+
+    def update(self, predictions: Arrays, truth: Arrays) -> None:
+        """Matches whole samples, given as packed arrays with a row a box.
+
+        Both have `boxes` (N, 7) as x, y, z, dx, dy, dz, yaw, the class indices `labels` (N,), the
+        indices `sample` (N,), which mean nothing beyond this update, and optionally `ignore` (N,).
+        Predictions also have `scores` (N,). Equal scores rank by update, sample and row.
+        """
+        batch = Batch(
+            pl.DataFrame(),
+            self._table("truth", truth, ("boxes", "labels", "sample")),
+            self._table("predictions", predictions, ("boxes", "labels", "sample", "scores")),
+        )
+        for step in selection.STEPS.values():
+            batch = step(batch, self.settings)
+        records = match_by_iou(batch, self.settings)
+        outcomes = (f"outcome{suffix}" for suffix in self.settings.suffixes)
+        self._parts.append(records.select("class", "sample", "kind", "row", "score", *outcomes))
+
+    def compute(self) -> dict[str, float | None]:
+        """What `metrics.json` would hold for everything seen so far."""
+        if not self._parts:
+            return box_metrics({}, self.settings)
+        update = np.repeat(np.arange(len(self._parts)), [part.height for part in self._parts])
+        records = pl.concat(self._parts, rechunk=True).with_columns(
+            sample=pl.struct(pl.Series("update", update), "sample").rank("dense")
+        )
+        samples = records.select(pl.col("sample").unique().sort())
+        summaries = {
+            str(name): summarise_class(rows.lazy(), samples, self.settings)
+            for (name,), rows in records.group_by("class")
+        }
+        return box_metrics(summaries, self.settings)
+
+    def _protocol(self) -> object:
+        return self.settings, self.classes
+
+    def _table(self, side: str, arrays: Arrays, required: Sequence[str]) -> pl.DataFrame:
+        if not isinstance(arrays, Mapping):
+            raise InputError(f"{side} must map names to arrays, not be a {type(arrays).__name__}.")
+        for key in arrays.keys() - {*required, "ignore", "scores"}:
+            raise InputError(f"{side} has the key {key!r}. {suggest(key, [*required, 'ignore'])}")
+        if missing := [key for key in required if key not in arrays]:
+            raise InputError(f"{side} lacks {' and '.join(map(repr, missing))}.")
+        boxes = as_array(f"{side}['boxes']", arrays["boxes"], float, (None, len(BOX)))
+
+        def column(key: str, kind: type) -> pl.Series:
+            values = arrays.get(key, np.zeros(len(boxes), bool))
+            return pl.Series(as_array(f"{side}[{key!r}]", values, kind, (len(boxes),)))
+
+        rows = pl.DataFrame(
+            {
+                "class": self._names(side, column("labels", int)),
+                "sample": column("sample", int),
+                "row": np.arange(len(boxes)),
+                "ignore": column("ignore", bool),
+                **dict(zip(BOX, boxes.T, strict=True)),
+                **({"score": column("scores", float)} if "scores" in required else {}),
+            }
+        )
+        refuse_blocked(checks.check_boxes(rows, pl.format(side + " row {}", "row")))
+        refuse_blocked([checks.check_crowding(rows.group_by("sample").len("rows"), side)])
+        return rows
+
+    def _names(self, side: str, labels: pl.Series) -> pl.Series:
+        if self.classes is None:
+            wrong, wanted = labels < 0, "0 or more"
+        else:
+            wrong = ~labels.is_between(0, len(self.classes), closed="left")
+            wanted = f"from 0 to {len(self.classes) - 1}"
+        for row in wrong.arg_true().head(1):
+            raise InputError(f"{side} row {row}: the label is {labels[row]}, and must be {wanted}.")
+        if self.classes is None:
+            return labels.cast(pl.String)
+        return pl.Series(self.classes, dtype=pl.String).gather(labels)

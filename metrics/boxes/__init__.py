@@ -1,0 +1,1 @@
+"""Oriented 3D boxes by IoU."""

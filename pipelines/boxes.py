@@ -1,0 +1,47 @@
+"""Oriented 3D boxes by IoU, for indoor data sets and users' own."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from highbeam.metrics.boxes import checks, selection
+from highbeam.metrics.boxes.matching import match_by_iou, verify_matches
+from highbeam.metrics.boxes.precision import ClassSummary, box_metrics, summarise_class
+from highbeam.readers.boxes import plan_boxes, read_boxes
+from highbeam.reports.boxes import curve_sections, precision_table
+from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals, given_paths
+from highbeam.schemas.boxes import BOX, BoxSettings
+
+
+def finish(summaries: Mapping[str, ClassSummary], _: Totals, settings: BoxSettings) -> Scores:
+    metrics = box_metrics(summaries, settings)
+    return Scores(
+        metrics,
+        headline={f"mAP{suffix}": f"mAP{suffix}" for suffix in settings.suffixes},
+        tables=[precision_table(metrics, summaries, settings)],
+        sections=curve_sections(summaries, settings),
+    )
+
+
+def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
+    ignore = pl.any_horizontal(pl.col("^outcome.*$") == "ignored")
+    return records.filter(kind="label").select("class", "sample", *BOX, ignore=ignore)
+
+
+BENCHMARK = Benchmark(
+    name="boxes",
+    title="Oriented 3D boxes by IoU",
+    settings=BoxSettings,
+    sources=lambda job: given_paths(job) | ({"split": [job.split]} if job.split else {}),
+    plan=plan_boxes,
+    survey_rounds=1,
+    read=read_boxes,
+    steps={**selection.STEPS, "check conventions": checks.check_conventions},
+    review=checks.review_classes,
+    match=match_by_iou,
+    verify=verify_matches,
+    combine=lambda _, records, samples, settings: summarise_class(records, samples, settings),
+    finish=finish,
+    scale=lambda _: FRACTION,
+    truth_rows=truth_rows,
+)

@@ -1,0 +1,114 @@
+"""Tables of oriented boxes: which samples to score, and the boxes of one shard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from highbeam.metrics.boxes.checks import check_boxes, check_crowding, tally_classes
+from highbeam.metrics.coverage import Coverage, cover
+from highbeam.readers.natural_order import natural_key
+from highbeam.readers.splits import read_split
+from highbeam.readers.tables import Column, FlatTable, TablePart, survey_table
+from highbeam.schemas import boxes
+from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.boxes import BOX, BoxSettings
+from highbeam.schemas.survey import Pending, together
+
+_SHARED = (
+    Column("sample", pl.String),
+    Column("class", pl.String),
+    *(Column(name, pl.Float64) for name in BOX),
+    Column("ignore", pl.Boolean, required=False, aliases=("ignored", "ignore_mask")),
+)
+TRUTH_COLUMNS = (*_SHARED, Column("scene", pl.String, required=False))
+PREDICTION_COLUMNS = (*_SHARED, Column("score", pl.Float64))
+
+_BOXES_A_SHARD = 250_000
+
+
+@dataclass(frozen=True)
+class BoxShard:
+    samples: Sequence[str]
+    truth: TablePart
+    predictions: TablePart
+    has_scenes: bool
+
+
+def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
+    """Shards of samples in the natural order of their ids, which is the order of equal scores."""
+    listed = None if job.split is None else read_split(job.split)
+
+    def plan(truth: FlatTable, predictions: FlatTable) -> Plan:
+        findings = [*truth.findings, *predictions.findings]
+        if truth.blocked or predictions.blocked:
+            return Plan([], findings)
+        coverage = _choose_samples(job, truth, predictions, listed)
+        findings += [
+            check_crowding(truth.samples, job.required_truth),
+            check_crowding(predictions.samples, job.predictions),
+            *coverage.findings,
+        ]
+        if any(finding.blocks for finding in findings):
+            return Plan([], findings)
+        rows = truth.samples["rows"].sum() + predictions.samples["rows"].sum()
+        per_shard = _BOXES_A_SHARD * max(truth.samples.height, predictions.samples.height) / (rows or 1)
+        shards = [
+            BoxShard(cut, truth.part(cut), predictions.part(cut), "scene" in truth.present)
+            for cut in job.cut(sorted(coverage.samples, key=natural_key), per_shard)
+        ]
+        return Plan(shards, findings, partial=coverage.partial)
+
+    return together(
+        survey_table(job.required_truth, TRUTH_COLUMNS, job.scratch, any_order=True),
+        survey_table(job.predictions, PREDICTION_COLUMNS, job.scratch, any_order=True),
+        then=plan,
+    )
+
+
+def read_boxes(job: Job[BoxSettings], shard: BoxShard) -> Batch:
+    labels, predictions = (
+        part.read().with_columns(pl.col("ignore").fill_null(False))
+        for part in (shard.truth, shard.predictions)
+    )
+    findings = [
+        *check_boxes(labels, shard.truth.place),
+        *check_boxes(predictions, shard.predictions.place),
+    ]
+    samples = pl.DataFrame({"sample": shard.samples})
+    if shard.has_scenes:
+        scene = pl.col("scene")
+        scenes = labels.group_by("sample", maintain_order=True).agg(scene.drop_nulls().unique().sort())
+        described = pl.format(
+            "{}: sample {} is in {}", pl.lit(job.truth), "sample", scene.list.head(5).list.join(", ")
+        )
+        findings.append(boxes.SEVERAL_SCENES.test(scenes, scene.list.len() > 1, described))
+        samples = samples.join(
+            scenes.with_columns(scene.list.first()), on="sample", how="left", maintain_order="left"
+        )
+    return Batch(samples, labels, predictions, findings, tally_classes(labels, predictions))
+
+
+def _choose_samples(
+    job: Job[BoxSettings], truth: FlatTable, predictions: FlatTable, listed: Sequence[str] | None
+) -> Coverage:
+    """Those of the split, or else those of either table.
+
+    The truth has no row for a sample without objects, and to leave out what is predicted there
+    would raise the score.
+    """
+    labelled, predicted = (table.samples["sample"].to_list() for table in (truth, predictions))
+    known = set(labelled)
+    if labelled and predicted and known.isdisjoint(predicted):
+        clash = (
+            f"{job.predictions} starts with sample {predicted[0]!r}, and {job.truth} with "
+            f"{labelled[0]!r}"
+        )
+        return Coverage([], [boxes.NO_COMMON_SAMPLE.found([clash], examined=1)], partial=False)
+    expected = list(dict.fromkeys([*labelled, *predicted])) if listed is None else listed
+    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
+    unlabelled = boxes.UNLABELLED_SAMPLES.found(
+        (f"{job.truth} has no sample {each}" for each in coverage.samples if each not in known),
+        examined=len(coverage.samples),
+    )
+    return coverage._replace(findings=[*coverage.findings, unlabelled])

@@ -1,0 +1,138 @@
+"""Oriented 3D boxes by IoU: settings, column and metric names, limits and checks."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from highbeam.schemas.checks import Check
+from highbeam.schemas.settings import MissingSamples, Settings
+
+BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
+"""The centre, the full sizes along the box's own axes, and radians counter-clockwise from +x."""
+
+MAX_BOXES_A_SAMPLE = 20_000
+MAX_MAGNITUDE = 1e12
+
+Interpolation = Literal["all", "r11", "r40"]
+Origin = Literal["center", "bottom"]
+Threshold = Annotated[float, Field(ge=0, lt=1)]
+
+_DEFAULT_THRESHOLDS = (0.25, 0.5)
+
+
+class BoxSettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class `3` as a number.
+
+    NEUTRAL: ClassVar[frozenset[str]] = frozenset({"origin", "prediction_origin"})
+
+    iou_thresholds: tuple[Threshold, ...] = Field(_DEFAULT_THRESHOLDS, min_length=1, max_length=100)
+    iou_per_class: Annotated[dict[str, Threshold], Field(min_length=1)] | None = None
+    interpolation: Interpolation = "all"
+    origin: Origin = "center"
+    prediction_origin: Origin | None = None
+    """Where the predictions differ from `origin`."""
+    missing_samples: MissingSamples = "empty"
+    """A table has no row for a sample in which nothing was detected, so this is no fault."""
+
+    @field_validator("iou_thresholds", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, int | float) else value
+
+    @model_validator(mode="after")
+    def _thresholds_are_unambiguous(self) -> Self:
+        if self.iou_per_class and self.iou_thresholds != _DEFAULT_THRESHOLDS:
+            raise ValueError("set either iou_thresholds or iou_per_class, not both")
+        if len(set(self.suffixes)) < len(self.suffixes):
+            raise ValueError("iou_thresholds lists a threshold twice")
+        return self
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What ends the metrics and record columns of each matching: `@0.25`, or none by class."""
+        return [""] if self.iou_per_class else [f"@{each:g}" for each in self.iou_thresholds]
+
+
+NOT_FINITE = Check(
+    "boxes_not_finite",
+    "error",
+    f"boxes have a value that is empty, NaN, infinite or beyond {MAX_MAGNITUDE:g}",
+    "Drop those boxes, or mend the code that wrote them.",
+)
+SIZE_NOT_POSITIVE = Check(
+    "size_not_positive",
+    "error",
+    "boxes have a size of zero or less",
+    "dx, dy and dz are full sizes. Check the order of the columns, and drop padding boxes.",
+)
+NO_CLASS = Check("no_class", "error", "boxes have no class", "Give every box its class.")
+TOO_MANY_BOXES = Check(
+    "too_many_boxes",
+    "error",
+    f"samples have more than the limit of {MAX_BOXES_A_SAMPLE:,} boxes",
+    "Check that `sample` names one frame or scan, and keep the best boxes of each.",
+)
+SEVERAL_SCENES = Check(
+    "several_scenes",
+    "error",
+    "samples belong to more than one scene",
+    "Sample ids must be unique over all scenes. Put the scene's name in front of them.",
+)
+NO_COMMON_SAMPLE = Check(
+    "no_common_sample",
+    "error",
+    "prediction tables share no sample with the truth",
+    "Sample ids are text, so 000123 is not 123. Write them the same way in both tables.",
+)
+NO_LABELS = Check(
+    "no_labels",
+    "error",
+    "runs have no label that counts",
+    "Check --truth and --split, the column `ignore`, and the names in iou_per_class.",
+)
+UNLABELLED_SAMPLES = Check(
+    "unlabelled_samples",
+    "warning",
+    "samples are not in the truth, so their predictions are false positives",
+    "That is right for samples without objects. Otherwise check the ids, or list the samples to "
+    "score in a file and give it as --split.",
+)
+UNLABELLED_CLASSES = Check(
+    "unlabelled_classes",
+    "warning",
+    "classes are predicted or listed, and have no label that counts",
+    "Names must match exactly. Such a class is left out of mAP, unless iou_per_class lists it: "
+    "then it scores 0.",
+)
+FEW_LABELS = Check(
+    "few_labels",
+    "warning",
+    "classes have too few labels to fill the 41 recall slots",
+    "With r11 and r40, even a perfect result then scores below 1. Score more samples, or "
+    "--set interpolation=all.",
+)
+SIZE_ORDER = Check(
+    "size_order",
+    "warning",
+    "predictions that lie on a label fit it far better with dy and dz exchanged",
+    "The sizes of one table seem to be in l, h, w order. dx, dy and dz are length, width and "
+    "height.",
+    tolerance=0.5,
+    min_examined=10,
+)
+ORIGIN_DIFFERS = Check(
+    "origin_differs",
+    "warning",
+    "predictions that lie on a label are half its height above or below it",
+    "One table seems to give z at the bottom face, as mmdet3d does. Set `origin` for both tables, "
+    "and `prediction_origin` where the predictions differ, to center or bottom.",
+    tolerance=0.5,
+    min_examined=10,
+)
+YAW_IN_DEGREES = Check(
+    "yaw_in_degrees",
+    "warning",
+    "boxes have a yaw of more than two full turns",
+    "yaw is in radians. Convert it if it is in degrees.",
+    tolerance=0.05,
+)

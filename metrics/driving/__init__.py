@@ -1,0 +1,1 @@
+"""Closed-loop driving: route scores, abilities, comfort and robustness."""

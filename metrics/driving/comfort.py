@@ -1,0 +1,71 @@
+"""Comfort: whether the ego's motion stays within the bounds of human driving."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+BLOCK_STEPS = 20
+MIN_STEPS = 3
+"""A parabola needs three points."""
+_WINDOW = 7
+_STEP_S = 0.1  # The official value, although the simulator steps by 0.05 s.
+
+LONGITUDINAL_M_S2 = (-4.05, 2.40)
+LATERAL_M_S2 = 4.89
+JERK_M_S3 = 8.37
+LONGITUDINAL_JERK_M_S3 = 4.13
+YAW_RATE = 0.95
+
+
+class Trace(NamedTuple):
+    """The ego's motion. Each field is (steps, 3), in the world frame."""
+
+    acceleration: Floats
+    angular_velocity: Floats
+    forward_vector: Floats
+    right_vector: Floats
+
+
+def comfort(trace: Trace) -> float:
+    """The share of 20-step blocks in which every sample is strictly within every bound.
+
+    Steps after the last whole block are dropped, and a shorter trace is one block, of at least
+    `MIN_STEPS`. A block with a NaN fails.
+    """
+    steps = min(len(trace.acceleration), BLOCK_STEPS)
+    acceleration, turning, forward, right = (
+        vectors[: len(vectors) // steps * steps].reshape(-1, steps, 3) for vectors in trace
+    )
+    planar = acceleration[..., :2]
+    smooth, slope = _savitzky_golay(steps)
+    with np.errstate(invalid="ignore", over="ignore"):
+        longitudinal = (planar * forward[..., :2]).sum(-1) @ smooth
+        lateral = (planar * right[..., :2]).sum(-1) @ smooth
+        magnitude = np.hypot(planar[..., 0], planar[..., 1]) @ smooth
+        # As officially, the rate is unwrapped like an angle, and is bounded in the trace's units.
+        yaw_rate = np.unwrap(turning[..., 2]) @ smooth
+        within = (
+            (longitudinal > LONGITUDINAL_M_S2[0])
+            & (longitudinal < LONGITUDINAL_M_S2[1])
+            & (abs(lateral) < LATERAL_M_S2)
+            & (abs(magnitude @ slope) < JERK_M_S3)
+            & (abs(longitudinal @ slope) < LONGITUDINAL_JERK_M_S3)
+            & (abs(yaw_rate) < YAW_RATE)
+        )
+    return float(within.all(axis=1).mean())
+
+
+@cache
+def _savitzky_golay(steps: int) -> tuple[Floats, Floats]:
+    """The filter and its first derivative, as (steps, steps) matrices that multiply rows."""
+    from scipy.signal import savgol_filter  # Slow to import, and most runs have no traces.
+
+    impulses, window = np.eye(steps), min(_WINDOW, steps)
+    return (
+        savgol_filter(impulses, window, 2),
+        savgol_filter(impulses, window, 2, deriv=1, delta=_STEP_S),
+    )

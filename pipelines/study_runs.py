@@ -1,0 +1,83 @@
+"""The runs of a study, each as a route table: opened if finished, and otherwise scored."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from highbeam.pipelines import bench2drive
+from highbeam.readers.runs import load_run
+from highbeam.reports.terminal import caveats
+from highbeam.schemas import run
+from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.schemas.benchmark import Job, Totals
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.display import Notice
+from highbeam.schemas.errors import InputError, QualityError
+from highbeam.schemas.study import (
+    StudyFile,
+)
+from highbeam.storage import files
+
+
+class ScoredRun(NamedTuple):
+    path: str
+    routes: pl.DataFrame
+    warnings: list[Notice]
+
+
+def load_scored(name: str, path: str, plan: StudyFile) -> ScoredRun:
+    """The run folder or the results at `path`. Errors and warnings begin with `name`."""
+    try:
+        is_run = files.is_file(files.join(path, run.MANIFEST))
+        scored = _open_run(path) if is_run else _score_results(path, plan)
+    except (InputError, QualityError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    return scored._replace(
+        warnings=[replace(each, text=f"{name}: {each.text}") for each in scored.warnings]
+    )
+
+
+def _open_run(path: str) -> ScoredRun:
+    finished = load_run(path)
+    manifest = finished.manifest
+    if manifest.benchmark != bench2drive.BENCHMARK.name:
+        raise InputError(f"{path} is a run of {manifest.benchmark}, and a study takes bench2drive.")
+    settings = Bench2DriveSettings.parse(manifest.settings, f"The settings of {path}")
+    totals = Totals(finished.samples(), facts=manifest.facts)
+    warnings = [
+        *map(Notice, caveats(manifest.departures, partial=manifest.partial)),
+        *(
+            Notice(
+                f"{each.failed:,} of {each.examined:,} {each.problem}.", each.examples, each.remedy
+            )
+            for each in finished.checks()
+            if not each.passed
+        ),
+    ]
+    return ScoredRun(path, bench2drive.route_table(finished.matches(), totals, settings), warnings)
+
+
+def _score_results(path: str, plan: StudyFile) -> ScoredRun:
+    """The benchmark's own steps and checks, in this process. A study has no use for the traces."""
+    benchmark, settings = bench2drive.BENCHMARK, plan.settings
+    job = Job(plan.truth, path, None, settings, scratch="", shards=1)
+    planned = bench2drive.plan(job)
+    failed = [each for each in planned.findings if each.failed]
+    for blocking in (_notice(each) for each in failed if each.blocks):
+        raise QualityError(f"{blocking.text} {'; '.join(blocking.details)}. {blocking.remedy}")
+    batch = benchmark.read(job, planned.shards[0]._replace(traces=None))
+    totals = Totals(batch.samples, facts=planned.facts)
+    return ScoredRun(
+        path,
+        bench2drive.route_table(benchmark.match(batch, settings), totals, settings),
+        [
+            *map(Notice, caveats(settings.departures(), partial=planned.partial)),
+            *map(_notice, failed),
+        ],
+    )
+
+
+def _notice(finding: Finding) -> Notice:
+    text = f"{finding.failed:,} of {finding.examined:,} {finding.check.problem}."
+    return Notice(text, finding.examples, finding.check.remedy)

@@ -1,0 +1,97 @@
+"""ScanNet's instance AP, on arrays in this process."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from highbeam.evaluators.base import Evaluator, as_array
+from highbeam.metrics.instances.matching import drop_small, keep_classes, match_masks
+from highbeam.metrics.instances.overlaps import Overlaps, count_overlaps, segment, tabulate
+from highbeam.metrics.instances.precision import instance_metrics, summarise_class
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.scannet import ScanNetSettings
+
+Arrays = Mapping[str, ArrayLike]
+
+
+class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
+    """The average precision of point masks, with the settings and metrics of `scannet`.
+
+    A label is an index into `class_names`, by default ScanNet's 18 classes. Only point counts are
+    kept, so the state does not grow with the size of the scenes.
+    """
+
+    def __init__(self, class_names: Sequence[str] | None = None, **settings: Any) -> None:
+        if class_names is not None:
+            if "classes" in settings or len(set(class_names)) < len(class_names):
+                raise InputError("Give class_names without repeats, and without `classes`.")
+            settings["classes"] = {name: index + 1 for index, name in enumerate(class_names)}
+        super().__init__(ScanNetSettings.parse(settings, type(self).__name__))
+
+    def update(self, predictions: Arrays, truth: Arrays) -> None:
+        """Adds one scene of N points.
+
+        `predictions` has `masks` (K, N), `labels` (K,) and `scores` (K,). `truth` has each point's
+        `instances` (N,) and `labels` (N,). A negative label makes a point void and leaves a
+        prediction out. A point with a label and a negative instance belongs to no instance.
+        """
+        scene, classes = measure_scene(predictions, truth), len(self.settings.classes)
+        for side, arrays in (("predictions", predictions), ("truth", truth)):
+            if (highest := np.asarray(arrays["labels"]).max(initial=0)) >= classes:
+                raise InputError(
+                    f"{side}['labels'] holds {highest}, and there are {classes} classes. Give "
+                    "indices into class_names, not label ids, and -1 for anything else."
+                )
+        self.add_overlaps(scene)
+
+    def add_overlaps(self, scene: Overlaps) -> None:
+        """Adds a scene that is already reduced. Whatever has no known class is left out."""
+        self._parts.append(scene)
+
+    def compute(self) -> dict[str, float | None]:
+        """The metrics of every scene so far. Those of a class without instances are None."""
+        scenes = {str(number): scene for number, scene in enumerate(self._parts)}
+        batch = tabulate(scenes, list(self.settings.classes))
+        batch = drop_small(keep_classes(batch, self.settings), self.settings)
+        by_class = match_masks(batch, self.settings).partition_by("class", as_dict=True)
+        results = {name: summarise_class(rows.lazy()) for (name,), rows in by_class.items()}
+        return instance_metrics(results, self.settings)
+
+    def _protocol(self) -> object:
+        # Labels are indices, so the order of the classes matters too.
+        return self.settings, list(self.settings.classes)
+
+
+def measure_scene(predictions: Arrays, truth: Arrays) -> Overlaps:
+    """Checks the arrays of `InstanceEvaluator.update`, and reduces them to point counts."""
+    for side, arrays, keys in (
+        ("predictions", predictions, ("masks", "labels", "scores")),
+        ("truth", truth, ("instances", "labels")),
+    ):
+        if not isinstance(arrays, Mapping) or not all(key in arrays for key in keys):
+            raise InputError(f"{side} must be a mapping with the keys {', '.join(keys)}.")
+    instances = as_array("truth['instances']", truth["instances"], int, (None,))
+    true_labels = as_array("truth['labels']", truth["labels"], int, instances.shape)
+    labels = as_array("predictions['labels']", predictions["labels"], int, (None,))
+    scores = as_array("predictions['scores']", predictions["scores"], float, labels.shape)
+    if not np.isfinite(scores).all():
+        row = np.isfinite(scores).argmin()
+        raise InputError(f"predictions['scores'][{row}] is {scores[row]}, and must be finite.")
+    masks = _as_masks(predictions["masks"], (len(labels), len(instances)))
+    return count_overlaps(
+        segment(instances, true_labels), map(np.flatnonzero, masks), labels, scores
+    )
+
+
+def _as_masks(values: ArrayLike, shape: tuple[int, int]) -> NDArray[np.bool_]:
+    name = "predictions['masks']"
+    try:
+        given = np.asarray(values)
+        soft = given.dtype.kind == "f" and (given != np.floor(given)).any()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} is not an array: {error}") from None
+    if soft:
+        raise InputError(f"{name} holds fractions or NaN. Threshold soft masks to booleans.")
+    return as_array(name, given != 0 if given.dtype.kind in "fiu" else given, bool, shape)

@@ -1,0 +1,55 @@
+"""ShapeNetPart's mIoU, on arrays in this process."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from highbeam.evaluators.base import Evaluator, as_array, refuse_blocked
+from highbeam.metrics.parts.iou import part_metrics, score_parts, summarise_category, tabulate
+from highbeam.metrics.parts.shapes import PartCounter, PartCounts, Shape
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.shapenetpart import ShapeNetPartSettings
+
+
+class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
+    """Instance and class mIoU, with the settings and metrics of `shapenetpart`."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(ShapeNetPartSettings.parse(settings, type(self).__name__))
+
+    def update(
+        self, predictions: ArrayLike, truth: ArrayLike, batch: ArrayLike | None = None
+    ) -> None:
+        """Adds N points: predicted labels (N,) or logits (N, parts), and true labels (N,).
+
+        `batch` (N,) tells each point's shape, in any order. Without it they are all one shape.
+        """
+        true = as_array("truth", truth, int, (None,))
+        try:
+            logits = np.ndim(predictions) > 1
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"predictions is not an array: {error}") from None
+        predicted = as_array(
+            "predictions", predictions, float, (len(true), None) if logits else true.shape
+        )
+        owners = np.zeros_like(true) if batch is None else as_array("batch", batch, int, true.shape)
+        order = np.argsort(owners, kind="stable")
+        shapes, starts = np.unique(owners[order], return_index=True)
+        counter = PartCounter(self.settings)
+        counts = [
+            counter.count(
+                Shape(true[own], predicted[own], f"truth of shape {n}", f"predictions of shape {n}")
+            )
+            for n, own in zip(shapes, np.split(order, starts)[1:], strict=True)
+        ]
+        refuse_blocked(counter.findings())
+        self._parts.append(tuple(filter(None, counts)))
+
+    def compute(self) -> dict[str, float | None]:
+        """The metrics of every shape so far. That of a category without shapes is None."""
+        shapes = (shape for update in self._parts for shape in update)
+        batch = tabulate({str(number): shape for number, shape in enumerate(shapes)})
+        by_category = score_parts(batch, self.settings).partition_by("class", as_dict=True)
+        results = {name: summarise_category(rows.lazy()) for (name,), rows in by_category.items()}
+        return part_metrics(results, self.settings)

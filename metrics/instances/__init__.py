@@ -1,0 +1,1 @@
+"""Point-mask instance segmentation: overlaps, matching and average precision."""

@@ -1,0 +1,144 @@
+"""ScanNet's precision-recall curve, its area, and the metrics made of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.pairing import Replicates, Statistic, Weights
+from highbeam.schemas.scannet import AVERAGES, THRESHOLDS, ScanNetSettings
+
+Floats = NDArray[np.float64]
+
+_DRAWN_POINTS = 200
+
+
+class Curve(NamedTuple):
+    """One class at one threshold. `recall` and `precision` are thinned, for drawing."""
+
+    ap: float
+    true_positives: int
+    false_positives: int
+    recall: list[float]
+    precision: list[float]
+
+
+class ClassResult(NamedTuple):
+    """A class without labels has no curves."""
+
+    labels: int
+    predictions: int
+    curves: Mapping[float, Curve]
+
+    def ap(self, thresholds: Iterable[float]) -> float | None:
+        return fmean(self.curves[each].ap for each in thresholds) if self.labels else None
+
+
+ABSENT = ClassResult(0, 0, {})
+
+
+def summarise_class(records: pl.LazyFrame) -> ClassResult:
+    """From all the match records of one class, in any order."""
+    predictions = records.filter(kind="prediction").select("score", "^(tp|fp)@.*$").collect()
+    labels = records.filter(kind="label").select(pl.len()).collect().item()
+    curves = {}
+    for threshold in THRESHOLDS if labels else ():
+        true, false = _entries(predictions, threshold, np.zeros(predictions.height, np.int64), 1)
+        recall, precision = _trace(true[0], false[0], labels)
+        drawn = np.linspace(0, len(recall) - 1, min(len(recall), _DRAWN_POINTS)).astype(int)
+        curves[threshold] = Curve(
+            float(_area(recall, precision)),
+            int(true.sum()),
+            int(false.sum()),
+            recall[drawn].tolist(),
+            precision[drawn].tolist(),
+        )
+    return ClassResult(labels, predictions.height, curves)
+
+
+def instance_metrics(
+    results: Mapping[str, ClassResult], settings: ScanNetSettings
+) -> dict[str, float | None]:
+    """Every metric, by name. A class without labels is None, and left out of the means."""
+    means: dict[str, float | None] = {}
+    by_class: dict[str, float | None] = {}
+    for ending, thresholds in AVERAGES.items():
+        aps = {
+            f"AP/{name}{ending}": results.get(name, ABSENT).ap(thresholds)
+            for name in settings.classes
+        }
+        scored = [ap for ap in aps.values() if ap is not None]
+        means[f"mAP{ending}"] = fmean(scored) if scored else None
+        by_class |= aps
+    return means | by_class
+
+
+def scene_statistics(
+    records: pl.LazyFrame, totals: Totals, _: ScanNetSettings
+) -> dict[str | None, Statistic]:
+    """The metrics as a function of how often each scene counts."""
+    scenes = sorted(totals.samples["sample"])
+    return {None: Statistic(scenes, partial(_weighted_metrics, records, scenes))}
+
+
+def _weighted_metrics(records: pl.LazyFrame, scenes: Sequence[str], weights: Weights) -> Replicates:
+    rows = records.with_columns(
+        scene=pl.col("sample").cast(pl.Enum(scenes)).to_physical()
+    ).collect()
+    aps: dict[str, dict[float, Floats]] = {}
+    for (name,), of_class in rows.partition_by("class", as_dict=True).items():
+        predictions, labels = of_class.filter(kind="prediction"), of_class.filter(kind="label")
+        if labels.height:
+            counted = weights[:, labels["scene"].to_numpy()].sum(axis=1, keepdims=True)
+            counted[counted == 0] = np.nan
+            aps[name] = {}
+            for threshold in THRESHOLDS:
+                entries = _entries(
+                    predictions, threshold, predictions["scene"].to_numpy(), len(scenes)
+                )
+                true, false = weights @ entries
+                aps[name][threshold] = _area(*_trace(true, false, counted))
+    metrics: dict[str, Floats] = {}
+    for ending, thresholds in AVERAGES.items() if aps else ():
+        means = np.array(
+            [np.mean([ap[each] for each in thresholds], axis=0) for ap in aps.values()]
+        )
+        metrics |= {f"AP/{name}{ending}": mean for name, mean in zip(aps, means, strict=True)}
+        metrics[f"mAP{ending}"] = np.ma.masked_invalid(means).mean(axis=0).filled(np.nan)
+    return metrics
+
+
+def _entries(
+    predictions: pl.DataFrame, threshold: float, group: NDArray[np.int64], groups: int
+) -> Floats:
+    """True and false positives by group and by step of the curve, shape (2, groups, steps).
+
+    A step is a distinct score, best first. Consecutive scores without a true positive make one
+    step, which leaves the area as it is, since recall does not move between them.
+    """
+    true, false = (predictions[f"{kind}@{threshold:g}"].to_numpy() for kind in ("tp", "fp"))
+    falling = -predictions["score"].to_numpy()
+    rises = np.unique(falling[true > 0])
+    step = np.searchsorted(rises, falling, "left") + np.searchsorted(rises, falling, "right")
+    entries = np.zeros((2, groups, 2 * len(rises) + 1))
+    np.add.at(entries[0], (group, step), true)
+    np.add.at(entries[1], (group, step), false)
+    return entries
+
+
+def _trace(true: Floats, false: Floats, labels: Floats | int) -> tuple[Floats, Floats]:
+    """Recall and precision along the last axis, starting from recall 0 and precision 1."""
+    start = np.zeros((*true.shape[:-1], 1))
+    found, entered = (np.append(start, each.cumsum(-1), axis=-1) for each in (true, true + false))
+    return found / labels, np.divide(found, entered, out=np.ones_like(found), where=entered > 0)
+
+
+def _area(recall: Floats, precision: Floats) -> Floats:
+    """Trapezoids, without an envelope. Without entries it is 0, where the official script fails."""
+    area: Floats = (np.diff(recall) * (precision[..., :-1] + precision[..., 1:]) / 2).sum(axis=-1)
+    return area

@@ -1,0 +1,1 @@
+"""Part segmentation: the IoU of each part of a shape, and its means."""

@@ -1,0 +1,38 @@
+"""ShapeNetPart part segmentation: instance and class mIoU."""
+
+from collections.abc import Mapping
+
+from highbeam.metrics.parts import iou
+from highbeam.readers.shapenetpart import plan_shapes, read_shapes
+from highbeam.reports import shapenetpart as report
+from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
+from highbeam.schemas.shapenetpart import ShapeNetPartSettings
+
+
+def _finish(
+    results: Mapping[str, iou.CategoryResult], _: Totals, settings: ShapeNetPartSettings
+) -> Scores:
+    metrics = iou.part_metrics(results, settings)
+    return Scores(
+        metrics,
+        report.HEADLINE,
+        [report.category_table(results, metrics)],
+        report.sections(results),
+    )
+
+
+BENCHMARK = Benchmark(
+    name="shapenetpart",
+    title="ShapeNetPart part segmentation",
+    settings=ShapeNetPartSettings,
+    plan=plan_shapes,
+    read=read_shapes,
+    match=iou.score_parts,
+    verify=iou.verify_parts,
+    combine=lambda _name, records, _samples, _settings: iou.summarise_category(records),
+    finish=_finish,
+    scale=lambda _: FRACTION,
+    truth_rows=lambda records: records.select("class", "sample", "part", "label_points"),
+    metric_names=lambda settings: iou.part_metrics({}, settings),
+    pairing=Pairing(unit="shape", statistics=iou.shape_statistics),
+)

@@ -1,0 +1,194 @@
+"""ScanNet's instance format: a truth file a scene, and a list of mask files a scene."""
+
+import math
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from highbeam.metrics.coverage import cover
+from highbeam.metrics.inspection import Inspection
+from highbeam.metrics.instances.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
+from highbeam.readers.point_values import first_unwhole, read_column, read_mask
+from highbeam.readers.sample_files import files_by_sample
+from highbeam.schemas import scannet
+from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.scannet import ScanNetSettings
+from highbeam.storage import files
+
+_SCENES_PER_SHARD = 20
+_MAX_LIST_BYTES = 16 << 20
+_MAX_ROW_CHARACTERS = 4096
+_NO_MEMBERS = np.zeros(0, dtype=np.int64)
+
+
+class Scene(NamedTuple):
+    sample: str
+    truth: str
+    predictions: str | None
+
+
+class Row(NamedTuple):
+    """One prediction. `row` counts from 0 over the rows, and `place` names its file and line."""
+
+    row: int
+    place: str
+    mask: str
+    label_id: float
+    score: float
+
+
+def plan_scenes(job: Job[ScanNetSettings]) -> Plan:
+    truth = files_by_sample(job.required_truth, [".txt"], nested=False)
+    predicted = files_by_sample(job.predictions, [".txt"], nested=False)
+    # The official script leaves its result among the predictions.
+    predicted.pop(scannet.OFFICIAL_OUTPUT.removesuffix(".txt"), None)
+    expected = list(truth) if job.split is None else read_split(job.split, truth)
+    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
+    scenes = [Scene(name, truth[name], predicted.get(name)) for name in coverage.samples]
+    return Plan(job.cut(scenes, _SCENES_PER_SHARD), coverage.findings, partial=coverage.partial)
+
+
+def read_split(path: str, truth: dict[str, str]) -> list[str]:
+    """The scenes of a list such as `scannetv2_val.txt`."""
+    if not files.is_file(path):
+        raise InputError(f"--split {path}: no such file. Give a file with a scene's name a line.")
+    lines = map(str.strip, files.read_text(path, _MAX_LIST_BYTES).splitlines())
+    scenes = sorted({line.removesuffix(".txt") for line in lines if line[:1] not in ("", "#")})
+    if absent := [scene for scene in scenes if scene not in truth]:
+        raise InputError(
+            f"{path}: {len(absent)} of its {len(scenes)} scenes have no truth file, such as "
+            f"{absent[0][:100]!r}. Check --truth and --split."
+        )
+    return scenes
+
+
+def read_rows(path: str) -> list[Row]:
+    """The rows `mask path, label id, confidence`. A path may hold spaces or backslashes."""
+    rows: list[Row] = []
+    for number, text in enumerate(files.read_text(path, _MAX_LIST_BYTES).splitlines(), start=1):
+        line, place = text.strip(), f"{path}, line {number}"
+        if not line or line.startswith("#"):
+            continue
+        if len(rows) == scannet.MAX_MASKS_PER_SCENE or len(line) > _MAX_ROW_CHARACTERS:
+            raise InputError(
+                f"{place}: the limits are {scannet.MAX_MASKS_PER_SCENE:,} masks a scene and "
+                f"{_MAX_ROW_CHARACTERS:,} characters a row."
+            )
+        if (fields := _parse_row(line)) is None:
+            raise InputError(
+                f"{place}: {line[:100]!r} is not a mask path, a label id and a confidence. "
+                "Write just these three, between spaces, and numbers with a decimal point."
+            )
+        rows.append(Row(len(rows), place, *fields))
+    return rows
+
+
+def _parse_row(line: str) -> tuple[str, float, float] | None:
+    for separator in (None, ";", ","):
+        with suppress(ValueError):
+            mask, label_id, score = (field.strip(' \t"') for field in line.rsplit(separator, 2))
+            # A number at the end of the path is a fourth column, or the half of a decimal comma.
+            if mask and not re.search(r"\0|[\s,;][-+]?\.?\d[-+.\de]*$", mask):
+                return mask.replace("\\", "/"), float(label_id), float(score)
+    return None
+
+
+def read_scenes(job: Job[ScanNetSettings], scenes: Sequence[Scene]) -> Batch:
+    """Reduces each mask to its overlaps as it is read, so memory holds one mask at a time."""
+    reader = _SceneReader(job.settings)
+    overlaps = {scene.sample: reader.read(scene) for scene in scenes}
+    sound = {sample: each for sample, each in overlaps.items() if each is not None}
+    return tabulate(sound, list(job.settings.classes)).noting(*reader.findings())
+
+
+class _SceneReader(Inspection):
+    def __init__(self, settings: ScanNetSettings) -> None:
+        super().__init__()
+        self._class_of = {label: index for index, label in enumerate(settings.classes.values())}
+
+    def read(self, scene: Scene) -> Overlaps | None:
+        if (truth := self._truth(scene.truth)) is None:
+            return None
+        by_mask = self._rows(scene.predictions) if scene.predictions else {}
+        rows = list(by_mask.values())
+        classes = np.array([self._class(row) for row in rows], dtype=np.int64)
+        masks = (
+            _NO_MEMBERS if index == VOID else self._members(path, row, scene, len(truth.of_point))
+            for (path, row), index in zip(by_mask.items(), classes, strict=True)
+        )
+        overlaps = count_overlaps(truth, masks, classes, np.array([row.score for row in rows]))
+        return overlaps._replace(mask_rows=np.array([row.row for row in rows], dtype=np.int64))
+
+    def _truth(self, path: str) -> Segments | None:
+        values = read_column(path)
+        stray = first_unwhole(values, lowest=0)
+        offence = stray is not None and f"{path}: vertex {stray + 1} is {values[stray]:g}"
+        if not self.passes(scannet.VERTEX_IDS, offence if len(values) else f"{path} is empty"):
+            return None
+        vertex_ids = values.astype(np.int64)
+        ids = np.unique(vertex_ids)
+        classes = [self._class_of.get(label, VOID) for label in ids // scannet.IDS_PER_LABEL]
+        return Segments(np.searchsorted(ids, vertex_ids), ids, np.array(classes))
+
+    def _rows(self, path: str) -> dict[str, Row]:
+        """By mask file. As in the official script, a repeat takes the place of the earlier row."""
+        by_mask: dict[str, Row] = {}
+        folder = posixpath.dirname(path)
+        for row in read_rows(path):
+            mask = _inside(folder, row.mask)
+            self.passes(scannet.MASK_PATHS, mask is None and f"{row.place}: {row.mask}")
+            sound = self.passes(
+                scannet.PREDICTION_VALUES,
+                not (row.label_id.is_integer() and math.isfinite(row.score))
+                and f"{row.place}: {row.label_id:g} {row.score:g}",
+            )
+            if mask and sound:
+                repeated = mask in by_mask and f"{by_mask[mask].place}: {row.mask}"
+                self.passes(scannet.REPEATED_MASKS, repeated)
+                by_mask[mask] = row
+        return by_mask
+
+    def _class(self, row: Row) -> int:
+        index = self._class_of.get(int(row.label_id), VOID)
+        self.passes(scannet.UNKNOWN_CLASSES, index == VOID and f"{row.place}: {row.label_id:g}")
+        return index
+
+    def _members(self, path: str, row: Row, scene: Scene, vertices: int) -> NDArray[np.int64]:
+        found = next((each for each in (path, f"{path}.gz") if files.is_file(each)), "")
+        if not self.passes(scannet.MISSING_MASKS, not found and f"{row.place}: {path}"):
+            return _NO_MEMBERS
+        mask = read_mask(found)
+        stray = first_unwhole(mask.values)
+        self.passes(
+            scannet.MASK_VALUES,
+            stray is not None
+            and f"{found}: vertex {mask.members[stray] + 1} is {mask.values[stray]:g}",
+        )
+        fits = self.passes(
+            scannet.MASK_LENGTHS,
+            mask.length != vertices
+            and f"{found}: {mask.length} values, for the {vertices} vertices of {scene.truth}",
+        )
+        return mask.members if fits else _NO_MEMBERS
+
+
+def _inside(folder: str, relative: str) -> str | None:
+    """The path below `folder`, or None if it is absolute or leads out, by `..` or by a link."""
+    name = posixpath.normpath(relative)
+    if re.match(r"/|\.\.(/|$)|\w+:/", name):
+        return None
+    path = files.join(folder, name)
+    if files.is_remote(folder):
+        return path
+    return (
+        path
+        if os.path.realpath(path).startswith(files.join(os.path.realpath(folder), ""))
+        else None
+    )

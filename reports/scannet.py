@@ -1,0 +1,83 @@
+"""What a ScanNet run shows, and the official script's result file."""
+
+import csv
+import io
+from collections.abc import Mapping
+from math import nan
+
+from highbeam.metrics.instances.precision import ABSENT, ClassResult
+from highbeam.schemas.display import Chart, Section, Series, Table
+from highbeam.schemas.scannet import AVERAGES, THRESHOLDS, ScanNetSettings
+
+Metrics = Mapping[str, float | None]
+
+HEADLINE = {"mAP": "mAP", "mAP@0.5": "mAP@0.5", "mAP@0.25": "mAP@0.25"}
+
+
+def class_table(
+    results: Mapping[str, ClassResult], metrics: Metrics, settings: ScanNetSettings
+) -> Table:
+    return Table(
+        "Average precision by class",
+        ["Class", *(f"AP{ending}" for ending in AVERAGES), "Labels", "Predictions"],
+        [
+            [
+                name,
+                *(metrics[f"AP/{name}{ending}"] for ending in AVERAGES),
+                results.get(name, ABSENT).labels,
+                results.get(name, ABSENT).predictions,
+            ]
+            for name in settings.classes
+        ],
+        note="AP is the mean over IoU 0.5 to 0.9. A class without labels is left out of the means.",
+    )
+
+
+def sections(results: Mapping[str, ClassResult]) -> list[Section]:
+    scored = {name: result for name, result in results.items() if result.labels}
+    curves = [
+        Chart(
+            f"At IoU {threshold:g}",
+            "line",
+            "Recall",
+            "Precision",
+            [
+                Series(name, result.curves[threshold].recall, result.curves[threshold].precision)
+                for name, result in scored.items()
+            ],
+        )
+        for threshold in (0.25, 0.5)
+    ]
+    by_threshold = Chart(
+        "AP by IoU threshold",
+        "line",
+        "IoU threshold",
+        "AP",
+        [
+            Series(name, THRESHOLDS, [curve.ap for curve in result.curves.values()])
+            for name, result in scored.items()
+        ],
+        note="A steep fall means that instances are found, but with loose masks.",
+    )
+    outcomes = Table(
+        "Outcomes at IoU 0.5",
+        ["Class", "Found", "Missed", "False positives"],
+        [
+            [name, half.true_positives, result.labels - half.true_positives, half.false_positives]
+            for name, result in scored.items()
+            for half in [result.curves[0.5]]
+        ],
+    )
+    return [Section("Precision and recall", curves), Section("Errors", [by_threshold, outcomes])]
+
+
+def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:
+    """The file that the official script writes, with `nan` for a class without labels."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["class", "class id", "ap", "ap50", "ap25"])
+    for name, label_id in settings.classes.items():
+        aps = (metrics[f"AP/{name}{ending}"] for ending in AVERAGES)
+        inert = f"'{name}" if name[0] in "=+-@\t\r" else name
+        writer.writerow([inert, label_id, *(nan if ap is None else ap for ap in aps)])
+    return text.getvalue().encode()

@@ -1,0 +1,161 @@
+import csv
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import highbeam
+from highbeam.evaluators.instances import InstanceEvaluator
+from highbeam.metrics.instances.precision import scene_statistics
+from highbeam.pipelines.scannet import BENCHMARK
+from highbeam.schemas.benchmark import Job, Totals
+from highbeam.schemas.scannet import OFFICIAL_OUTPUT, ScanNetSettings
+from tests.segmentation import random_scene, scene, write_lines, write_scenes
+
+FOUND = scene([(0, 0, 200)], [(0, 0, 200, 0.9)], points=300)
+
+
+def in_process(scenes):
+    evaluator = InstanceEvaluator()
+    for each in scenes:
+        evaluator.update(*each)
+    return evaluator.compute()
+
+
+def read(folder, split=None, **settings):
+    """The plan, and the batch of its one shard."""
+    job = Job(f"{folder}/gt", f"{folder}/pred", split, ScanNetSettings(**settings), "")
+    plan = BENCHMARK.plan(job)
+    return plan, BENCHMARK.read(job, plan.shards[0])
+
+
+def offences(batch):
+    return {each.check.name: each.examples[0] for each in batch.findings if each.failed}
+
+
+def test_the_real_scene_equals_the_official_script(data, tmp_path):
+    folder = data / "scannet"
+    run = highbeam.evaluate(
+        "scannet", truth=folder / "gt", predictions=folder / "pred", output=tmp_path
+    )
+    means = json.loads((folder / "expected.json").read_text())
+    official = list(csv.reader((folder / "expected_official.csv").read_text().splitlines()))
+    expected = dict(zip(["mAP", "mAP@0.5", "mAP@0.25"], means.values(), strict=True))
+    for name, _, *aps in official[1:]:
+        for ending, ap in zip(["", "@0.5", "@0.25"], aps, strict=True):
+            expected[f"AP/{name}{ending}"] = None if ap == "nan" else float(ap)
+    assert run.metrics == pytest.approx(expected, abs=1e-12)
+    ours = list(csv.reader((tmp_path / OFFICIAL_OUTPUT).read_text().splitlines()))
+    assert (ours[0], [row[:2] for row in ours]) == (official[0], [row[:2] for row in official])
+    np.testing.assert_allclose(*(np.array(each)[1:, 2:].astype(float) for each in (ours, official)))
+
+
+def test_any_shard_count_gives_the_in_process_result(tmp_path):
+    rng = np.random.default_rng(1)
+    scenes = [*(random_scene(rng, tied=True) for _ in range(6)), scene([], [])]
+    inputs = write_scenes(tmp_path / "é [1]", scenes)
+    runs = [
+        highbeam.evaluate("scannet", **inputs, output=tmp_path / str(shards), shards=shards)
+        for shards in (1, 2, 7)
+    ]
+    for run in runs:
+        assert run.metrics == in_process(scenes)
+        assert run.matches().sort(pl.all()).equals(runs[0].matches().sort(pl.all()))
+
+    statistic = scene_statistics(run.scan_matches(), Totals(run.samples()), ScanNetSettings())[None]
+    weights = np.array([[2, 0, 1, 3, 0, 1, 1]])
+    repeated = in_process(scenes[number] for number in np.repeat(range(7), weights[0]))
+    assert {
+        name: each[0] for name, each in statistic.under(1.0 * weights).items()
+    } == pytest.approx({name: value for name, value in repeated.items() if value is not None})
+
+
+def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
+    masks = [(0, 0, 50, 0.9), (0, 0, 200, 0.3), (0, 0, 150, 0.6)]
+    write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400)], masks)])
+    batch, settings = read(tmp_path)[1], ScanNetSettings()
+    for step in BENCHMARK.steps.values():
+        batch = step(batch, settings)
+    records = BENCHMARK.match(batch, settings)
+    assert records.select(
+        "row", "instance", "best_iou", "tp@0.5", "fp@0.5", "matched_row@0.5", "matched_row@0.8"
+    ).rows() == [
+        (1, None, 1.0, 0, 1, None, None),
+        (2, None, 0.75, 1, 0, None, None),
+        (None, 3001, 1.0, None, None, 2, 1),
+        (None, 3002, 0.0, None, None, None, None),
+    ]
+    assert not any(each.failed for each in BENCHMARK.verify(batch, records, settings))
+    assert all(each.failed for each in BENCHMARK.verify(batch, records[[0, 2, 3]], settings))
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "check", "detail"),
+    [
+        ("pred/masks/000000_0.txt", [1] * 299, "mask_lengths", "299 values, for the 300"),
+        ("pred/masks/000000_0.txt", [1] * 301, "mask_lengths", "301 values"),
+        ("pred/masks/000000_0.txt", [0] * 299 + [0.7], "mask_values", "vertex 300 is 0.7"),
+        ("pred/masks/000000_0.txt", ["nan"] * 300, "mask_values", "vertex 1 is nan"),
+        ("pred/000000.txt", ["../gt/000000.txt 3 1"], "mask_paths", "line 1"),
+        ("pred/000000.txt", ["masks/../../pred2/a.txt 3 1"], "mask_paths", "line 1"),
+        ("pred/000000.txt", ["..\\gt\\000000.txt 3 1"], "mask_paths", "line 1"),
+        ("pred/000000.txt", ["", "/masks/000000_0.txt 3 1"], "mask_paths", "line 2"),
+        ("pred/000000.txt", ["masks/none.txt 3 1"], "missing_masks", "none.txt"),
+        ("pred/000000.txt", ["masks/000000_0.txt 3 nan"], "prediction_values", "nan"),
+        ("pred/000000.txt", ["masks/000000_0.txt 0.9 3"], "prediction_values", "0.9 3"),
+        ("gt/000000.txt", [3001, -5], "vertex_ids", "vertex 2 is -5"),
+        ("gt/000000.txt", [], "vertex_ids", "is empty"),
+    ],
+)
+def test_bad_input_blocks_and_names_the_file(tmp_path, name, lines, check, detail):
+    write_scenes(tmp_path, [FOUND])
+    write_lines(tmp_path / name, lines)
+    batch = read(tmp_path)[1]
+    assert [each.check.name for each in batch.findings if each.blocks] == [check]
+    assert name in offences(batch)[check]
+    assert detail in offences(batch)[check]
+
+
+def test_a_link_out_of_the_folder_is_refused(tmp_path):
+    write_scenes(tmp_path, [FOUND])
+    (tmp_path / "pred" / "masks").rename(tmp_path / "pred2")
+    (tmp_path / "pred" / "masks").symlink_to(tmp_path / "pred2")
+    assert list(offences(read(tmp_path)[1])) == ["mask_paths"]
+
+
+def test_a_repeated_mask_keeps_its_last_row_and_an_unknown_label_is_not_read(tmp_path):
+    write_scenes(tmp_path, [FOUND])
+    rows = ["masks/000000_0.txt 4 0.9", "none.txt 1 0.5", "./masks/000000_0.txt 3.0 0.2"]
+    write_lines(tmp_path / "pred" / "000000.txt", rows)
+    batch = read(tmp_path)[1]
+    assert batch.predictions.select("row", "class").rows() == [(2, "cabinet"), (1, None)]
+    assert set(offences(batch)) == {"repeated_masks", "unknown_classes"}
+
+
+def test_a_scene_without_predictions_follows_the_setting_and_the_split(tmp_path):
+    write_scenes(tmp_path, [FOUND, FOUND])
+    (tmp_path / "pred" / "000001.txt").unlink()
+    assert "000001" in offences(read(tmp_path)[0])["missing_samples"]
+    assert read(tmp_path, missing_samples="empty")[1].labels.height == 2
+    assert read(tmp_path, missing_samples="skip")[0].partial
+    (split := tmp_path / "val.txt").write_bytes(b"\xef\xbb\xbf000000\r\n\r\n")
+    assert not offences(read(tmp_path, str(split))[0])
+    split.write_text("0\n")
+    with pytest.raises(highbeam.InputError, match="no truth file, such as '0'"):
+        read(tmp_path, str(split))
+
+
+def test_check_blocks_on_a_short_mask(tmp_path, command):
+    inputs = write_scenes(tmp_path, [FOUND])
+    write_lines(tmp_path / "pred" / "masks" / "000000_0.txt", [1])
+    ended = command("check", "scannet", *(f"--{key}={path}" for key, path in inputs.items()))
+    assert ended.status == 3
+    assert "000000_0.txt" in ended.stderr
+
+
+def test_no_predictions_score_zero_with_a_warning(tmp_path):
+    inputs = write_scenes(tmp_path, [scene([(0, 0, 200)], [])])
+    run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run")
+    assert run.metrics["mAP"] == 0
+    assert [each.name for each in run.checks() if not each.passed] == ["no_predictions"]

@@ -145,11 +145,14 @@ class Pairing(Generic[S]):
     """From all the records: the statistic of the whole run, under None, and of each slice."""
 
     outcomes: Callable[[pl.LazyFrame, S], pl.LazyFrame] | None = None
-    """A row for each label that counts: `class`, `sample`, whatever leads back to it, and the
-    Boolean `found`. Within a class and a sample, both runs give the labels in one order."""
+    """A row for each label that counts: `class`, `sample`, the Boolean `found`, perhaps its `row`,
+    and whatever else the truth says of it."""
 
     found: str = "found"
     """What `found` means, to complete "Labels ...": "matched within 2 m"."""
+
+    class_metric: Callable[[S], str] | None = None
+    """The metric to chart by class, with `{}` for the class's name: `map_{}`."""
 
 
 def given_paths(job: Job[Any]) -> dict[str, list[str]]:

@@ -19,9 +19,9 @@ class Statistic:
     """The metrics of a run, or of a slice, as a function of how often each unit counts.
 
     A unit is what may be taken as independent, such as a scene. `units` names the columns of the
-    weights, and must follow from the truth alone: sorted names will do. With weights of one, `under`
-    gives the run's own metrics. It is called once, and not at all if the units are too few, so the
-    work belongs in it. A metric that it leaves out has no interval.
+    weights, and must follow from the truth alone: sorted names will do. With weights of one,
+    `under` gives the run's own metrics, and one that it leaves out has no interval. The work
+    belongs in `under`, which is called once unless the units are too few or very many.
     """
 
     units: Sequence[str]

@@ -1,5 +1,6 @@
 """The seeded, paired bootstrap over independent units, such as scenes or routes."""
 
+from collections.abc import Iterator
 from math import sqrt
 
 import numpy as np
@@ -17,14 +18,28 @@ MIN_UNITS = 8
 MIN_DEFINED = 0.9
 """The share of the replicates in which a metric must be defined to have an interval."""
 
+_BATCH_CELLS = 1 << 24
+
 
 def draw_weights(units: int, replicates: int = REPLICATES, seed: int = 0) -> Weights:
     """How often each unit comes up in `units` draws with replacement, for each replicate.
 
     Applying the same weights to both runs is what pairs them.
     """
-    chances = np.full(units, 1 / units)
-    return np.random.default_rng(seed).multinomial(units, chances, replicates).astype(np.float64)
+    return np.concatenate(list(draw_batches(units, replicates, seed)))
+
+
+def draw_batches(units: int, replicates: int, seed: int) -> Iterator[Weights]:
+    """The rows of `draw_weights`, in batches that stay small however many the units are."""
+    random, size = np.random.default_rng(seed), max(_BATCH_CELLS // units, 1)
+    for start in range(0, replicates, size):
+        rows = min(size, replicates - start)
+        yield random.multinomial(units, np.full(units, 1 / units), rows).astype(np.float64)
+
+
+def too_few(units: int, unit: str) -> str:
+    """Why there is no interval."""
+    return f"too few {unit}s for an interval: {units}, and it takes {MIN_UNITS}"
 
 
 def interval(replicates: NDArray[np.float64], units: int) -> tuple[float, float] | None:

@@ -1,0 +1,55 @@
+"""Comparisons from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from highbeam.metrics.resampling.bootstrap import REPLICATES
+from highbeam.pipelines.comparing import check_gates_on, compare_runs
+from highbeam.readers.gates import read_gates
+from highbeam.readers.runs import Run, load_run
+from highbeam.schemas.comparison import Comparison
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.gates import Gate, GateFile
+from highbeam.storage import files
+
+PathLike = str | os.PathLike[str]
+
+MIN_REPLICATES, MAX_REPLICATES = 100, 10_000
+
+
+def compare(
+    baseline: Run | PathLike,
+    candidate: Run | PathLike,
+    *,
+    output: PathLike,
+    gates: PathLike | Sequence[Mapping[str, Any]] | None = None,
+    replicates: int = REPLICATES,
+    seed: int = 0,
+) -> Comparison:
+    """Compares two runs, and writes the comparison to the folder `output`.
+
+    `gates` is a file, or the list that it would hold. A failed gate raises nothing: see `passed`.
+    Raises `InputError` for a misspelt gate, and for runs whose truth, samples or settings differ.
+    """
+    if not MIN_REPLICATES <= replicates <= MAX_REPLICATES:
+        raise InputError(
+            f"The number of replicates is {replicates:,}, "
+            f"and must be from {MIN_REPLICATES} to {MAX_REPLICATES:,}."
+        )
+    if seed < 0:
+        raise InputError(f"The seed is {seed}, and must not be negative.")
+    source, rules = _gates(gates)
+    before, after = (
+        run if isinstance(run, Run) else load_run(run) for run in (baseline, candidate)
+    )
+    check_gates_on(rules, [before, after], source)
+    return compare_runs(
+        before, after, files.absolute(output), rules, replicates=replicates, seed=seed
+    )
+
+
+def _gates(gates: PathLike | Sequence[Mapping[str, Any]] | None) -> tuple[str, list[Gate]]:
+    if isinstance(gates, str | os.PathLike):
+        return os.fspath(gates), read_gates(files.absolute(gates))
+    return "Gates", GateFile.parse({"gates": gates}, "Gates").gates if gates else []

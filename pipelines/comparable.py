@@ -1,0 +1,84 @@
+"""Whether two runs measured the same thing: one benchmark, settings, samples and truth."""
+
+import json
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from highbeam.readers.runs import Run
+from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.run import MATCHES
+
+
+def require_comparable(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> None:
+    """Raises `InputError`, naming the first difference that would make a change meaningless."""
+    for difference in (_benchmarks, _settings, _samples, _truth):
+        if problem := difference(benchmark, baseline, candidate):
+            raise InputError(f"Cannot compare {baseline.path} with {candidate.path}: {problem}")
+
+
+def settings_of(benchmark: Benchmark[Any], run: Run) -> Any:
+    return benchmark.settings.parse(run.manifest.settings, f"The settings of {run.path}")
+
+
+def other_settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> dict[str, str]:
+    """The settings that differ, each in words."""
+    before, after = (
+        settings_of(benchmark, run).model_dump(mode="json") for run in (baseline, candidate)
+    )
+    return {
+        name: f"{name} is {json.dumps(before[name])} in the baseline "
+        f"and {json.dumps(after[name])} in the candidate"
+        for name in before
+        if before[name] != after[name]
+    }
+
+
+def has_records(run: Run) -> bool:
+    return any(name.startswith(f"{MATCHES}/") for name in run.manifest.files)
+
+
+def _benchmarks(_: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+    before, after = baseline.manifest.benchmark, candidate.manifest.benchmark
+    return None if before == after else f"their benchmarks differ: {before} and {after}."
+
+
+def _settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+    differing = other_settings(benchmark, baseline, candidate)
+    if found := [differing[name] for name in differing if name not in benchmark.settings.NEUTRAL]:
+        return f"their settings differ: {'; '.join(found)}. Evaluate both with the same settings."
+    return None
+
+
+def _samples(_: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+    before, after = (set(run.samples()["sample"]) for run in (baseline, candidate))
+    sides = {"baseline": before - after, "candidate": after - before}
+    if found := [f"{_count(only)} only in the {side}" for side, only in sides.items() if only]:
+        return f"their samples differ: {', and '.join(found)}. Evaluate both on the same split."
+    return None
+
+
+def _truth(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+    before, after = (_truth_digests(benchmark, run) for run in (baseline, candidate))
+    if samples := {sample for sample, _ in before ^ after}:
+        place = "" if samples == {""} else f" in {_count(samples)}"
+        return f"their truth differs{place}. Evaluate both on the same labels."
+    return None
+
+
+def _truth_digests(benchmark: Benchmark[Any], run: Run) -> set[tuple[str, int]]:
+    """A digest a sample, which follows the labels' content and not their order or their file."""
+    if not has_records(run):
+        return set()
+    rows = benchmark.truth_rows(run.scan_matches()).drop("row", strict=False)
+    rows = rows.with_columns((cs.categorical() | cs.enum()).cast(pl.String))
+    sample = pl.col("sample") if "sample" in rows.collect_schema() else pl.lit("")
+    hashes = rows.select(sample.alias("sample"), digest=pl.struct(pl.all()).hash())
+    return set(hashes.group_by("sample").sum().collect().iter_rows())
+
+
+def _count(samples: set[str]) -> str:
+    examples = ", ".join(sorted(samples)[:3]) + (", ..." if len(samples) > 3 else "")
+    return f"{len(samples):,} sample{'s' * (len(samples) > 1)} ({examples})"

@@ -1,0 +1,225 @@
+"""Comparing two runs, and judging gates. It reads match records, and needs no engine."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from highbeam.metrics.comparison import changes, labels
+from highbeam.metrics.comparison.gates import judge, unknown, unknown_name
+from highbeam.metrics.resampling.bootstrap import REPLICATES
+from highbeam.pipelines import comparable
+from highbeam.pipelines.catalogue import find_benchmark
+from highbeam.readers.runs import Run
+from highbeam.reports.comparison_page import render_comparison
+from highbeam.reports.comparison_summary import format_comparison, markdown_summary, state_verdict
+from highbeam.reports.gates import render_junit
+from highbeam.reports.terminal import caveats
+from highbeam.schemas import comparison, slices
+from highbeam.schemas.benchmark import Benchmark, Pairing, Totals
+from highbeam.schemas.comparison import Change, Comparison, Resampling
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.gates import Gate, GateResult
+from highbeam.storage import files
+from highbeam.storage.staging import Staging
+
+_THREADS = 4
+
+
+class _Paired(NamedTuple):
+    changes: pl.DataFrame
+    resampling: Resampling | None = None
+    labels: pl.DataFrame | None = None
+    movers: pl.DataFrame | None = None
+
+
+def check_gates(
+    gates: Sequence[Gate], benchmark: Benchmark[Any], settings: Any, source: str
+) -> None:
+    """Refuses a misspelt gate before there is a run, as far as the benchmark knows its names."""
+    for gate in gates:
+        if benchmark.metric_names:
+            _require(source, "metric", gate.metric, list(benchmark.metric_names(settings)))
+        if benchmark.slice_keys and gate.slice is not None:
+            key = gate.slice.partition("=")[0]
+            _require(source, "slice", key, list(benchmark.slice_keys(settings)))
+
+
+def check_gates_on(gates: Sequence[Gate], runs: Sequence[Run], source: str) -> None:
+    """Refuses a gate on a metric or a slice that none of the runs has."""
+    values = pl.concat(map(_values, runs))
+    for gate in gates:
+        if problem := unknown_name(gate, values):
+            raise InputError(f"{source}: {problem}")
+
+
+def judge_run(run: Run, gates: Sequence[Gate]) -> list[GateResult]:
+    """The gates' outcomes for a run that has no baseline."""
+    values, scale = _values(run), find_benchmark(run.manifest.benchmark).scale
+    table = changes.without_intervals(changes.subtract(values.clear(), values, scale))
+    return [judge(gate, table, has_baseline=False) for gate in gates]
+
+
+def compare_runs(
+    baseline: Run,
+    candidate: Run,
+    output: str,
+    gates: Sequence[Gate] = (),
+    *,
+    replicates: int = REPLICATES,
+    seed: int = 0,
+) -> Comparison:
+    """Compares two runs into the folder `output`, and replaces an earlier comparison there."""
+    benchmark = find_benchmark(candidate.manifest.benchmark)
+    comparable.require_comparable(benchmark, baseline, candidate)
+    if Staging(output).finished:
+        raise InputError(f"{output} holds a run. Give the comparison a folder of its own.")
+    settings = comparable.settings_of(benchmark, candidate)
+    staging = Staging(output, comparison.MANIFEST)
+    with staging.claim(overwrite=True):
+        try:
+            paired = _pair(benchmark, baseline, candidate, replicates, seed)
+            result = _conclude(benchmark, baseline, candidate, output, paired, gates)
+            _publish(result, render_comparison(benchmark, settings, result), staging)
+        finally:
+            staging.discard()
+    return result
+
+
+def _pair(
+    benchmark: Benchmark[Any], baseline: Run, candidate: Run, replicates: int, seed: int
+) -> _Paired:
+    runs = (baseline, candidate)
+    table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
+    pairing = benchmark.pairing
+    if pairing is None or not all(map(comparable.has_records, runs)):
+        return _Paired(changes.without_intervals(table))
+
+    def statistics(run: Run) -> changes.Statistics:
+        totals = Totals(
+            run.samples(), run.manifest.counts, run.manifest.tallies, run.manifest.facts
+        )
+        return pairing.statistics(
+            run.scan_matches(), totals, comparable.settings_of(benchmark, run)
+        )
+
+    resampling = Resampling(pairing.unit, replicates, seed)
+    lead = next(iter(candidate.manifest.headline.values()), "")
+    threads = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
+    try:
+        before, after = threads.map(statistics, runs)
+        influence = threads.submit(changes.influence, before[None], after[None], lead)
+        table = changes.with_intervals(table, before, after, resampling, threads)
+        outcomes = _outcomes(benchmark, pairing, baseline, candidate)
+        movers = labels.movers(pairing.unit, after[None].units, influence.result(), outcomes)
+    finally:
+        threads.shutdown(cancel_futures=True)
+    changed = None if outcomes is None else outcomes.drop_nulls("outcome")
+    return _Paired(table, resampling, changed, movers)
+
+
+def _outcomes(
+    benchmark: Benchmark[Any], pairing: Pairing[Any], baseline: Run, candidate: Run
+) -> pl.DataFrame | None:
+    """Every label, with whether it was lost or gained, and its unit."""
+    if pairing.outcomes is None:
+        return None
+    before, after = (
+        pairing.outcomes(run.scan_matches(), comparable.settings_of(benchmark, run))
+        for run in (baseline, candidate)
+    )
+    outcomes, samples = labels.side_by_side(before, after), candidate.samples()
+    if pairing.unit in outcomes.columns:
+        return outcomes
+    unit = pl.col(pairing.unit if pairing.unit in samples.columns else "sample")
+    units = samples.select("sample", unit.cast(pl.String).alias(pairing.unit))
+    return outcomes.join(units, "sample", "left", maintain_order="left")
+
+
+def _conclude(
+    benchmark: Benchmark[Any],
+    baseline: Run,
+    candidate: Run,
+    output: str,
+    paired: _Paired,
+    gates: Sequence[Gate],
+) -> Comparison:
+    whole = paired.changes.filter(pl.col("slice").is_null())
+    headline = {
+        label: Change.of(whole.row(by_predicate=pl.col("metric") == metric, named=True))
+        for label, metric in candidate.manifest.headline.items()
+    }
+    results = [judge(gate, paired.changes) for gate in gates]
+    result = Comparison(
+        path=output,
+        benchmark=benchmark.name,
+        baseline=baseline.path,
+        candidate=candidate.path,
+        verdict=state_verdict(headline, results),
+        headline=headline,
+        gates=results,
+        warnings=list(_warnings(benchmark, baseline, candidate)),
+        **paired._asdict(),
+    )
+    return replace(result, summary=format_comparison(result))
+
+
+def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Iterator[str]:
+    before, after = baseline.manifest, candidate.manifest
+    if before.inputs["predictions"].digest == after.inputs["predictions"].digest:
+        yield "Both runs scored the same predictions."
+    yield from caveats(after.departures, partial=before.partial or after.partial)
+    for words in comparable.other_settings(benchmark, baseline, candidate).values():
+        yield f"The setting {words}. It leaves the official figures as they are."
+    for role, run in {"candidate": candidate, "baseline": baseline}.items():
+        for check in run.checks():
+            if not check.passed:
+                yield f"In the {role}, {check.failed:,} of {check.examined:,} {check.problem}."
+
+
+def _publish(result: Comparison, report: bytes, staging: Staging) -> None:
+    possible: dict[str, bytes | pl.DataFrame | None] = {
+        comparison.CHANGES: result.changes,
+        comparison.LABELS: result.labels,
+        comparison.MOVERS: result.movers,
+        comparison.REPORT: report,
+        comparison.SUMMARY: markdown_summary(result).encode(),
+        comparison.JUNIT: render_junit(result.benchmark, result.gates),
+    }
+    contents = {name: content for name, content in possible.items() if content is not None}
+    for name, content in contents.items():
+        files.write(staging.staged(name), content)
+    staging.publish(
+        comparison.Manifest(
+            format_version=comparison.FORMAT_VERSION,
+            run_id=staging.run_id,
+            benchmark=result.benchmark,
+            baseline=result.baseline,
+            candidate=result.candidate,
+            passed=result.passed,
+            verdict=result.verdict,
+            headline=dict(result.headline),
+            gates=list(result.gates),
+            warnings=list(result.warnings),
+            resampling=result.resampling,
+            files=list(contents),
+        )
+    )
+
+
+def _values(run: Run) -> pl.DataFrame:
+    """Every metric of a run, like `slices.parquet`. The whole run's have a null slice."""
+    whole = pl.DataFrame(
+        {"metric": list(run.metrics), "value": list(run.metrics.values())}, strict=False
+    )
+    tables = [slices.SCHEMA.to_frame(), whole.cast({"metric": pl.String, "value": pl.Float64})]
+    if slices.SLICES in run.manifest.files:
+        tables.append(files.scan_parquet([files.join(run.path, slices.SLICES)]).collect())
+    return pl.concat(tables, how="diagonal_relaxed")
+
+
+def _require(source: str, kind: str, name: str, valid: list[str]) -> None:
+    if name not in valid:
+        raise InputError(f"{source}: {unknown(kind, name, valid)}")

@@ -1,0 +1,160 @@
+"""The HTML report of a comparison."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from highbeam.reports import comparison_tables as tables
+from highbeam.reports.gates import gate_table
+from highbeam.reports.html import render_page
+from highbeam.schemas import comparison as folder
+from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.comparison import Change, Comparison
+from highbeam.schemas.display import Chart, Figure, Notice, Page, Section, Series, Table, Tone
+
+_MOST_CHANGES = 15
+_MOST_BARS = 30
+_MOST_LABELS = 200
+_MOST_ROWS = 2000
+
+
+def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comparison) -> bytes:
+    pairing = benchmark.pairing
+    template = pairing.class_metric(settings) if pairing and pairing.class_metric else None
+    clearest = [
+        tables.clearest_changes(comparison, direction, _MOST_CHANGES)
+        for direction in ("worse", "better")
+    ]
+    sections = [
+        _section("Gates", replace(gate_table(comparison.gates), title="")),
+        _section("What changed", *_overview(comparison, template), *clearest),
+        _section("Slices", *_slices(comparison)),
+        _section("Where to look", *_places(comparison, pairing.found if pairing else "")),
+        _section("Every metric", _every_metric(comparison), note=_method(comparison)),
+    ]
+    page = Page(
+        title=f"{benchmark.title}: comparison",
+        verdict=comparison.verdict,
+        tone=_tone(comparison),
+        subtitle=f"Candidate {comparison.candidate} against baseline {comparison.baseline}",
+        notices=[Notice(warning) for warning in comparison.warnings],
+        figures=[_figure(label, change) for label, change in comparison.headline.items()],
+        sections=sections,
+    )
+    return render_page(page)
+
+
+def _section(title: str, *items: Table | Chart, note: str = "") -> Section:
+    filled = [item for item in items if (item.rows if isinstance(item, Table) else item.series)]
+    return Section(title, filled, note)
+
+
+def _tone(comparison: Comparison) -> Tone:
+    if not comparison.passed:
+        return "bad"
+    lead: Tone = next(map(tables.tone_of, comparison.headline.values()), "neutral")
+    if comparison.gates:
+        return "warning" if lead == "bad" else "good"
+    return lead
+
+
+def _figure(label: str, change: Change) -> Figure:
+    note = tables.signed(change.change) or "not comparable"
+    if span := tables.span(change):
+        note += f" ({span})"
+    return Figure(label, change.candidate, note, tables.tone_of(change))
+
+
+def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Table | Chart]:
+    yield tables.headline_table(comparison)
+    yield _bars("Change in the headline metrics", "", comparison.headline)
+    if class_metric is not None:
+        start, _, end = class_metric.partition("{}")
+        name = pl.col("metric").str
+        rows = comparison.changes.filter(
+            tables.IN_WHOLE_RUN, name.starts_with(start), name.ends_with(end)
+        )
+        by_class = {
+            change.metric.removeprefix(start).removesuffix(end): change
+            for change in tables.changes_of(rows)
+        }
+        yield _bars(f"Change in {class_metric.format('CLASS')}", "class", by_class)
+
+
+def _slices(comparison: Comparison) -> Iterator[Table | Chart]:
+    """The first headline metric by slice. Slices without an interval go last, folded away."""
+    for label, lead in list(comparison.headline.items())[:1]:
+        rows = comparison.changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric).sort(
+            "change", nulls_last=True
+        )
+        by_slice = {str(each.slice): each for each in tables.changes_of(rows.head(_MOST_ROWS))}
+        main = {name: each for name, each in by_slice.items() if each.low is not None}
+        rest = {name: each for name, each in by_slice.items() if name not in main}
+        yield _bars(f"Change in {label} by slice", "slice", main or rest)
+        yield tables.change_table(f"{label} by slice", "slice", main.items())
+        table = tables.change_table(f"{label} in slices without an interval", "slice", rest.items())
+        yield replace(table, folded=len(rest) > _MOST_CHANGES)
+
+
+def _places(comparison: Comparison, found: str) -> Iterator[Table | Chart]:
+    yield tables.movers_table(comparison, _MOST_CHANGES)
+    if (labels := comparison.labels) is None or labels.is_empty():
+        return
+    outcomes: dict[str, Tone] = {"lost": "bad", "gained": "good"}
+    counts = labels.group_by("class").agg((pl.col("outcome") == o).sum().alias(o) for o in outcomes)
+    counts = counts.sort("lost", "class", descending=[True, False]).head(_MOST_BARS)
+    yield Chart(
+        "Labels lost and gained",
+        "bar",
+        "class",
+        "labels",
+        [Series(o, counts["class"].to_list(), counts[o].to_list()) for o in outcomes],
+        f"A lost label was {found} in the baseline, and is not in the candidate.",
+    )
+    for outcome in outcomes:
+        rows = labels.filter(outcome=outcome).drop("outcome")
+        # Labels of the samples that changed most come first: those are the frames to open.
+        rows = rows.sort(-pl.len().over("sample").cast(pl.Int64), "sample", maintain_order=True)
+        note = f"The samples with most of them come first. All are in {folder.LABELS}."
+        table = tables.frame_table(
+            f"Labels {outcome}: {rows.height:,}", rows.head(_MOST_LABELS), {}, note
+        )
+        yield replace(table, decimals=2, folded=outcome == "gained")
+
+
+def _every_metric(comparison: Comparison) -> Table:
+    changes = tables.changes_of(comparison.changes.filter(tables.IN_WHOLE_RUN).head(_MOST_ROWS))
+    table = tables.change_table(
+        "The whole run", "metric", ((each.metric, each) for each in changes)
+    )
+    return replace(table, note=f"Every metric of every slice is in {folder.CHANGES}.")
+
+
+def _method(comparison: Comparison) -> str:
+    if (drawn := comparison.resampling) is None:
+        return "This comparison has no intervals, so it cannot tell a change from noise."
+    return (
+        f"The intervals come from a paired bootstrap over {drawn.unit}s, "
+        f"with {drawn.replicates:,} replicates and the seed {drawn.seed}."
+    )
+
+
+def _bars(title: str, axis: str, changes: Mapping[str, Change]) -> Chart:
+    """The largest changes, in the order given."""
+    known = {name: each.change for name, each in changes.items() if each.change is not None}
+    largest = set(sorted(known, key=lambda name: -abs(known[name]))[:_MOST_BARS])
+    shown = {name: each for name, each in changes.items() if name in largest}
+    series = Series(
+        "change",
+        list(shown),
+        [each.change for each in shown.values()],
+        low=[each.low for each in shown.values()],
+        high=[each.high for each in shown.values()],
+        tones=[tables.tone_of(each) for each in shown.values()],
+    )
+    note = "Red is worse and green is better."
+    if any(each.low is not None for each in shown.values()):
+        note += " Whiskers span the 95% interval, and a bar of neither colour is within noise."
+    return Chart(title, "bar", axis, "candidate less baseline", [series] if shown else [], note)

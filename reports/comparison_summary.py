@@ -1,0 +1,73 @@
+"""A comparison in a few lines: its verdict, and its summary for a terminal and in Markdown."""
+
+from collections.abc import Mapping, Sequence
+
+from highbeam.reports import comparison_tables as tables
+from highbeam.reports.gates import gate_table
+from highbeam.reports.markdown import literal, markdown_table
+from highbeam.reports.terminal import format_table, printable
+from highbeam.schemas.comparison import REPORT, Change, Comparison
+from highbeam.schemas.display import Table
+from highbeam.schemas.gates import GateResult
+from highbeam.storage import files
+
+_MOST_ROWS = 5
+
+
+def state_verdict(headline: Mapping[str, Change], gates: Sequence[GateResult]) -> str:
+    """Whether the gates held, and what became of the first headline metric."""
+    sentences = []
+    if gates:
+        failed = sum(gate.failed for gate in gates)
+        count, outcome = (failed, "failed") if failed else (len(gates), "passed")
+        sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
+    sentences += [_describe(label, change) for label, change in list(headline.items())[:1]]
+    return " ".join(sentences)
+
+
+def format_comparison(comparison: Comparison) -> str:
+    """What `highbeam compare` prints."""
+    blocks = [printable(comparison.verdict), *map(format_table, _tables(comparison))]
+    report = printable(f"Report: {files.join(comparison.path, REPORT)}")
+    return "\n\n".join([*blocks, *_labels(comparison), report])
+
+
+def markdown_summary(comparison: Comparison) -> str:
+    """`summary.md`, for a pull request or a CI job's page."""
+    runs = [f"Baseline: {comparison.baseline}", f"Candidate: {comparison.candidate}"]
+    warnings = [f"Warning: {warning}" for warning in comparison.warnings]
+    blocks = [
+        f"## {literal(comparison.verdict)}",
+        "\n".join(f"- {literal(line)}" for line in [*runs, *warnings]),
+        *map(markdown_table, _tables(comparison)),
+        *_labels(comparison),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _tables(comparison: Comparison) -> list[Table]:
+    possible = [
+        gate_table(comparison.gates),
+        tables.headline_table(comparison),
+        tables.clearest_changes(comparison, "worse", _MOST_ROWS),
+        tables.movers_table(comparison, _MOST_ROWS),
+    ]
+    return [table for table in possible if table.rows]
+
+
+def _labels(comparison: Comparison) -> list[str]:
+    if comparison.labels is None:
+        return []
+    lost = (comparison.labels["outcome"] == "lost").sum()
+    return [f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."]
+
+
+def _describe(label: str, change: Change) -> str:
+    if change.change is None:
+        return f"{label} cannot be compared: {change.note}."
+    if change.direction == "same":
+        return f"{label} is unchanged at {change.candidate:.4f}."
+    moved = f"{label} is {change.direction} by {abs(change.change):.4f}"
+    if change.significant is None:
+        return f"{moved} ({change.note})."
+    return f"{moved}, which {'is more than' if change.significant else 'may be'} noise."

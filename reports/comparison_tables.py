@@ -1,0 +1,106 @@
+"""The tables of a comparison, which the terminal, the Markdown summary and the report share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from highbeam.schemas.comparison import ROUNDING, Change, Comparison
+from highbeam.schemas.display import Cell, Table, Tone
+
+IN_WHOLE_RUN = pl.col("slice").is_null()
+
+
+def changes_of(rows: pl.DataFrame) -> list[Change]:
+    return [Change.of(row) for row in rows.iter_rows(named=True)]
+
+
+def tone_of(change: Change) -> Tone:
+    """A change that may be noise has no colour."""
+    if change.significant is False or change.direction not in ("better", "worse"):
+        return "neutral"
+    return "good" if change.direction == "better" else "bad"
+
+
+def signed(value: float | None) -> str | None:
+    return None if value is None else f"{value:+.4f}"
+
+
+def span(change: Change) -> str | None:
+    return None if change.low is None else f"{signed(change.low)} to {signed(change.high)}"
+
+
+def change_table(title: str, heading: str, changes: Iterable[tuple[str, Change]]) -> Table:
+    """Named changes. The column of intervals is left out if it would be empty."""
+    named = list(changes)
+    has_intervals = any(change.low is not None for _, change in named)
+    columns = [heading, "baseline", "candidate", "change", *["95% interval"] * has_intervals]
+    rows: list[Sequence[Cell]] = [
+        [name, each.baseline, each.candidate, signed(each.change)]
+        + [span(each)] * has_intervals
+        + [_reading(each)]
+        for name, each in named
+    ]
+    return Table(title, [*columns, "reading"], rows, 4, tones=[tone_of(each) for _, each in named])
+
+
+def headline_table(comparison: Comparison) -> Table:
+    return change_table("Headline", "metric", comparison.headline.items())
+
+
+def clearest_changes(comparison: Comparison, direction: str, most: int) -> Table:
+    """The changes for the `better` or the `worse` that are furthest from noise.
+
+    Where there are no intervals at all, they are the whole run's largest.
+    """
+    moved = comparison.changes.filter(direction=direction)
+    size = pl.col("change").abs()
+    if comparison.changes["low"].is_not_null().any():
+        moved = moved.filter("significant")
+        size /= pl.col("high") - pl.col("low") + ROUNDING
+        title = f"Clearly {direction}"
+        note = "Among many intervals, one in twenty excludes zero by chance."
+    else:
+        moved, title, note = moved.filter(IN_WHOLE_RUN), f"Largest changes for the {direction}", ""
+    shown = changes_of(moved.sort(size, descending=True, maintain_order=True).head(most))
+    table = change_table(title, "metric", ((subject_of(each), each) for each in shown))
+    return replace(table, note=f"{_part(most, moved.height)} {note}".strip())
+
+
+def subject_of(change: Change) -> str:
+    return change.metric if change.slice is None else f"{change.metric} in {change.slice}"
+
+
+def movers_table(comparison: Comparison, most: int) -> Table:
+    if comparison.movers is None or comparison.movers.width == 1:
+        return Table("", [], [])
+    unit, *measures = comparison.movers.columns
+    moved = pl.any_horizontal(
+        pl.col(name).abs() > ROUNDING for name in measures if name != "labels"
+    )
+    rows = comparison.movers.filter(moved).head(most)
+    lead = next(iter(comparison.headline), "")
+    return frame_table(
+        f"The {unit}s that moved most",
+        rows,
+        {"influence": f"influence on {lead}"},
+        f"Influence is the change in {lead}, less its change without that {unit}."
+        * ("influence" in measures),
+    )
+
+
+def frame_table(title: str, rows: pl.DataFrame, names: Mapping[str, str], note: str = "") -> Table:
+    return Table(title, [names.get(name, name) for name in rows.columns], rows.rows(), 4, note)
+
+
+def _part(shown: int, total: int) -> str:
+    return f"These are {shown:,} of {total:,}." if total > shown else ""
+
+
+def _reading(change: Change) -> str:
+    if change.direction is None:
+        return change.note or ""
+    words: str = change.direction
+    if change.significant is not None and change.direction != "same":
+        words = f"{words}, beyond noise" if change.significant else "within noise"
+    return words if change.note in (None, "no interval") else f"{words} ({change.note})"

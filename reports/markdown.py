@@ -1,0 +1,22 @@
+"""Text and tables as GitHub-flavoured Markdown."""
+
+import re
+
+from highbeam.reports.terminal import format_cell, printable
+from highbeam.schemas.display import Table
+
+# An underscore between two letters or digits is never emphasis, and metric names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def literal(text: str) -> str:
+    """One line that shows as `text`, whatever markup or links it seems to hold."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text).replace("\n", " "))
+
+
+def markdown_table(table: Table) -> str:
+    cells = [[format_cell(cell, table.decimals) for cell in row] for row in table.rows]
+    header, *rows = ([literal(cell) for cell in row] for row in [table.columns, *cells])
+    lines = (f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    blocks = [f"### {literal(table.title)}", "\n".join(lines), literal(table.note)]
+    return "\n\n".join(filter(None, blocks))

@@ -3,6 +3,7 @@
 import base64
 from functools import cache
 from importlib import metadata, resources
+from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
@@ -31,7 +32,7 @@ def _scripts() -> bytes:
     library = metadata.distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     drawing = resources.files("highbeam.reports") / "templates" / "draw.js"
     return b"<script>%b</script>\n<script>%b</script>\n" % (
-        library.read_bytes(),
+        Path(str(library)).read_bytes(),
         drawing.read_bytes(),
     )
 

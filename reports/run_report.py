@@ -130,7 +130,7 @@ def _provenance(manifest: Manifest) -> list[Table]:
             [role, _abridged(found.paths), found.files, found.bytes, found.digest]
             for role, found in manifest.inputs.items()
         ],
-        note=f"Run {manifest.run_id}, made {manifest.created} by highbeam {manifest.highbeam_version}.",
+        note=f"Made {manifest.created} by highbeam {manifest.highbeam_version}.",
     )
     return [settings, inputs]
 

@@ -1,0 +1,28 @@
+import sys
+from datetime import datetime
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def nightly(
+    config: Annotated[str, Argument(metavar="CONFIG", help="The models and gates, in YAML.")],
+    date: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The night. By default, today."),
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Score and judge the date again, though nothing changed.")
+    ] = False,
+) -> None:
+    """Score each model's predictions of one date, apply the gates and update the history."""
+    from highbeam.pipelines.nightly import require_passed, run_nightly
+    from highbeam.reports.history_report import format_nights
+    from highbeam.reports.terminal import printable
+
+    def tell(progress: str) -> None:
+        print(printable(progress), file=sys.stderr)
+
+    nights, report = run_nightly(config, date.date() if date else None, tell, overwrite=overwrite)
+    print(f"{format_nights(nights)}\n\nOpen {printable(report)}")
+    require_passed(nights)

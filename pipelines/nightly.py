@@ -1,0 +1,51 @@
+"""The nightly job: each model's night, one after the other, and the history that they add to."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from highbeam.pipelines.candidates import Candidate
+from highbeam.pipelines.night import Attempt
+from highbeam.pipelines.runners import load_runner
+from highbeam.readers.nightly import read_nightly
+from highbeam.reports.history_files import history_files
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.history import ERRORS, Night
+from highbeam.schemas.run import REPORT
+from highbeam.storage.history import History
+
+
+def run_nightly(
+    config: str, date: datetime.date | None, tell: Callable[[str], None], *, overwrite: bool = False
+) -> tuple[list[Night], str]:
+    """The outcome for each model, and the path of the trend page. `tell` receives the progress.
+
+    A fault in `config` raises `InputError` before any work. A model's fault is its night's outcome.
+    """
+    nightly = read_nightly(config)
+    runner = load_runner(nightly.runner_config, nightly.beam_flags)
+    if not runner.waits:
+        raise InputError(f"{config}: the runner must wait for each job, whose result is compared.")
+    candidates = [Candidate.of(model, runner, config) for model in nightly.completed_models()]
+    date = date or datetime.datetime.now(nightly.zone).date()
+    midnight = datetime.datetime.combine(date, datetime.time(), nightly.zone)
+    history = History(nightly.output, history_files)
+    history.attempts()  # A log that cannot be read is not added to.
+
+    nights = []
+    for candidate in candidates:
+        name = candidate.model.name
+        with history.turn(name, partial(tell, f"{name}: waiting for another invocation")):
+            attempt = Attempt(candidate, midnight, history, tell, overwrite=overwrite)
+            nights.append(attempt.make())
+    history.refresh()  # An invocation may have died between an entry and its views.
+    return nights, history.path(REPORT)
+
+
+def require_passed(nights: Sequence[Night]) -> None:
+    """Raises the error of the lowest exit status, so that 4 means that every model was scored."""
+    failed = [night for night in nights if night.status != "passed"]
+    for status, error in ERRORS.items():
+        if any(night.status == status for night in failed):
+            named = ", ".join(f"{night.model} ({night.status})" for night in failed)
+            raise error(f"{len(failed)} of {len(nights)} models did not pass: {named}.")

@@ -1,0 +1,213 @@
+"""The nightly history as a trend page, and one date's nights as text."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from highbeam.reports.gates import gate_table
+from highbeam.reports.html import render_page
+from highbeam.reports.terminal import format_cell, printable
+from highbeam.schemas.comparison import Change
+from highbeam.schemas.display import Cell, Chart, Figure, Notice, Page, Section, Series, Table, Tone
+from highbeam.schemas.history import Night
+from highbeam.schemas.run import REPORT
+
+_LEAD_METRICS = 2
+_WATCHED = datetime.timedelta(days=7)
+"""How long a model without new nights is missed, before it counts as retired."""
+
+_OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed a gate",
+    "missing": "has no predictions",
+    "stale": "has stale predictions",
+    "unreadable": "has an input that cannot be read",
+    "blocked": "was blocked by a check",
+    "uncompared": "could not be compared",
+    "crashed": "crashed",
+    "unfinished": "has not finished",
+}
+
+
+def render_history(nights: Sequence[Night]) -> bytes:
+    """The trend page of at least one night, in order of date. It holds no time of day."""
+    return render_page(_page(nights))
+
+
+def format_nights(nights: Sequence[Night]) -> str:
+    """What `highbeam nightly` prints."""
+    lines = [_verdict(nights)]
+    for night in nights:
+        figures = [
+            f"{figure.label} {format_cell(figure.value, 4)}  {figure.note}".rstrip()
+            for figure in _figures(night)
+        ]
+        details = [*night.reason.splitlines(), *figures, *(f"warning: {w}" for w in night.warnings)]
+        lines += ["", f"{night.model} {_OUTCOMES[night.status]}", *(f"  {d}" for d in details)]
+    return printable("\n".join(lines))
+
+
+def _page(nights: Sequence[Night]) -> Page:
+    today = nights[-1].date
+    latest = sorted((night for night in nights if night.date == today), key=_passed)
+    notices = [*_notices(latest), *_absences(nights)]
+    tone: Tone = "warning" if notices else "good"
+    return Page(
+        title="Nightly evaluations",
+        subtitle=f"{nights[0].date} to {today}",
+        verdict=_verdict(latest),
+        tone=tone if all(map(_passed, latest)) else "bad",
+        notices=notices,
+        figures=[
+            Figure(f"{night.model}: {figure.label}", figure.value, figure.note, figure.tone)
+            for night in latest
+            for figure in _figures(night)[:_LEAD_METRICS]
+        ],
+        sections=[
+            Section("Last night", [_overview(latest), *_gates(latest)]),
+            Section(
+                "Trends", list(_trends(nights)), "A red point failed a gate. A gap has no score."
+            ),
+            Section("History", list(_logs(nights)), "A date leads to that night's report."),
+        ],
+    )
+
+
+def _passed(night: Night) -> bool:
+    return night.status == "passed"
+
+
+def _verdict(nights: Sequence[Night]) -> str:
+    failed = [f"{each.model} {_OUTCOMES[each.status]}" for each in nights if not _passed(each)]
+    if not failed:
+        who = nights[0].model if len(nights) == 1 else f"all {len(nights)} models"
+        return f"{nights[0].date}: {who} passed."
+    rest = f" {len(nights) - len(failed)} of {len(nights)} passed." if len(nights) > 1 else ""
+    return f"{nights[0].date}: {', '.join(failed)}.{rest}"
+
+
+def _notices(nights: Sequence[Night]) -> Iterator[Notice]:
+    for night in nights:
+        if not _passed(night):
+            text = f"{night.model} {_OUTCOMES[night.status]}."
+            yield Notice(text, night.reason.splitlines(), tone="bad")
+    for night in nights:
+        if night.warnings:
+            yield Notice(f"Warnings for {night.model}", night.warnings)
+
+
+def _absences(nights: Sequence[Night]) -> Iterator[Notice]:
+    today = nights[-1].date
+    for model, date in {night.model: night.date for night in nights}.items():
+        if today - _WATCHED <= date < today:
+            yield Notice(f"{model} has no entry for {today}. Its last night is {date}.")
+
+
+def _figures(night: Night) -> list[Figure]:
+    return [
+        Figure(label, night.metrics[metric], *_movement(night.changes.get(label)))
+        for label, metric in night.headline.items()
+    ]
+
+
+def _movement(change: Change | None) -> tuple[str, Tone]:
+    if change is None or change.change is None:
+        return "", "neutral"
+    if change.direction == "same":
+        return "unchanged", "neutral"
+    if change.low is None or change.high is None:
+        return f"{change.change:+.4f}, {change.direction}, no interval", "neutral"
+    moved = f"{change.change:+.4f} [{change.low:+.4f}, {change.high:+.4f}]"
+    if not change.significant:
+        return f"{moved}, within noise", "neutral"
+    return f"{moved}, {change.direction}", "good" if change.direction == "better" else "bad"
+
+
+def _overview(nights: Sequence[Night]) -> Table:
+    rows: dict[str, list[Cell]] = {}
+    for night in nights:
+        if night.comparison:
+            shows = f"what changed since {_baseline(night)}, and where"
+            rows[night.comparison] = [f"{night.model}: comparison", shows]
+        if night.run:
+            rows[night.run] = [f"{night.model}: run", "scores, curves and checks"]
+    links = [f"{folder}/{REPORT}" for folder in rows]
+    return Table("Reports to open", ["report", "shows"], list(rows.values()), links=links)
+
+
+def _gates(nights: Sequence[Night]) -> Iterator[Table]:
+    for night in nights:
+        if night.gates:
+            yield replace(
+                gate_table(night.gates), title=f"Gates of {night.model}", folded=_passed(night)
+            )
+
+
+def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
+    """A chart for each headline metric and each gated one, with a line a model."""
+    benchmarks = sorted({night.benchmark for night in nights})
+    for benchmark in benchmarks:
+        own = [night for night in nights if night.benchmark == benchmark]
+        labels = {metric: label for night in own for label, metric in night.headline.items()}
+        gated = [
+            gate.subject for night in own for gate in night.gates if gate.subject in night.metrics
+        ]
+        for metric in dict.fromkeys([*labels, *gated]):
+            label = labels.get(metric, metric)
+            title = label if len(benchmarks) == 1 else f"{label} ({benchmark})"
+            lines = [_line(model, its, metric) for model, its in _by_model(own).items()]
+            yield Chart(title, "line", "", label, lines)
+
+
+def _line(model: str, nights: Sequence[Night], metric: str) -> Series:
+    return Series(
+        model,
+        [str(night.date) for night in nights],
+        [night.metrics.get(metric) for night in nights],
+        hover=[_OUTCOMES[night.status] for night in nights],
+        tones=["bad" if night.status == "failed" else "neutral" for night in nights],
+    )
+
+
+def _logs(nights: Sequence[Night]) -> Iterator[Table]:
+    for model, own in _by_model(nights).items():
+        lead = next((night.headline for night in reversed(own) if night.headline), {})
+        lead = dict(list(lead.items())[:_LEAD_METRICS])
+        newest_first = own[::-1]
+        yield Table(
+            model,
+            ["date", "status", *lead, "baseline", "why"],
+            [
+                [
+                    str(night.date),
+                    night.status,
+                    *map(night.metrics.get, lead.values()),
+                    _baseline(night),
+                    " ".join([*night.reason.splitlines(), *night.warnings]),
+                ]
+                for night in newest_first
+            ],
+            decimals=4,
+            tones=[_tone(night) for night in newest_first],
+            links=[
+                (folder := night.comparison or night.run) and f"{folder}/{REPORT}"
+                for night in newest_first
+            ],
+        )
+
+
+def _tone(night: Night) -> Tone:
+    if night.judged:
+        return "neutral" if _passed(night) else "bad"
+    return "warning"
+
+
+def _baseline(night: Night) -> str | None:
+    if night.baseline is None:
+        return None
+    return str(night.baseline.date or night.baseline.run.rpartition("/")[2])
+
+
+def _by_model(nights: Sequence[Night]) -> dict[str, list[Night]]:
+    models = sorted({night.model for night in nights})
+    return {model: [night for night in nights if night.model == model] for model in models}

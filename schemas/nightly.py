@@ -1,0 +1,92 @@
+"""The file that `highbeam nightly` reads."""
+
+import datetime
+from string import Formatter
+from typing import Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from highbeam.schemas.errors import suggest
+from highbeam.schemas.gates import Gate
+from highbeam.schemas.settings import Configuration
+
+LAST_PASSED = "last_passed"
+
+
+class Defaults(Configuration):
+    """The keys that stand at the top of the file for every model, or under one for that one."""
+
+    benchmark: str | None = None
+    truth: str | None = None
+    split: str | None = None
+    predictions: str | None = None
+    config: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    baseline: datetime.date | str = Field(LAST_PASSED, union_mode="left_to_right")
+    gates: list[Gate] = Field(default_factory=list)
+    allow_identical: bool = False
+    max_age_hours: float | None = Field(None, ge=0)
+
+    @field_validator("predictions")
+    @classmethod
+    def _names_the_date(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        fields = [field for _, field, _, _ in Formatter().parse(pattern) if field is not None]
+        for field in fields:
+            if field not in ("date", "model"):
+                raise ValueError(f"unknown field {{{field}}}. {suggest(field, ['date', 'model'])}")
+        if "date" not in fields:
+            raise ValueError("it needs {date}, or every night would find the same predictions")
+        pattern.format(date=datetime.date.min, model="")
+        return pattern
+
+
+class Model(Defaults):
+    name: str = Field(min_length=1, max_length=64)
+
+
+class Nightly(Defaults):
+    output: str = Field(min_length=1)
+    runner_config: str | None = None
+    beam_flags: list[str] = Field(default_factory=list)
+    timezone: str = "UTC"
+    models: list[Model] = Field(min_length=1)
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name != "UTC" and name not in (known := available_timezones()):
+            raise ValueError(f"unknown time zone. {suggest(name, sorted(known))}")
+        return name
+
+    @model_validator(mode="after")
+    def _models_are_whole(self) -> Self:
+        names = [model.name.casefold() for model in self.models]
+        for model in self.completed_models():
+            if names.count(model.name.casefold()) > 1:
+                raise ValueError(f"two models are named {model.name!r}")
+            for key in ("benchmark", "predictions"):
+                if getattr(model, key) is None:
+                    raise ValueError(f"model {model.name!r} needs {key!r}, under it or at the top")
+        return self
+
+    @property
+    def zone(self) -> datetime.tzinfo:
+        # A slim container has no database of time zones.
+        return datetime.UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+
+    def completed_models(self) -> list[Model]:
+        """Each model with the defaults. Its gates and settings add to them, other keys replace."""
+        return [
+            model.model_copy(
+                update={
+                    key: getattr(self, key)
+                    for key in Defaults.model_fields
+                    if key not in model.model_fields_set
+                }
+                | {"gates": self.gates + model.gates, "settings": self.settings | model.settings}
+            )
+            for model in self.models
+        ]

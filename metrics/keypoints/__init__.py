@@ -1,0 +1,1 @@
+"""The repeatability of 3D keypoint detectors."""

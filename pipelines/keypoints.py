@@ -1,0 +1,94 @@
+"""3D keypoint repeatability, after Tombari, Salti and Di Stefano."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import polars as pl
+
+from highbeam.metrics.keypoints import matching, repeatability
+from highbeam.readers.keypoints.detectors import Schedule, schedule_trials
+from highbeam.readers.keypoints.loading import Resolution, read_resolution, read_scenes
+from highbeam.readers.keypoints.scenes import read_data_set
+from highbeam.reports import keypoints as report
+from highbeam.reports.spreadsheets import render_csv
+from highbeam.schemas.benchmark import (
+    COUNT,
+    FRACTION,
+    Benchmark,
+    Job,
+    Pairing,
+    Plan,
+    Scores,
+    Totals,
+)
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.keypoints import Cloud, KeypointSettings
+from highbeam.schemas.survey import Pending, Survey
+from highbeam.storage import files
+
+SHARD_BYTES = 24 << 20
+
+
+def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
+    """Workers measure each model once, before the scenes are spread."""
+    settings = job.settings
+    data_set = read_data_set(job.required_truth, job.split, settings.noise_levels)
+    if any(finding.blocks for finding in data_set.findings):
+        return Plan([], data_set.findings)
+    models = sorted({each.model for scene in data_set.scenes for each in scene.placements})
+    settings.require_models(model.name for model in models)
+    schedule = schedule_trials(job.predictions, data_set, settings.missing_samples)
+    return Survey(
+        [partial(read_resolution, model, settings) for model in models],
+        partial(_spread, job, schedule, [*data_set.findings, *schedule.findings], models),
+    )
+
+
+def _spread(
+    job: Job[KeypointSettings],
+    schedule: Schedule,
+    findings: Sequence[Finding],
+    models: Sequence[Cloud],
+    resolutions: Sequence[Resolution],
+) -> Plan:
+    findings = [*findings, *(finding for each in resolutions for finding in each.findings)]
+    if any(finding.blocks for finding in findings):
+        return Plan([], findings)
+    lengths = {model.stem: each.length for model, each in zip(models, resolutions, strict=True)}
+    size = schedule.size + sum(files.stat(scene.cloud.path).size for scene, _ in schedule.scenes)
+    shards = job.cut(schedule.scenes, per_shard=len(schedule.scenes) * SHARD_BYTES / max(size, 1))
+    return Plan(
+        [(scenes, lengths) for scenes in shards],
+        findings,
+        {"mesh_resolutions": lengths},
+        schedule.partial,
+    )
+
+
+def finish(by_detector: Mapping[str, pl.DataFrame], _: Totals, __: KeypointSettings) -> Scores:
+    pairs = repeatability.gather_pairs(by_detector.values())
+    groups = repeatability.mean_by_group(pairs)
+    return Scores(
+        metrics=repeatability.name_metrics(pairs),
+        headline=report.headline(groups),
+        tables=[report.summary_table(groups)],
+        sections=report.sections(pairs, groups),
+        files={report.PAIRS_FILE: render_csv(pairs)},
+    )
+
+
+BENCHMARK = Benchmark(
+    name="keypoints",
+    title="3D keypoint repeatability",
+    settings=KeypointSettings,
+    plan=plan,
+    survey_rounds=1,
+    read=lambda _, shard: read_scenes(*shard),
+    match=matching.match_keypoints,
+    verify=matching.verify_repeats,
+    combine=repeatability.score_pairs,
+    finish=finish,
+    scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
+    truth_rows=repeatability.placed_models,
+    pairing=Pairing(unit="scene", statistics=repeatability.resample_scenes),
+)

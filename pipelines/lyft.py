@@ -1,0 +1,92 @@
+"""The Lyft Perception Challenge: pixel F-beta for car and road, less a frame-rate penalty."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import polars as pl
+
+from highbeam.metrics.pixels import f_score
+from highbeam.readers.lyft import layouts, loading
+from highbeam.readers.lyft.frames import Masks, Truth
+from highbeam.reports import lyft as report
+from highbeam.schemas.benchmark import (
+    FRACTION,
+    Benchmark,
+    Job,
+    Pairing,
+    Plan,
+    Scale,
+    Scores,
+    Totals,
+)
+from highbeam.schemas.display import Section
+from highbeam.schemas.lyft import METRICS, TARGET_FPS, LyftSettings
+from highbeam.schemas.survey import Pending, together
+
+FRAMES_PER_SHARD = 125
+
+_SCALES = {
+    "score": Scale(-TARGET_FPS, 100.0),
+    "fps_penalty": Scale(high=TARGET_FPS, higher_is_better=False),
+}
+
+
+def plan(job: Job[LyftSettings]) -> Pending[Plan]:
+    return together(
+        layouts.list_truth(job.required_truth, job.scratch),
+        layouts.list_predictions(job.predictions, job.scratch),
+        then=partial(_spread, job),
+    )
+
+
+def _spread(
+    job: Job[LyftSettings], truth: layouts.Listing[Truth], predictions: layouts.Listing[Masks]
+) -> Plan:
+    paired = layouts.pair_frames(truth, predictions, job.split, job.settings.missing_samples)
+    if any(finding.blocks for finding in paired.findings):
+        return Plan([], paired.findings)
+    loading.remember_frames(job.scratch, paired.frames)
+    return Plan(job.cut(paired.frames, FRAMES_PER_SHARD), paired.findings, partial=paired.partial)
+
+
+def finish(by_class: Mapping[str, pl.DataFrame], _: Totals, settings: LyftSettings) -> Scores:
+    metrics = f_score.score_frames(by_class, settings.fps)
+    return Scores(
+        metrics=metrics,
+        headline=report.headline(metrics),
+        tables=[report.class_table(by_class, metrics)],
+        sections=[report.along_the_video(by_class)],
+        findings=[f_score.check_predicted(metrics)],
+    )
+
+
+def illustrate(
+    job: Job[LyftSettings], _: pl.LazyFrame, by_class: Mapping[str, pl.DataFrame]
+) -> list[Section]:
+    worst = f_score.worst_frames(by_class, report.WORST_FRAMES)
+    frames = loading.recall_frames(job.scratch, worst["sample"])
+    pictures = [
+        report.overlay_errors(frame.sample, frame.truth.name, cost, *masks)
+        for frame, cost in zip(frames, worst["cost"], strict=True)
+        if (masks := loading.FrameReader(job.settings).read(frame))
+    ]
+    return [report.worst_section(pictures)]
+
+
+BENCHMARK = Benchmark(
+    name="lyft",
+    title="Lyft Perception Challenge",
+    settings=LyftSettings,
+    plan=plan,
+    survey_rounds=1,
+    read=lambda job, frames: loading.read_frames(frames, job.settings),
+    match=f_score.count_errors,
+    verify=f_score.verify_pixels,
+    combine=f_score.frame_costs,
+    finish=finish,
+    illustrate=illustrate,
+    scale=lambda metric: _SCALES.get(metric, FRACTION),
+    truth_rows=lambda records: records.select("class", "sample", "width", "height", "label_pixels"),
+    pairing=Pairing(unit="frame", statistics=f_score.resample_frames),
+    metric_names=lambda _: METRICS,
+)

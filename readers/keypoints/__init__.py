@@ -1,0 +1,1 @@
+"""The files of the 3D keypoint benchmark."""

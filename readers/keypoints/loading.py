@@ -1,0 +1,100 @@
+"""The contents of the keypoint benchmark's files, checked."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from highbeam.metrics.keypoints.geometry import is_rigid, mean_edge_length
+from highbeam.metrics.keypoints.matching import SceneGeometry, split_radius
+from highbeam.readers.attempts import Attempts
+from highbeam.readers.keypoints.formats import FEAT_COLUMNS, read_feat, read_pose
+from highbeam.readers.ply import read_mesh
+from highbeam.schemas import keypoints
+from highbeam.schemas.benchmark import Batch
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.keypoints import Cloud, KeypointSettings, Scene, Trial
+
+
+class Resolution(NamedTuple):
+    length: float | None
+    findings: list[Finding]
+
+
+def read_resolution(model: Cloud, settings: KeypointSettings) -> Resolution:
+    """A model's mesh resolution: the one that is set, or else its mean edge length."""
+    meshes, known = Attempts(keypoints.VALID_PLY), Attempts(keypoints.KNOWN_RESOLUTION)
+    length = None
+    if mesh := meshes.read(read_mesh, model.path):
+        length = settings.resolution_of(model.name) or mean_edge_length(*mesh)
+        known.expect(length, f"{model.path}: the model {model.name} has no faces to measure")
+    return Resolution(length, [meshes.finding(), known.finding()])
+
+
+def read_scenes(
+    scenes: Sequence[tuple[Scene, Sequence[Trial]]], resolutions: Mapping[str, float]
+) -> Batch:
+    """The labels are the pairs of a model and a scene, once for each detector, and the predictions
+    are the keypoints of both. `resolutions` is by the model's stem."""
+    meshes, poses = Attempts(keypoints.VALID_PLY), Attempts(keypoints.VALID_POSE)
+    rigid, feats = Attempts(keypoints.RIGID_POSE), _Feats()
+    geometry, pairs = {}, []
+    tables = [pl.DataFrame(schema=keypoints.KEYPOINTS)]
+    for scene, trials in scenes:
+        sample, matrices = scene.cloud.stem, []
+        for placement in scene.placements:
+            if (pose := poses.read(read_pose, placement.pose)) is not None:
+                rigid.expect(is_rigid(pose), placement.pose)
+                matrices.append(pose)
+        if mesh := meshes.read(read_mesh, scene.cloud.path):
+            lengths = np.array([resolutions[each.model.stem] for each in scene.placements])
+            geometry[sample] = SceneGeometry(mesh.vertices, np.array(matrices), lengths)
+        for detector, scene_feat, model_feats in trials:
+            tables.append(feats.table(scene_feat, detector, sample, None))
+            for (index, model, _), path in model_feats.items():
+                tables.append(feats.table(path, detector, sample, index))
+                pairs.append((detector, sample, index, model.name, index, resolutions[model.stem]))
+    return Batch(
+        samples=pl.DataFrame(
+            [(scene.cloud.stem, scene.cloud.name, scene.cloud.noise) for scene, _ in scenes],
+            schema=["sample", "scene", "noise"],
+            orient="row",
+        ),
+        labels=pl.DataFrame(pairs, schema=keypoints.PAIRS, orient="row"),
+        predictions=pl.concat(tables),
+        findings=[each.finding() for each in (meshes, poses, rigid, feats.valid, feats.scaled)],
+        arrays=geometry,
+    )
+
+
+class _Feats:
+    """Reads each keypoint file of a shard once, though a model lies in many scenes."""
+
+    def __init__(self) -> None:
+        self.valid = Attempts(keypoints.VALID_FEAT)
+        self.scaled = Attempts(keypoints.POSITIVE_SCALES)
+        self._tables: dict[str | None, pl.DataFrame] = {}
+
+    def table(
+        self, path: str | None, detector: str, sample: str, model: int | None
+    ) -> pl.DataFrame:
+        if path not in self._tables:
+            self._tables[path] = self._read(path, adaptive=split_radius(detector)[1] is None)
+        return self._tables[path].select(
+            pl.lit(detector).alias("class"),
+            pl.lit(sample).alias("sample"),
+            pl.int_range(pl.len(), dtype=pl.Int32).alias("row"),
+            pl.lit(model, pl.Int32).alias("model_index"),
+            pl.exclude("index"),
+        )
+
+    def _read(self, path: str | None, *, adaptive: bool) -> pl.DataFrame:
+        rows = self.valid.read(read_feat, path) if path else None
+        if rows is None:
+            return pl.DataFrame(schema=dict.fromkeys(FEAT_COLUMNS, pl.Float64))
+        if adaptive and len(scales := rows[:, FEAT_COLUMNS.index("scale")]):
+            sound = (scales > 0) & np.isfinite(scales)
+            row = sound.argmin()
+            self.scaled.expect(sound[row], f"{path}: keypoint {row} has the scale {scales[row]}")
+        return pl.DataFrame(rows, schema=FEAT_COLUMNS, orient="row")

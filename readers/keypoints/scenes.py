@@ -1,0 +1,139 @@
+"""A data set's root: which scenes it has, at which noise levels, and where their files are."""
+
+import posixpath
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from highbeam.readers.attempts import Attempts
+from highbeam.readers.keypoints.formats import SceneIni, read_ini
+from highbeam.readers.natural_order import natural_key
+from highbeam.readers.splits import read_split
+from highbeam.schemas import keypoints
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.errors import InputError, suggest
+from highbeam.schemas.keypoints import Cloud, Placement, Scene
+from highbeam.storage import files
+
+
+class DataSet(NamedTuple):
+    """`stems` names every cloud under the root, whether or not it is scored."""
+
+    scenes: list[Scene]
+    stems: set[str]
+    findings: list[Finding]
+
+
+def read_data_set(root: str, split: str | None, noise_levels: list[float] | None) -> DataSet:
+    """Each INI's scene at each of `noise_levels`, or else at each level that it has a file for."""
+    listing = _Listing(root)
+    inis, distinct = Attempts(keypoints.VALID_INI), Attempts(keypoints.DISTINCT_NAMES)
+    present = Attempts(keypoints.FILES_PRESENT)
+    listed = split is not None and files.is_file(split)
+    described = {
+        path: ini
+        for path in listing.inis(None if listed else split)
+        if (ini := inis.read(read_ini, path))
+    }
+    if split and listed and not inis.offenders:
+        described = _listed_scenes(described, split)
+    scenes = [
+        scene
+        for path, ini in described.items()
+        for scene in _scenes(path, ini, listing, noise_levels, present)
+    ]
+    owners: dict[str, set[str]] = defaultdict(set)
+    for path, ini in described.items():
+        owners[f"scene {_name(ini.scene)}"].add(path)
+    for cloud in (each.model for scene in scenes for each in scene.placements):
+        owners[cloud.stem].add(cloud.path)
+    for scene in scenes:
+        owners[scene.cloud.stem].add(scene.cloud.path)
+    for name, paths in owners.items():
+        distinct.expect(len(paths) == 1, f"{name} is in {' and '.join(sorted(paths)[:2])}")
+    return DataSet(scenes, listing.stems, [inis.finding(), present.finding(), distinct.finding()])
+
+
+class _Listing:
+    """The INIs come from Windows, so a path's case and slashes do not count. Paths are only ever
+    looked up here, so none can lead out of the root."""
+
+    def __init__(self, root: str) -> None:
+        if files.is_file(root):
+            raise InputError(f"{root} is a file. --truth is the data set's root folder.")
+        self.root = root
+        self.stems: set[str] = set()
+        self._paths: dict[str, str] = {}
+        self._clouds: dict[str, dict[float, str]] = defaultdict(dict)
+        for file in files.files_at(root):
+            key = _key(files.relative(file.path, root))
+            self._paths.setdefault(key, file.path)
+            if key.endswith(".ply"):
+                self.stems.add(_name(file.path))
+            if noisy := re.fullmatch(r"(.+)_([0-9]+(?:\.[0-9]+)?)\.ply", key):
+                self._clouds[f"{noisy[1]}.ply"].setdefault(float(noisy[2]), file.path)
+
+    def inis(self, folder: str | None) -> list[str]:
+        keys = [key for key in self._paths if re.search(r"(?<!/desktop)\.ini$", key)]
+        if not keys:
+            raise InputError(f"{self.root} holds no .ini file. --truth is the data set's root.")
+        chosen = [key for key in keys if not folder or f"{_key(folder)}/" in key]
+        if not chosen:
+            folders = sorted({name for key in keys for name in key.split("/")[1:-1]})
+            raise InputError(
+                f"--split {folder} is no file, and no folder with INI files under {self.root}. "
+                + (suggest(str(folder), folders) if folders else "")
+            )
+        return [self._paths[key] for key in sorted(chosen, key=natural_key)]
+
+    def find(self, written: str) -> str | None:
+        return self._paths.get(_key(written))
+
+    def clouds(self, written: str) -> dict[float, Cloud]:
+        """By noise level. A file under the INI's very name is the clean one, if no `_0` is."""
+        exact = self.find(written)
+        paths = ({0.0: exact} if exact else {}) | self._clouds.get(_key(written), {})
+        return {
+            noise: Cloud(path, _name(written), _name(path), noise)
+            for noise, path in sorted(paths.items())
+        }
+
+
+def _key(path: str) -> str:
+    inside = path.replace("\\", "/").strip("/")
+    return "/" + posixpath.normpath(inside).lower().removesuffix(".gz")
+
+
+def _name(path: str) -> str:
+    return re.sub(r"(?is)^.*[/\\]|\.ply(\.gz)?$", "", path)
+
+
+def _listed_scenes(described: dict[str, SceneIni], split: str) -> dict[str, SceneIni]:
+    wanted = set(map(_name, read_split(split)))
+    known = sorted(_name(ini.scene) for ini in described.values())
+    if not wanted:
+        raise InputError(f"{split} lists no scene.")
+    if unknown := min(wanted.difference(known), default=None):
+        raise InputError(f"{split}: no INI has the scene {unknown!r}. {suggest(unknown, known)}")
+    return {path: ini for path, ini in described.items() if _name(ini.scene) in wanted}
+
+
+def _scenes(
+    path: str, ini: SceneIni, listing: _Listing, levels: list[float] | None, present: Attempts
+) -> list[Scene]:
+    """Only scenes are noisy: a model is always its clean file."""
+    placements = []
+    for index, (model_path, pose_path) in enumerate(ini.models):
+        model, pose = listing.clouds(model_path).get(0.0), listing.find(pose_path)
+        present.expect(model, f"{path}: MODEL_{index} {model_path} has no file ending in _0.ply")
+        present.expect(pose, f"{path}: MODEL_{index}_GROUNDTRUTH {pose_path} is missing")
+        if model and pose:
+            placements.append(Placement(index, model, pose))
+    clouds = listing.clouds(ini.scene)
+    return [
+        Scene(clouds[noise], tuple(placements))
+        for noise in sorted(set(levels or clouds or [0.0]))
+        if present.expect(
+            noise in clouds, f"{path}: PATH {ini.scene} has no file ending in _{noise:g}.ply"
+        )
+    ]

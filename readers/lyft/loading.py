@@ -1,0 +1,128 @@
+"""Frames as checked masks, and as pixel counts."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from highbeam.metrics.pixels import masks
+from highbeam.metrics.pixels.masks import Bitmap
+from highbeam.readers.attempts import Attempts
+from highbeam.readers.lyft.frames import CarlaLabel, Frame, Mask, Truth
+from highbeam.schemas import lyft
+from highbeam.schemas.benchmark import Batch
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.lyft import CLASSES, LyftSettings
+from highbeam.storage import files
+
+_LABELS = {"class": pl.String, "sample": pl.String, "row": pl.Int64}
+_LABELS |= dict.fromkeys(["width", "height", "label_pixels"], pl.Int64)
+_PREDICTIONS = dict.fromkeys(["predicted_pixels", "true_positives"], pl.Int64)
+
+
+class FrameReader:
+    """Reads frames one by one, and keeps what the checks found."""
+
+    def __init__(self, settings: LyftSettings) -> None:
+        self._settings, self._last_id = settings, settings.last_class_id
+        self._valid, self._sized = Attempts(lyft.VALID_PNG), Attempts(lyft.SAME_SIZE)
+        self._binary, self._known = Attempts(lyft.BINARY_MASKS), Attempts(lyft.KNOWN_CLASS_IDS)
+        self._height, self._ordered = Attempts(lyft.USUAL_HEIGHT), Attempts(lyft.CLASSES_IN_ORDER)
+
+    def findings(self) -> list[Finding]:
+        checks = self._valid, self._sized, self._known, self._binary, self._height, self._ordered
+        return [each.finding() for each in checks]
+
+    def read(self, frame: Frame) -> tuple[list[Bitmap], list[Bitmap]] | None:
+        """The true and the predicted masks, by class. None for a frame that cannot be scored."""
+        truth = self._masks(frame.truth)
+        predicted = self._masks(frame.prediction) if frame.prediction else []
+        if truth is None or predicted is None:
+            return None
+        shape = truth[0].values.shape
+        fits = [
+            self._sized.expect(
+                mask.values.shape == shape,
+                f"{mask.source} is {_size(mask)} pixels, and {truth[0].source} {_size(truth[0])}",
+            )
+            for mask in [*truth[1:], *predicted]
+        ]
+        if not all(fits):
+            return None
+        true = [mask.values for mask in truth]
+        found = [mask.values for mask in predicted] or [np.zeros(shape, bool)] * len(CLASSES)
+        if predicted:
+            self._ordered.expect(not masks.fit_better_swapped(true, found), predicted[0].source)
+        return true, found
+
+    def _masks(self, frame: Truth) -> list[Mask] | None:
+        if isinstance(frame, CarlaLabel):
+            label = self._valid.read(frame.read)
+            return label and self._from_label(label)
+        read = self._valid.read(frame.read)
+        return read and [self._members(mask) for mask in read]
+
+    def _members(self, mask: Mask) -> Mask:
+        largest = mask.values.max()
+        self._binary.expect(largest <= 1, f"{mask.source} holds {largest}")
+        return Mask(mask.values.astype(bool), mask.source)
+
+    def _from_label(self, label: Mask) -> list[Mask]:
+        settings, largest = self._settings, label.values.max()
+        self._known.expect(
+            largest <= self._last_id,
+            f"{label.source} holds the id {largest}, and the last is {self._last_id}",
+        )
+        if "hood_row" not in settings.model_fields_set:
+            usual = len(label.values) == lyft.LABEL_HEIGHT
+            self._height.expect(usual, f"{label.source} is {_size(label)} pixels")
+        return [Mask(each, label.source) for each in masks.car_and_road(label.values, settings)]
+
+
+def _size(mask: Mask) -> str:
+    height, width = mask.values.shape
+    return f"{width} x {height}"
+
+
+def read_frames(frames: Sequence[Frame], settings: LyftSettings) -> Batch:
+    """A label and a prediction for each frame and class, row for row.
+
+    Masks are counted as they are read, so memory holds one frame however large the shard is.
+    """
+    reader, labels, predictions = FrameReader(settings), [], []
+    for frame in frames:
+        if read := reader.read(frame):
+            for name, true, found in zip(CLASSES, *read, strict=True):
+                labelled, predicted, both = masks.count_overlap(true, found)
+                labels.append((name, frame.sample, frame.row, *true.shape[::-1], labelled))
+                predictions.append((predicted, both))
+    samples = pl.DataFrame(
+        [
+            (each.sample, each.truth.name, each.prediction and each.prediction.name)
+            for each in frames
+        ],
+        dict.fromkeys(["sample", "truth_name", "prediction_name"], pl.String),
+        orient="row",
+    )
+    return Batch(
+        samples,
+        pl.DataFrame(labels, _LABELS, orient="row"),
+        pl.DataFrame(predictions, _PREDICTIONS, orient="row"),
+        reader.findings(),
+    )
+
+
+def remember_frames(scratch: str, frames: Sequence[Frame]) -> None:
+    """Notes where the frames are, so that the report need not search the inputs again."""
+    files.write(_index(scratch), msgspec.json.encode(frames))
+
+
+def recall_frames(scratch: str, samples: Iterable[str]) -> list[Frame]:
+    frames = msgspec.json.decode(files.read_bytes(_index(scratch)), type=list[Frame])
+    by_sample = {frame.sample: frame for frame in frames}
+    return [by_sample[sample] for sample in samples]
+
+
+def _index(scratch: str) -> str:
+    return files.join(scratch, "frames.json")

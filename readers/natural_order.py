@@ -1,0 +1,12 @@
+"""The order in which people count files: `2.png` before `10.png`."""
+
+import re
+
+
+def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
+    """Digits compare as numbers, and letters without their case."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if index % 2 else part
+        for index, part in enumerate(parts)
+    ], name

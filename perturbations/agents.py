@@ -31,6 +31,8 @@ def perturb(
     """
     if not isinstance(agent, type):
         raise TypeError(f"perturb takes the agent's class, not {agent!r}. Or use an Injector.")
+    if hasattr(agent, "fault_injector"):
+        raise TypeError(f"{agent.__name__} is perturbed already. Give all its faults in one call.")
     # The evaluator would turn a later error into a failed route, and go on to the next one.
     resolved = resolve(faults)
     check_reading(reading)

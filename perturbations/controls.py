@@ -24,7 +24,7 @@ class Control:
 
 def snapshot(control: Any) -> Any:
     """A copy, which stays as it is when the agent or the evaluator reuses the original."""
-    if type(control).__name__ != "VehicleControl":
+    if not _is_carlas(control):
         return copy.deepcopy(control)
     twin = type(control)()  # CARLA's class cannot be copied or pickled.
     for name in _CARLA_FIELDS:
@@ -41,6 +41,8 @@ def idle(like: Any) -> Any:
     """
     if like is None:
         return getattr(sys.modules.get("carla"), "VehicleControl", Control)()
+    if _is_carlas(like):
+        return type(like)()
     zeros = dict.fromkeys(_PEDALS, 0.0)
     if isinstance(like, dict):
         return {**like, **zeros}
@@ -52,5 +54,9 @@ def idle(like: Any) -> Any:
         return like._replace(**zeros)
     control = snapshot(like)
     for name in _PEDALS:
-        setattr(control, name, 0.0)
+        object.__setattr__(control, name, 0.0)  # It may be a frozen dataclass.
     return control
+
+
+def _is_carlas(control: Any) -> bool:
+    return type(control).__name__ == "VehicleControl"

@@ -1,6 +1,7 @@
 """A robustness study: every model's runs against its clean one. It needs no engine."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
@@ -42,31 +43,33 @@ def run_study(path: str, output: str, *, overwrite: bool = False) -> Study:
     staging = Staging(output, MANIFEST)
     with staging.claim(overwrite=overwrite):
         try:
-            outcomes, paired, warnings = [], [], list[Notice]()
-            for model, paths in plan.models.items():
-                runs = {name: load_scored(f"{model}, {name}", paths[name], plan) for name in paths}
-                warnings += _warnings(model, runs)
-                for condition in runs:
-                    outcome, routes = _judge(model, condition, runs, plan)
-                    outcomes.append(outcome)
-                    paired.append(routes)
-            names = [ROUTES, run.REPORT]
-            study = Study(
-                FORMAT_VERSION,
-                staging.run_id,
-                plan.replicates,
-                plan.seed,
-                outcomes,
-                warnings,
-                names,
-            )
-            routes = pl.concat(paired)
+            study, routes = _carry_out(plan, staging.run_id)
             files.write(staging.staged(ROUTES), routes)
             files.write(staging.staged(run.REPORT), render_study(study, routes))
             staging.publish(study)
         finally:
             staging.discard()
     return study
+
+
+def _carry_out(plan: StudyFile, run_id: str) -> tuple[Study, pl.DataFrame]:
+    judged, warnings, caveats = [], list[Notice](), defaultdict[str, list[str]](list)
+    for model, paths in plan.models.items():
+        runs = {name: load_scored(f"{model}, {name}", path, plan) for name, path in paths.items()}
+        warnings += _warnings(model, runs)
+        for condition, scored in runs.items():
+            judged.append(_judge(model, condition, runs, plan))
+            for caveat in scored.caveats:
+                caveats[caveat].append(f"{model}, {condition}")
+    warnings += [
+        Notice(text, names if len(names) < len(judged) else ()) for text, names in caveats.items()
+    ]
+    outcomes, paired = zip(*judged, strict=True)
+    names = [ROUTES, run.REPORT]
+    study = Study(
+        FORMAT_VERSION, run_id, plan.replicates, plan.seed, list(outcomes), warnings, names
+    )
+    return study, pl.concat(paired)
 
 
 def _judge(

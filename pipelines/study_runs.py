@@ -24,6 +24,7 @@ class ScoredRun(NamedTuple):
     path: str
     routes: pl.DataFrame
     warnings: list[Notice]
+    caveats: list[str]
 
 
 def load_scored(name: str, path: str, plan: StudyFile) -> ScoredRun:
@@ -46,16 +47,16 @@ def _open_run(path: str) -> ScoredRun:
     settings = Bench2DriveSettings.parse(manifest.settings, f"The settings of {path}")
     totals = Totals(finished.samples(), facts=manifest.facts)
     warnings = [
-        *map(Notice, caveats(manifest.departures, partial=manifest.partial)),
-        *(
-            Notice(
-                f"{each.failed:,} of {each.examined:,} {each.problem}.", each.examples, each.remedy
-            )
-            for each in finished.checks()
-            if not each.passed
-        ),
+        Notice(f"{each.failed:,} of {each.examined:,} {each.problem}.", each.examples, each.remedy)
+        for each in finished.checks()
+        if not each.passed
     ]
-    return ScoredRun(path, bench2drive.route_table(finished.matches(), totals, settings), warnings)
+    return ScoredRun(
+        path,
+        bench2drive.route_table(finished.matches(), totals, settings),
+        warnings,
+        caveats(manifest.departures, partial=manifest.partial),
+    )
 
 
 def _score_results(path: str, plan: StudyFile) -> ScoredRun:
@@ -71,10 +72,8 @@ def _score_results(path: str, plan: StudyFile) -> ScoredRun:
     return ScoredRun(
         path,
         bench2drive.route_table(benchmark.match(batch, settings), totals, settings),
-        [
-            *map(Notice, caveats(settings.departures(), partial=planned.partial)),
-            *map(_notice, failed),
-        ],
+        [_notice(each) for each in failed],
+        caveats(settings.departures(), partial=planned.partial),
     )
 
 

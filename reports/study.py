@@ -123,7 +123,7 @@ def _outcomes(study: Study) -> Table:
             *("retention", "degradation", "95% interval", "broke", "mended"),
         ],
         [row(each) for each in study.outcomes],
-        note=f"The interval is the degradation's, from {study.replicates:,} paired draws of routes.",
+        note=f"The interval is the degradation's, from {study.replicates:,} paired resamples.",
         tones=["bad" if _degrades(each) else "neutral" for each in study.outcomes],
     )
 

@@ -1,0 +1,1 @@
+"""An illustration of a robustness study, on a synthetic toy world. Its scores mean nothing."""

@@ -1,12 +1,14 @@
 """Oriented 3D boxes by IoU, for indoor data sets and users' own."""
 
 from collections.abc import Mapping
+from math import inf
 
 import polars as pl
 
 from highbeam.metrics.boxes import checks, selection
 from highbeam.metrics.boxes.matching import match_by_iou, verify_matches
 from highbeam.metrics.boxes.precision import ClassSummary, box_metrics, summarise_class
+from highbeam.metrics.boxes.resampling import PAIRING
 from highbeam.readers.boxes import plan_boxes, read_boxes
 from highbeam.reports.boxes import curve_sections, precision_table
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals, given_paths
@@ -44,4 +46,6 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda _: FRACTION,
     truth_rows=truth_rows,
+    unnamed_samples=lambda split, _: 0 if split else inf,
+    pairing=PAIRING,
 )

@@ -7,7 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.readers.runs import Run
-from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.benchmark import Benchmark, Totals
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import MATCHES
 
@@ -36,6 +36,14 @@ def other_settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> 
     }
 
 
+def shared_totals(run: Run, other: Run) -> Totals:
+    """A run's totals, with its samples followed by those that only the other run lists."""
+    own = run.samples()
+    extra = other.samples().join(own, "sample", "anti", maintain_order="left").select("sample")
+    samples = pl.concat([own, extra], how="diagonal")
+    return Totals(samples, run.manifest.counts, run.manifest.tallies, run.manifest.facts)
+
+
 def has_records(run: Run) -> bool:
     return any(name.startswith(f"{MATCHES}/") for name in run.manifest.files)
 
@@ -52,10 +60,15 @@ def _settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str |
     return None
 
 
-def _samples(_: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+def _samples(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
     before, after = (set(run.samples()["sample"]) for run in (baseline, candidate))
-    sides = {"baseline": before - after, "candidate": after - before}
-    if found := [f"{_count(only)} only in the {side}" for side, only in sides.items() if only]:
+    sides = {"baseline": (before - after, candidate), "candidate": (after - before, baseline)}
+    found = [
+        f"{_count(only)} only in the {side}"
+        for side, (only, other) in sides.items()
+        if len(only) > benchmark.unnamed_samples(other.manifest.split, other.manifest.facts)
+    ]
+    if found:
         return f"their samples differ: {', and '.join(found)}. Evaluate both on the same split."
     return None
 

@@ -10,6 +10,7 @@ import polars as pl
 from highbeam.metrics.comparison import changes, labels
 from highbeam.metrics.comparison.gates import judge, unknown, unknown_name
 from highbeam.metrics.resampling.bootstrap import REPLICATES
+from highbeam.metrics.resampling.units import units_of
 from highbeam.pipelines import comparable
 from highbeam.pipelines.catalogue import find_benchmark
 from highbeam.readers.runs import Run
@@ -18,7 +19,7 @@ from highbeam.reports.comparison_summary import format_comparison, markdown_summ
 from highbeam.reports.gates import render_junit
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import comparison, slices
-from highbeam.schemas.benchmark import Benchmark, Pairing, Totals
+from highbeam.schemas.benchmark import Benchmark, Pairing
 from highbeam.schemas.comparison import Change, Comparison, Resampling
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateResult
@@ -97,19 +98,18 @@ def _pair(
     if pairing is None or not all(map(comparable.has_records, runs)):
         return _Paired(changes.without_intervals(table))
 
-    def statistics(run: Run) -> changes.Statistics:
-        totals = Totals(
-            run.samples(), run.manifest.counts, run.manifest.tallies, run.manifest.facts
+    def statistics(run: Run, other: Run) -> changes.Statistics:
+        totals, settings = (
+            comparable.shared_totals(run, other),
+            comparable.settings_of(benchmark, run),
         )
-        return pairing.statistics(
-            run.scan_matches(), totals, comparable.settings_of(benchmark, run)
-        )
+        return pairing.statistics(run.scan_matches(), totals, settings)
 
     resampling = Resampling(pairing.unit, replicates, seed)
     lead = next(iter(candidate.manifest.headline.values()), "")
     threads = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
     try:
-        before, after = threads.map(statistics, runs)
+        before, after = threads.map(statistics, runs, reversed(runs))
         influence = threads.submit(changes.influence, before[None], after[None], lead)
         table = changes.with_intervals(table, before, after, resampling, threads)
         outcomes = _outcomes(benchmark, pairing, baseline, candidate)
@@ -133,8 +133,9 @@ def _outcomes(
     outcomes, samples = labels.side_by_side(before, after), candidate.samples()
     if pairing.unit in outcomes.columns:
         return outcomes
-    unit = pl.col(pairing.unit if pairing.unit in samples.columns else "sample")
-    units = samples.select("sample", unit.cast(pl.String).alias(pairing.unit))
+    units = samples.select(
+        "sample", units_of(samples, pairing.unit, pool_unnamed=pairing.pool_unnamed)
+    )
     return outcomes.join(units, "sample", "left", maintain_order="left")
 
 
@@ -170,6 +171,10 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
     before, after = baseline.manifest, candidate.manifest
     if before.inputs["predictions"].digest == after.inputs["predictions"].digest:
         yield "Both runs scored the same predictions."
+    if (pairing := benchmark.pairing) and pairing.if_unnamed:
+        units = candidate.samples().get_column(pairing.unit, default=None)
+        if units is None or units.has_nulls():
+            yield pairing.if_unnamed
     yield from caveats(after.departures, partial=before.partial or after.partial)
     for words in comparable.other_settings(benchmark, baseline, candidate).values():
         yield f"The setting {words}. It leaves the official figures as they are."

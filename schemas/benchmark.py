@@ -139,7 +139,13 @@ class Pairing(Generic[S]):
 
     unit: str
     """What is resampled, as a noun that takes an s: `scene`, `route`. If the run's samples have a
-    column of this name, it tells each sample's unit. Otherwise each sample is a unit."""
+    column of this name, it tells each sample's unit."""
+
+    pool_unnamed: bool = False
+    """Whether the samples without a unit form one together. Otherwise each is its own."""
+
+    if_unnamed: str = ""
+    """The warning to give when there are such samples."""
 
     statistics: Callable[[pl.LazyFrame, Totals, S], Mapping[str | None, Statistic]]
     """From all the records: the statistic of the whole run, under None, and of each slice."""
@@ -158,6 +164,10 @@ class Pairing(Generic[S]):
 def given_paths(job: Job[Any]) -> dict[str, list[str]]:
     """The usual `Benchmark.sources`: the truth and the predictions, as they were given."""
     return {"truth": [job.required_truth], "predictions": [job.predictions]}
+
+
+def _as_planned(_: str | None, facts: Mapping[str, Any]) -> float:
+    return float(facts.get("unnamed_samples", 0))
 
 
 def _nothing(*_: object) -> Iterable[Finding]:
@@ -209,6 +219,10 @@ class Benchmark(Generic[S]):
 
     truth_rows: Callable[[pl.LazyFrame], pl.LazyFrame]
     """The part of the records that the truth alone decides. Comparable runs agree on it."""
+
+    unnamed_samples: Callable[[str | None, Mapping[str, Any]], float] = _as_planned
+    """How many samples a run covers without listing them, from its split and its facts: those that
+    only predictions would name. A comparable run may list that many more."""
 
     pairing: Pairing[S] | None = None
     """Without it, a comparison has changes and gates, and no intervals."""

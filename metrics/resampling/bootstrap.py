@@ -31,7 +31,7 @@ def draw_weights(units: int, replicates: int = REPLICATES, seed: int = 0) -> Wei
 
 def draw_batches(units: int, replicates: int, seed: int) -> Iterator[Weights]:
     """The rows of `draw_weights`, in batches that stay small however many the units are."""
-    random, size = np.random.default_rng(seed), max(_BATCH_CELLS // units, 1)
+    random, size = np.random.default_rng(seed), min(max(_BATCH_CELLS // units, 1), REPLICATES)
     for start in range(0, replicates, size):
         rows = min(size, replicates - start)
         yield random.multinomial(units, np.full(units, 1 / units), rows).astype(np.float64)

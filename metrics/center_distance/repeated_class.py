@@ -1,0 +1,126 @@
+"""One class's ranking, cut down to a slice and scored under the weights of its scenes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from highbeam.metrics.center_distance import repeated_curves, slices
+from highbeam.metrics.center_distance.class_records import ClassRecords
+from highbeam.metrics.center_distance.geometry import Floats, Mask
+from highbeam.metrics.center_distance.ranking import Ranking, tp_row
+from highbeam.metrics.pairs import Indices
+from highbeam.metrics.resampling.repeated import count_copies
+from highbeam.metrics.sample_slices import Partition, partition_by
+from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.schemas.pairing import Weights
+
+
+class RepeatedScore(NamedTuple):
+    """For R replicates: AP (thresholds, R), the errors (5, R) and the labels (R,)."""
+
+    aps: Floats
+    errors: Floats
+    labels: Floats
+
+
+@dataclass(frozen=True)
+class RankedClass:
+    """A ranking of N, with the sample and the slices of each prediction and each label.
+
+    `bands` is (thresholds, N). `kinds_of_label` marks the labels of each slice that has a recall.
+    """
+
+    ranking: Ranking
+    samples: Indices
+    bands: Indices
+    label_samples: Indices
+    label_bands: Indices
+    found: Mask
+    kinds_of_label: Mapping[str, Mask]
+
+    @classmethod
+    def of(cls, records: ClassRecords, settings: NuScenesSettings) -> Self:
+        bands, of_labels = distance_members(records, settings)
+        return cls(
+            records.ranking,
+            records.predictions["sample_row"].to_numpy(),
+            bands,
+            records.labels["sample_row"].to_numpy(),
+            of_labels.member_of,
+            np.isfinite(records.found_scores(settings)),
+            {
+                name: member_of == index
+                for names, member_of in label_partitions(records.labels)
+                for index, name in enumerate(names)
+            },
+        )
+
+    def score_samples(
+        self, scenes: Indices, weights: Weights, settings: NuScenesSettings
+    ) -> RepeatedScore:
+        """`scenes` gives each sample's column of the weights, and -1 for one that is left out."""
+        rows = np.flatnonzero((scenes >= 0)[self.samples])
+        labels = scenes[self.label_samples]
+        return self._score([rows] * len(self.bands), scenes, labels[labels >= 0], weights, settings)
+
+    def score_band(
+        self, band: int, scenes: Indices, weights: Weights, settings: NuScenesSettings
+    ) -> RepeatedScore:
+        rows = [np.flatnonzero(each == band) for each in self.bands]
+        labels = scenes[self.label_samples[self.label_bands == band]]
+        return self._score(rows, scenes, labels, weights, settings)
+
+    def _score(
+        self,
+        rows: Sequence[Indices],
+        sample_scenes: Indices,
+        label_scenes: Indices,
+        weights: Weights,
+        settings: NuScenesSettings,
+    ) -> RepeatedScore:
+        """Scores the predictions at `rows`, which are given for each threshold."""
+        whole, labels = self.ranking, count_copies(label_scenes, weights)
+        aps, errors = np.zeros((len(rows), len(weights))), np.ones((len(ERRORS), len(weights)))
+        for index, own in enumerate(rows):
+            scenes, hits = sample_scenes[self.samples[own]], whole.hits[index][own]
+            crossings = repeated_curves.cross_recalls(scenes[hits], labels, weights, settings)
+            if crossings is None:
+                continue
+            aps[index] = repeated_curves.repeated_average_precision(
+                crossings, scenes, hits, weights, settings
+            )
+            if index == tp_row(settings):
+                of_hits = whole.errors[:, np.flatnonzero(whole.hits[index]).searchsorted(own[hits])]
+                errors = repeated_curves.repeated_errors(
+                    crossings, scenes, hits, whole.scores[own], of_hits, weights
+                )
+        return RepeatedScore(aps, errors, labels)
+
+
+def distance_members(
+    records: ClassRecords, settings: NuScenesSettings
+) -> tuple[Indices, Partition]:
+    whole = records.ranking
+    of_predictions, of_labels = (
+        slices.bands("distance", table["range_m"].to_numpy(), settings.distance_bands)
+        for table in (records.predictions, records.labels)
+    )
+    member_of: Indices = np.tile(
+        of_predictions.member_of.astype(np.min_scalar_type(len(of_labels.names))),
+        (len(whole.hits), 1),
+    )
+    for row, taken in enumerate(records.taken):
+        member_of[row, whole.hits[row]] = of_labels.member_of[taken]
+    return member_of, of_labels
+
+
+def label_partitions(labels: pl.DataFrame) -> Sequence[Partition]:
+    speed = np.hypot(labels["vx"].to_numpy(), labels["vy"].to_numpy()).astype(np.float64)
+    return (
+        partition_by(labels["visibility"]),
+        slices.bands("points", labels["points"].cast(float).to_numpy(), slices.POINT_COUNTS),
+        slices.bands("speed", speed, slices.SPEEDS),
+    )

@@ -1,0 +1,51 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from highbeam.metrics.boxes.matching import match_by_iou
+from highbeam.metrics.boxes.precision import box_metrics, summarise_class
+from highbeam.metrics.boxes.resampling import statistics
+from highbeam.metrics.resampling.bootstrap import draw_weights
+from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.boxes import BoxSettings
+from tests.oriented_boxes import crowded_rooms
+
+
+def metrics_with_copies(records, samples, copies, settings):
+    repeats = pl.col("sample").replace_strict(dict(zip(samples["sample"], copies, strict=True)))
+    records = records[np.repeat(np.arange(records.height), records.select(repeats).to_series())]
+    summaries = {
+        name: summarise_class(rows.lazy(), samples, settings)
+        for (name,), rows in records.group_by("class")
+    }
+    return box_metrics(summaries, settings)
+
+
+@pytest.mark.parametrize("size", [2, 40])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"interpolation": "r11"},
+        {"interpolation": "r40"},
+        {"iou_per_class": {"bed": 0.5, "chair": 0.2, "desk": 0.7, "lamp": 0.5}},
+    ],
+    ids=str,
+)
+def test_whole_weights_act_like_repeated_scenes(changes, size):
+    settings = BoxSettings(**changes)
+    truth, predictions = (each.with_row_index("row") for each in crowded_rooms(size, size))
+    scenes = np.arange(size) % 9
+    samples = pl.DataFrame({"sample": map(str, range(size)), "scene": map(str, scenes)})
+    records = match_by_iou(Batch(samples, truth, predictions), settings)
+    statistic = statistics(records.lazy(), Totals(samples), settings)[None]
+    count = len(statistic.units)
+    weights = np.vstack([np.ones(count), draw_weights(count, 6)])
+
+    replicates = statistic.under(weights)
+
+    for index, row in enumerate(weights):
+        expected = metrics_with_copies(records, samples, row[scenes].astype(int).tolist(), settings)
+        found = {name: each[index] for name, each in replicates.items() if np.isfinite(each[index])}
+        known = {name: value for name, value in expected.items() if value is not None}
+        assert found == pytest.approx(known, abs=1e-12)

@@ -1,0 +1,94 @@
+import polars as pl
+import pytest
+
+from highbeam.metrics.comparison import changes
+from highbeam.metrics.comparison.gates import judge
+from highbeam.schemas import slices
+from highbeam.schemas.benchmark import ERROR, FRACTION
+from highbeam.schemas.gates import Gate
+
+
+def values(metric, value, **more):
+    return pl.DataFrame([{"metric": metric, "value": value, **more}], slices.SCHEMA)
+
+
+def table(metric, before, after, interval=(None, None), **more):
+    both = changes.subtract(
+        values(metric, before, **more),
+        values(metric, after, **more),
+        lambda name: ERROR if name == "mate" else FRACTION,
+    )
+    low, high = (pl.lit(end, pl.Float64) for end in interval)
+    return changes.without_intervals(both).with_columns(low=low, high=high)
+
+
+@pytest.mark.parametrize(
+    ("limits", "metric", "before", "after", "outcome"),
+    [
+        ({"min": 0.4}, "nds", 0.9, 0.4, "passed"),
+        ({"min": 0.4}, "nds", 0.1, 0.399, "failed"),
+        ({"min": 0.4}, "nds", None, 0.5, "passed"),
+        ({"max": 0.4}, "mate", 0.1, 0.4, "passed"),
+        ({"max": 0.4}, "mate", 0.9, 0.401, "failed"),
+        ({"max_regression": 0.01}, "nds", 0.41, 0.40, "passed"),
+        ({"max_regression": 0.01}, "nds", 0.41, 0.399, "failed"),
+        ({"max_regression": 0.01}, "nds", 0.1, 0.9, "passed"),
+        ({"max_regression": 0.01}, "mate", 0.40, 0.41, "passed"),
+        ({"max_regression": 0.01}, "mate", 0.40, 0.42, "failed"),
+        ({"max_regression": 0.01}, "mate", 0.9, 0.1, "passed"),
+        ({"max_regression": 0}, "nds", 0.3, 0.3, "passed"),
+        ({"min": 0.1, "max_regression": 0.01}, "nds", 0.5, 0.4, "failed"),
+        ({"min": 0}, "nds", 0.5, None, "failed"),
+        ({"max_regression": 1}, "nds", 0.5, None, "failed"),
+        ({"max_regression": 1}, "nds", None, 0.5, "failed"),
+    ],
+)
+def test_limits_follow_the_way_that_is_better(limits, metric, before, after, outcome):
+    assert judge(Gate(metric=metric, **limits), table(metric, before, after)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("metric", "after", "interval", "outcome"),
+    [
+        ("nds", 0.4, (-0.2, -0.001), "failed"),
+        ("nds", 0.4, (-0.2, 0.0), "passed"),
+        ("nds", 0.49, (-0.011, -0.009), "passed"),
+        ("nds", 0.4, (None, None), "failed"),
+        ("nds", 0.49, (None, None), "passed"),
+        ("mate", 0.6, (0.001, 0.2), "failed"),
+        ("mate", 0.6, (-0.001, 0.2), "passed"),
+    ],
+)
+def test_a_significant_gate_forgives_only_what_may_be_noise(metric, after, interval, outcome):
+    gate = Gate(metric=metric, max_regression=0.02, significant=True)
+    assert judge(gate, table(metric, 0.5, after, interval)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        ({"metric": "nsd", "slice": "night"}, "unknown metric 'nsd'. Did you mean 'nds'?"),
+        ({"metric": "NDS", "slice": "night"}, "Did you mean 'nds'?"),
+        ({"metric": "nds", "slice": "nihgt"}, "unknown slice 'nihgt'. Did you mean 'night'?"),
+        ({"metric": "nds"}, "unknown metric"),
+    ],
+)
+def test_a_gate_on_an_unknown_name_fails(names, words):
+    result = judge(Gate(**names, min=0), table("nds", 0.5, 0.5, slice="night"))
+    assert result.failed
+    assert words in result.reason
+
+
+def test_without_a_baseline_only_the_bounds_are_judged():
+    first_night = table("nds", None, 0.5)
+    gates = [{"max_regression": 0}, {"max_regression": 0, "min": 0.6}, {"min": 0.4}]
+    results = [judge(Gate(metric="nds", **each), first_night, has_baseline=False) for each in gates]
+    assert [each.outcome for each in results] == ["skipped", "failed", "passed"]
+
+
+def test_a_slice_that_holds_other_labels_has_no_change():
+    before, after = (values("nds", 0.5, slice="fog", labels=count) for count in (10, 11))
+    both = changes.without_intervals(changes.subtract(before, after, lambda _: FRACTION))
+    result = judge(Gate(metric="nds", slice="fog", max_regression=1), both)
+    assert result.failed
+    assert "other labels" in result.reason

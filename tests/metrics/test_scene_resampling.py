@@ -1,0 +1,97 @@
+"""The nuScenes statistic: equal to the metrics, and honest about noise."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+
+import highbeam
+from highbeam.metrics.center_distance.ranking import Ranking
+from highbeam.metrics.center_distance.repeated_class import RankedClass
+from highbeam.metrics.center_distance.resampling import repeated_metrics, statistics
+from highbeam.metrics.resampling import bootstrap
+from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+
+SCENES = 150
+
+
+@pytest.fixture(scope="module")
+def run(data, tmp_path_factory):
+    return highbeam.evaluate(
+        "nuscenes",
+        truth=data / "nuscenes" / "mini_val",
+        predictions=data / "nuscenes" / "fastbev" / "results.json",
+        split="mini_val",
+        output=tmp_path_factory.mktemp("fastbev"),
+    )
+
+
+def under(statistic, weights):
+    return {name: each[0] for name, each in statistic.under(np.array([weights], float)).items()}
+
+
+def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
+    found = statistics(run.scan_matches(), Totals(run.samples()), NuScenesSettings())
+    slices = pl.read_parquet(f"{run.path}/slices.parquet").drop_nulls("value")
+    expected = {None: {name: value for name, value in run.metrics.items() if value is not None}}
+    for (name,), rows in slices.group_by("slice"):
+        expected[name] = dict(rows.select("metric", "value").rows())
+
+    assert {"scene=scene-0103", "distance=10-20", "speed=0-0.2"} < expected.keys()
+    for name, metrics in expected.items():
+        values = under(found[name], np.ones(len(found[name].units)))
+        assert {each: values[each] for each in metrics} == pytest.approx(metrics, abs=1e-12), name
+
+
+def test_a_weight_of_zero_leaves_a_scene_out(run):
+    found = statistics(run.scan_matches(), Totals(run.samples()), NuScenesSettings())
+    assert found[None].units == ["scene-0103", "scene-0916"]
+    assert under(found[None], [1, 0]) == pytest.approx(under(found["scene=scene-0103"], [1]))
+
+
+def test_frames_without_a_scene_are_not_taken_as_independent(run):
+    totals = Totals(run.samples())
+    unnamed = replace(totals, samples=totals.samples.with_columns(scene=pl.lit(None, pl.String)))
+    assert statistics(run.scan_matches(), unnamed, NuScenesSettings())[None].units == ["unknown"]
+
+
+def simulated_model(random, label_scenes, difficulty):
+    """A synthetic model, whose luck with a scene holds for all that scene's boxes."""
+    skill = random.normal(1 - difficulty, 0.7)
+    seen = label_scenes[random.logistic(size=len(label_scenes)) < skill[label_scenes]]
+    false = np.repeat(np.arange(SCENES), random.poisson(4 * np.exp(-skill / 2)))
+    scenes = np.append(seen, false)
+    scores = np.append(random.beta(4, 2, len(seen)), random.beta(2, 3, len(false)))
+    errors = random.exponential(0.4 * np.exp(-skill[scenes] / 3), (5, len(scenes)))
+    order = np.argsort(-scores)
+    distance = np.where(order < len(seen), errors[0, order], np.inf)
+    hits = distance < np.array([[0.5], [2.0]])
+    ranking = Ranking(scores[order], hits, errors[:, order[hits[1]]], len(label_scenes))
+    return RankedClass(ranking, scenes[order], hits, label_scenes, None, None, {})
+
+
+@pytest.mark.slow
+def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100():
+    settings = NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0))
+    score = partial(RankedClass.score_samples, scenes=np.arange(SCENES))
+    random, covered = np.random.default_rng(0), {"map": [], "mate_2.0": [], "nds": []}
+    for seed in range(400):
+        labels = np.repeat(np.arange(SCENES), random.poisson(random.gamma(2, 5, SCENES)))
+        difficulty = random.normal(0, 0.7, SCENES)
+        weights = bootstrap.draw_weights(SCENES, seed=seed)
+        first, second = (
+            repeated_metrics(
+                {"car": simulated_model(random, labels, difficulty)}, score, settings, weights
+            )
+            for _ in range(2)
+        )
+        for metric, outcomes in covered.items():
+            low, high = bootstrap.interval(second[metric] - first[metric], SCENES)
+            outcomes.append(low <= 0 <= high)
+
+    coverage = {metric: np.mean(outcomes) for metric, outcomes in covered.items()}
+    print(coverage)
+    assert all(0.92 <= share <= 0.98 for share in coverage.values()), coverage

@@ -51,8 +51,8 @@ def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
         ]
         if any(finding.blocks for finding in findings):
             return Plan([], findings)
-        rows = truth.samples["rows"].sum() + predictions.samples["rows"].sum()
-        per_shard = _BOXES_A_SHARD * max(truth.samples.height, predictions.samples.height) / (rows or 1)
+        rows = sum(int(table.samples["rows"].sum()) for table in (truth, predictions))
+        per_shard = _BOXES_A_SHARD * len(coverage.samples) / max(rows, 1)
         shards = [
             BoxShard(cut, truth.part(cut), predictions.part(cut), "scene" in truth.present)
             for cut in job.cut(sorted(coverage.samples, key=natural_key), per_shard)
@@ -78,9 +78,14 @@ def read_boxes(job: Job[BoxSettings], shard: BoxShard) -> Batch:
     samples = pl.DataFrame({"sample": shard.samples})
     if shard.has_scenes:
         scene = pl.col("scene")
-        scenes = labels.group_by("sample", maintain_order=True).agg(scene.drop_nulls().unique().sort())
+        scenes = labels.group_by("sample", maintain_order=True).agg(
+            scene.drop_nulls().unique().sort()
+        )
         described = pl.format(
-            "{}: sample {} is in {}", pl.lit(job.truth), "sample", scene.list.head(5).list.join(", ")
+            "{}: sample {} is in {}",
+            pl.lit(job.truth),
+            "sample",
+            scene.list.head(5).list.join(", "),
         )
         findings.append(boxes.SEVERAL_SCENES.test(scenes, scene.list.len() > 1, described))
         samples = samples.join(

@@ -48,7 +48,9 @@ def match_by_iou(batch: Batch, settings: BoxSettings) -> pl.DataFrame:
         "ignore_iou": pl.Series(excuse.iou),
     }
     of_labels, of_regions = {}, {}
-    for suffix, threshold in zip(settings.suffixes, _thresholds(predictions, settings), strict=True):
+    for suffix, threshold in zip(
+        settings.suffixes, _thresholds(predictions, settings), strict=True
+    ):
         claims = ranked[(best.iou > threshold)[ranked]]
         found, first_claim = np.unique(best.label[claims], return_index=True)
         winner, taken = np.full(labels.height, -1), np.full(predictions.height, -1)
@@ -112,7 +114,7 @@ def _candidates(
         yield left + start, right
 
 
-def _thresholds(predictions: pl.DataFrame, settings: BoxSettings) -> list[float] | list[Floats]:
+def _thresholds(predictions: pl.DataFrame, settings: BoxSettings) -> list[float | Floats]:
     if not settings.iou_per_class:
         return list(settings.iou_thresholds)
     by_class = predictions["class"].replace_strict(settings.iou_per_class, return_dtype=pl.Float64)

@@ -48,9 +48,11 @@ def _tidy(cell: pl.Expr, column: Column, separator: str) -> pl.Expr:
     if column.dtype == pl.String:
         return cell.str.strip_chars().replace("", None)
     if separator == ";":
-        return pl.when(cell.str.contains(r"^[^.,]*,[\deE+\- ]+$")).then(
-            cell.str.replace(",", ".", literal=True)
-        ).otherwise(cell)
+        return (
+            pl.when(cell.str.contains(r"^[^.,]*,[\deE+\- ]+$"))
+            .then(cell.str.replace(",", ".", literal=True))
+            .otherwise(cell)
+        )
     return cell
 
 

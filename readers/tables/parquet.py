@@ -68,7 +68,9 @@ class ParquetSpan:
             return
         with _open(self.path) as file:
             groups = dict(enumerate(_row_groups(file)))
-            wanted = [g for g, (low, high) in groups.items() if low < self.stop and high > self.start]
+            wanted = [
+                g for g, (low, high) in groups.items() if low < self.stop and high > self.start
+            ]
             if not wanted:
                 yield pl.DataFrame(file.schema_arrow.empty_table().select(names))
                 return
@@ -118,7 +120,12 @@ def _open(path: str) -> Iterator[Any]:
 def _decoding(path: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (
+        pa.ArrowException,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+    ) as error:
         if getattr(error, "errno", None):  # The storage failed, which is not the file's fault.
             raise
         reason = str(error).partition("\n")[0].rstrip(".")

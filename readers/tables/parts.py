@@ -33,7 +33,9 @@ class StoredPiece:
             return rows.drop(spill.LINE, strict=False).with_columns(pl.col("row") + self.first_row)
         start, stop = samples.select(pl.min("first"), pl.max("last") + 1).row(0)
         rows = pl.concat(piece.rows for piece in self.source.narrowed(start, stop).read(columns))
-        rows = rows.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int64) + self.first_row + start)
+        rows = rows.with_columns(
+            row=pl.int_range(pl.len(), dtype=pl.Int64) + self.first_row + start
+        )
         if rows.height == samples["rows"].sum():
             return rows
         return rows.filter(pl.col("sample").is_in(samples["sample"].implode(), nulls_equal=True))

@@ -56,7 +56,8 @@ class TextSpan:
 
     def _header(self, stream: BinaryIO) -> str:
         while line := self._finish_line(stream):
-            if (header := line.decode("utf-8-sig").strip("\r\n ")).strip(",;\t"):
+            header = line.decode("utf-8-sig").strip("\r\n ")
+            if header.strip(",;\t") not in ("", "sep="):  # That is a hint for Excel.
                 return header
         raise InputError(f"{self.path} is empty. A table without rows still needs its header.")
 

@@ -17,7 +17,9 @@ FOUND = arrays(table([box(score=0.5)], scored=True), CLASSES)
 
 @pytest.mark.parametrize("interpolation", ["all", "r11", "r40"])
 def test_batches_merged_over_ranks_equal_the_reference(data, interpolation):
-    truth, predictions = (pl.read_csv(data / "boxes" / f"{n}.csv") for n in ("truth", "predictions"))
+    truth, predictions = (
+        pl.read_csv(data / "boxes" / f"{n}.csv") for n in ("truth", "predictions")
+    )
     classes = sorted(set(truth["class"]))
     ranks = [BoxEvaluator(classes, interpolation=interpolation) for _ in range(2)]
     for batch in range(5):
@@ -36,7 +38,9 @@ def test_equal_scores_rank_by_update_and_then_by_sample():
     whole.update(arrays(predictions, CLASSES), arrays(truth, CLASSES))
     sample = pl.col("sample").cast(pl.Int64)
     for batch in range(4):
-        parts = (t.filter(sample // 3 == batch).with_columns(sample % 3) for t in (predictions, truth))
+        parts = (
+            t.filter(sample // 3 == batch).with_columns(sample % 3) for t in (predictions, truth)
+        )
         batched.update(*(arrays(part, CLASSES) for part in parts))
     assert batched.compute() == whole.compute()
 

@@ -1,0 +1,178 @@
+import re
+import shlex
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import highbeam
+from highbeam.evaluators.boxes import BoxEvaluator
+from highbeam.pipelines.boxes import BENCHMARK
+from highbeam.schemas.benchmark import Job, Totals
+from highbeam.schemas.boxes import BOX, MAX_BOXES_A_SAMPLE, BoxSettings
+from highbeam.schemas.checks import pool
+from highbeam.schemas.survey import resolve
+from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
+
+
+@pytest.fixture
+def indoor(data):
+    return {name: data / "boxes" / f"{name}.csv" for name in ("truth", "predictions")}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(truth, predictions):
+        paths = {name: str(tmp_path / f"{name}.csv") for name in ("truth", "predictions")}
+        for path, rows in zip(paths.values(), (truth, predictions), strict=True):
+            pl.DataFrame(rows).write_csv(path)
+        return paths
+
+    return save
+
+
+@pytest.fixture
+def complaints(save, tmp_path):
+    """The examples of each input check that fails, from the benchmark's functions alone."""
+
+    def complaints(truth, predictions, split=None, **settings):
+        settings = BoxSettings(**settings)
+        job = Job(**save(truth, predictions), split=split, settings=settings, scratch=str(tmp_path))
+        plan = resolve(BENCHMARK.plan(job))
+        findings = list(plan.findings)
+        for shard in plan.shards:
+            batch = BENCHMARK.read(job, shard)
+            if not any(finding.blocks for finding in batch.findings):
+                for step in BENCHMARK.steps.values():
+                    batch = step(batch, settings)
+                findings += BENCHMARK.review(Totals(batch.samples, tallies=batch.tallies), settings)
+            findings += batch.findings
+        return {
+            each.check.name: "\n".join(each.examples)
+            for each in pool(findings)
+            if each.failed > each.check.allowed(each.examined)
+        }
+
+    return complaints
+
+
+@pytest.mark.parametrize(("interpolation", "shards"), [("all", 1), ("r11", 2), ("r40", 7)])
+def test_indoor_boxes_equal_the_references(data, indoor, tmp_path, interpolation, shards):
+    settings = {"interpolation": interpolation}
+    run = highbeam.evaluate("boxes", **indoor, output=tmp_path, settings=settings, shards=shards)
+    for reference in ["torch_pointcloud", *["votenet"] * (interpolation == "all")]:
+        expected = expected_metrics(data, reference, interpolation)
+        assert run.metrics == pytest.approx(expected, abs=1e-12)
+    warned = {check.name for check in run.checks() if not check.passed}
+    assert warned == {"missing_samples", *["few_labels"] * (interpolation != "all")}
+
+
+def test_ties_and_ignore_flags_score_the_same_in_any_shards_and_in_process(save, tmp_path):
+    truth, predictions = crowded_rooms(1)
+    classes = ["bed", "chair", "desk"]
+    evaluator = BoxEvaluator(classes)
+    evaluator.update(arrays(predictions, classes), arrays(truth, classes))
+    paths, records = save(truth, predictions), []
+    for shards in (1, 7):
+        run = highbeam.evaluate("boxes", **paths, output=tmp_path / str(shards), shards=shards)
+        assert run.metrics == evaluator.compute()
+        records.append(run.matches().sort("kind", "row"))
+    assert_frame_equal(*records)
+    for kind, rows in (("label", truth), ("prediction", predictions.filter(ignore=False))):
+        columns = ("sample", "class", *BOX)
+        assert_frame_equal(records[0].filter(kind=kind).select(columns), rows.select(columns))
+    assert records[0].filter(kind="prediction")["row"].equals((~predictions["ignore"]).arg_true())
+
+
+def test_predictions_where_nothing_is_labelled_are_false_positives(save, tmp_path):
+    paths = save([box(scene="hall")], [box(score=0.5), box(sample="2", score=0.9)])
+    run = highbeam.evaluate("boxes", **paths, output=tmp_path / "run")
+    assert run.metrics["mAP@0.5"] == 0.5
+    assert run.samples().rows() == [("1", "hall"), ("2", None)]
+    assert [check.name for check in run.checks() if not check.passed] == ["unlabelled_samples"]
+
+
+def test_a_split_decides_the_samples(save, tmp_path):
+    paths = save([box(), box(sample="3")], [box(score=0.5), box(sample="2", score=0.9)])
+    (split := tmp_path / "split.txt").write_text("\ufeff1\r\n\r\n4\r\n")
+    run = highbeam.evaluate("boxes", **paths, output=tmp_path / "run", split=split)
+    assert run.metrics["mAP@0.5"] == 1
+    assert run.samples()["sample"].to_list() == ["1", "4"]
+
+
+def test_a_model_that_finds_nothing_scores_zero(save, tmp_path):
+    paths = save([box()], table([], scored=True))
+    assert set(highbeam.evaluate("boxes", **paths, output=tmp_path / "run").metrics.values()) == {0}
+
+
+@pytest.mark.parametrize(
+    ("prediction", "status", "message"),
+    [
+        (box(dy=0.0, score=1), 3, "predictions.csv, line 2 (sample 1): dy is 0.0"),
+        (box(scores=1), 3, "no column 'score'; the nearest is 'scores'"),
+        (box(x="far", score=1), 2, "predictions.csv, line 2: x is 'far'"),
+    ],
+)
+def test_bad_input_publishes_nothing(save, tmp_path, command, prediction, status, message):
+    flags = [f"--{name}={path}" for name, path in save([box()], [prediction]).items()]
+    ended = command("evaluate", "boxes", *flags, "--output", tmp_path / "run")
+    assert (ended.status, ended.stdout) == (status, "")
+    assert message in ended.stderr
+    assert not (tmp_path / "run" / "metrics.json").exists()
+
+
+HIT = box(score=1.0)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predictions", "settings", "check", "example"),
+    [
+        ([box(dz=-1)], [HIT], {}, "size_not_positive", "truth.csv, line 2 (sample 1): dz is -1"),
+        ([box()], [HIT, HIT | {"x": float("nan")}], {}, "boxes_not_finite", "line 3"),
+        ([box()], [HIT | {"dx": 1e300}], {}, "boxes_not_finite", "dx is 1e"),
+        ([box()], [HIT | {"score": None}], {}, "boxes_not_finite", "score is empty"),
+        ([box()], [HIT | {"class": None}], {}, "no_class", "line 2"),
+        ([box()], [HIT] * (MAX_BOXES_A_SAMPLE + 1), {}, "too_many_boxes", "20001 boxes"),
+        ([box(scene="a"), box(scene="b")], [HIT], {}, "several_scenes", "is in a, b"),
+        ([box(sample="001")], [HIT], {}, "no_common_sample", "'001'"),
+        ([box(ignore=True)], [HIT], {}, "no_labels", "none"),
+        ([box()], [HIT], {"iou_per_class": {"Chair": 0.5}}, "no_labels", "chair"),
+        ([box(), box(sample="2")], [HIT], {"missing_samples": "block"}, "missing_samples", "2 is"),
+        ([box()], [HIT, box("Chair", score=1)], {}, "unlabelled_classes", "Did you mean 'chair'"),
+        ([box()] * 40, [HIT], {"interpolation": "r40"}, "few_labels", "chair has 40"),
+        ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "yaw is 90"),
+    ],
+)
+def test_each_fault_has_its_check(complaints, truth, predictions, settings, check, example):
+    found = complaints(truth, predictions, **settings)
+    assert list(found) == [check]
+    assert example in found[check]
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "expected"),
+    [
+        ({"dy": "dz", "dz": "dy"}, {}, {"size_order"}),
+        ({"z": pl.col("z") - pl.col("dz") / 2}, {}, {"origin_differs"}),
+        ({"z": pl.col("z") - pl.col("dz") / 2}, {"prediction_origin": "bottom"}, set()),
+    ],
+)
+def test_another_convention_is_recognised(indoor, complaints, change, settings, expected):
+    truth, predictions = map(pl.read_csv, indoor.values())
+    found = complaints(truth, predictions.with_columns(**change), **settings)
+    assert found.keys() - {"missing_samples"} == expected
+
+
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, command, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "benchmarks" / "boxes.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    truth, predictions = crowded_rooms(2)
+    truth.write_csv("truth.csv")
+    predictions.write_parquet("predictions.parquet")
+    for line in re.findall(r"^highbeam (.*)", page.replace("\\\n", ""), re.MULTILINE):
+        assert command(*shlex.split(line)).status == 0
+    assert set(highbeam.load_run("runs/r40").metrics) == {"mAP", "AP/chair", "AP/desk"}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, {})
+    assert capsys.readouterr().out.splitlines()[-1] in page

@@ -1,0 +1,278 @@
+import gzip
+import io
+import json
+import pickle
+from contextlib import suppress
+
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from highbeam.readers.tables import (
+    Column,
+    is_table,
+    parquet,
+    read_small_table,
+    spill,
+    survey_table,
+    text,
+)
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.survey import resolve
+
+COLUMNS = [
+    Column("sample", pl.String),
+    Column("x", pl.Float64),
+    Column("points", pl.Int64, required=False, aliases=["num_points"]),
+    Column("ignore", pl.Boolean, required=False),
+]
+CLEAN = pl.DataFrame(
+    {"sample": ["007", "b"], "x": [1.5, -2.0], "points": [3, None], "ignore": [True, False]}
+)
+HEADER = "sample,x,points,ignore\n"
+CSV = HEADER + "007,1.5,3,true\nb,-2,,false\n"
+
+
+def save(folder, name, content):
+    if isinstance(content, pl.DataFrame):
+        buffer = io.BytesIO()
+        pq.write_table(content.to_arrow(), buffer, row_group_size=3)
+        content = buffer.getvalue()
+    content = content.encode() if isinstance(content, str) else content
+    (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    return str(path)
+
+
+def survey(path, folder):
+    return resolve(survey_table(str(path), COLUMNS, str(folder / ".scratch")))
+
+
+def read(path, folder):
+    table = survey(path, folder)
+    assert not table.blocked
+    return table.part(table.samples["sample"]).read().drop("row")
+
+
+@pytest.fixture(scope="module")
+def tiny_pieces():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "PIECE_BYTES", 61)
+        patch.setattr(parquet, "PIECE_ROWS", 4)
+        patch.setattr(spill, "_BATCH_ROWS", 2)
+        yield
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("é [1] *.csv", CSV),
+        ("t.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("t.csv", "\n \n" + CSV.replace("\n", "\n\n,,,\n")),
+        ("t.csv", CSV.rstrip()),
+        ("t.csv.gz", CSV),
+        ("t.tsv", CSV.replace(",", "\t")),
+        ("t.csv", CSV.replace(",", ";").replace(".", ",")),
+        ("t.csv", "sep=;\n" + CSV.replace(",", ";")),
+        ("t.csv", CSV.replace(",", " , ")),
+        (
+            "t.csv",
+            ',Ignore, X ,note,NUM_POINTS,"Sample"\n0,1,+15e-1,"a, ""b""",3.0, "007"\n1,No,-2,,NaN,b',
+        ),
+        (
+            "t.jsonl",
+            '\ufeff{"sample":"007","X":1.5,"points":3,"ignore":true,"more":[NaN]}\r\n\n'
+            '{"ignore":0,"X":-2,"sample":"b"}',
+        ),
+        ("é [1] *.parquet", CLEAN),
+        ("t.parquet.gz", CLEAN),
+        ("t.parquet", CLEAN.cast({"sample": pl.Categorical, "x": pl.Float32, "ignore": pl.Int8})),
+        ("t.parquet", CLEAN.cast({"points": pl.Float64}).fill_null(float("nan"))),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name, content):
+    path = save(tmp_path, name, content)
+    assert is_table(path)
+    assert_frame_equal(read(path, tmp_path), CLEAN)
+    assert_frame_equal(read_small_table(path, COLUMNS), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", CSV + "\nc,1\n", "line 5 has 2 cells, and the header has 4"),
+        ("t.csv", CSV + "c,1,5,1,true\n", "line 4 has 5 cells"),
+        ("t.csv", CSV * 3, "line 4: x is 'x'. Write a number"),
+        ("t.csv.gz", CSV + "c,1,,\n" * 40 + "c,1 m,,", "line 44: x is '1 m'"),
+        ("t.csv", CSV + "c,1,,\n" * 40 + 'c,"1,5",,', "line 44: x is '1,5'"),
+        ("t.csv", CSV + "c,1,1.5,\n", "line 4: points is '1.5'. Write a whole number"),
+        ("t.csv", CSV + "c,1,1,2\n", "line 4: ignore is '2'"),
+        ("t.csv", CSV + '"c\nd",1,1,1\n', "line 4 has a stray or unclosed quote"),
+        ("t.csv", "sample;x\na;1.234,5\n", "line 2: x is '1.234,5'"),
+        ("t.csv", "sample,x,X\na,1,2\n", "both 'x' and 'X'"),
+        ("t.csv", "", "is empty"),
+        ("t.csv", CSV.encode("utf-16"), "not UTF-8"),
+        ("t.csv", CSV.replace("\n", "\r"), "LF or CRLF"),
+        ("t.jsonl", '{"sample":"a","x":1}\n\n{"sample":"a","x":', "line 3 is not a JSON object"),
+        ("t.jsonl", '[{"sample":"a","x":1}]', "line 1 is not a JSON object"),
+        ("t.jsonl", '{"sample":"a","x":true}', "line 1: x is 'True'"),
+        ("t.jsonl", '{"sample":"a","x":[1]}', "line 1: x is a list"),
+        ("t.jsonl", '{"sample":"\\ud800","x":1}', "line 1: sample holds a broken"),
+        pytest.param("t.jsonl", '{"x":' + "[" * 99_999, "not a JSON object", id="nested"),
+        pytest.param("t.csv.gz", CSV + "0" * (2 << 20), "line 4 is longer than", id="long line"),
+        ("t.parquet", CSV, "not a whole Parquet file"),
+        ("t.parquet", CLEAN.with_columns(x=pl.Series(["1", "far"])), "row 2: x is 'far'"),
+        ("t.parquet", CLEAN.with_columns(x=[1.0]), "row 1: x is a List"),
+        ("t.xlsx", CSV, "is not a table"),
+    ],
+)
+def test_a_fault_is_named_by_file_and_place(tmp_path, tiny_pieces, name, content, message):
+    path = save(tmp_path, name, content)
+    with pytest.raises(InputError, match=message) as raised:
+        read(path, tmp_path)
+    assert path in str(raised.value)
+
+
+def blocking(table):
+    return [(each.check.name, *each.examples) for each in table.findings if each.blocks]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_a_missing_column_blocks_with_the_nearest_name(tmp_path, name):
+    rows = CLEAN.rename({"sample": "sample_id"})
+    content = {"t.csv": rows.write_csv(), "t.jsonl": rows.write_ndjson(), "t.parquet": rows}[name]
+    path = save(tmp_path, name, content)
+    message = f"{path}: no column 'sample'; the nearest is 'sample_id'"
+    assert blocking(survey(path, tmp_path)) == [("missing_columns", message)]
+    with pytest.raises(InputError, match="no column 'sample'"):
+        read_small_table(path, COLUMNS)
+
+
+def test_a_row_without_a_sample_blocks(tmp_path):
+    for name, content, place in [
+        ("t.csv", CSV + " ,1,,\n", "line 4"),
+        ("t.parquet", pl.DataFrame({"sample": [None, "a", None], "x": 1.0}), "row 1"),
+    ]:
+        path = save(tmp_path, name, content)
+        assert blocking(survey(path, tmp_path))[0][:2] == (
+            "rows_without_sample",
+            f"{path}, {place}",
+        )
+
+
+def test_empty_and_nan_cells_come_through_and_absent_columns_are_null(tmp_path):
+    table = survey(save(tmp_path, "t.csv", "sample,x\na,\na,nan\n"), tmp_path)
+    rows = table.part(["a", "unknown"]).read()
+    assert table.present == {"sample", "x"}
+    assert rows["x"].is_nan().to_list() == [None, True]
+    assert rows["ignore"].to_list() == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("t.csv", HEADER), ("t.jsonl", ""), ("t.parquet", CLEAN.clear())]
+)
+def test_a_table_may_have_no_rows(tmp_path, name, content):
+    assert_frame_equal(read(save(tmp_path, name, content), tmp_path), CLEAN.clear())
+
+
+def test_a_folder_is_one_table_with_the_columns_that_its_folders_name(tmp_path):
+    save(tmp_path, "t/sample=007/0.parquet", CLEAN[0].drop("sample"))
+    save(tmp_path, "t/sample=b/0.parquet", CLEAN[1].drop("sample", "points"))
+    save(tmp_path, "t/_temporary/0.parquet", CLEAN)
+    save(tmp_path, "t/README", "")
+    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN)
+    save(tmp_path, "t/copy.csv", CSV)
+    with pytest.raises(InputError, match="both CSV and Parquet"):
+        read(tmp_path / "t", tmp_path)
+
+
+def test_a_small_table_is_text_unless_its_columns_are_declared(tmp_path):
+    rows = read_small_table(save(tmp_path, "t.csv", "Scene ,rain\n007,1.0\n"))
+    assert rows.to_dicts() == [{"Scene": "007", "rain": "1.0"}]
+
+
+@pytest.mark.parametrize(
+    ("samples", "group_limit", "spilled"),
+    [("aaaabbbbcccc", 3, False), ("abcabcabcabc", 3, True), ("aaaabbbbcccc", 2, True)],
+)
+def test_parquet_is_spilled_only_if_scattered_or_in_huge_groups(
+    tmp_path, tiny_pieces, monkeypatch, samples, group_limit, spilled
+):
+    monkeypatch.setattr(parquet, "MAX_SHARED_GROUP_ROWS", group_limit)
+    rows = pl.DataFrame({"sample": list(samples), "x": range(12)})
+    table = survey(save(tmp_path, "t.parquet", rows), tmp_path)
+    assert table.part(["b"]).read()["x"].to_list() == rows.filter(sample="b")["x"].to_list()
+    assert (tmp_path / ".scratch").exists() == spilled
+
+
+SAMPLES = ["0", "00", "é", 'a "b"', "c,d;e"]
+ROW = st.fixed_dictionaries(
+    {
+        "sample": st.sampled_from(SAMPLES),
+        "x": st.none() | st.floats(allow_nan=False, allow_infinity=False),
+        "points": st.none() | st.integers(-(2**62), 2**62),
+        "ignore": st.none() | st.booleans(),
+    }
+)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "parquet"])
+@settings(max_examples=20)
+@given(
+    files=st.lists(st.lists(ROW, max_size=12), min_size=1, max_size=3),
+    wanted=st.sets(st.sampled_from(SAMPLES)),
+    blank_lines=st.integers(0, 2),
+)
+def test_a_part_has_exactly_its_samples_rows_wherever_pieces_end(
+    tmp_path_factory, tiny_pieces, suffix, files, wanted, blank_lines
+):
+    folder, expected = tmp_path_factory.mktemp("table"), []
+    for number, rows in enumerate(files):
+        content = frame = pl.DataFrame(rows, schema=CLEAN.schema)
+        places = [f"row {index + 1}" for index in range(len(rows))]
+        if suffix != "parquet":
+            lines = (
+                [*map(json.dumps, rows)] if suffix == "jsonl" else frame.write_csv().splitlines()
+            )
+            content = "".join("\n" * blank_lines + line + "\r\n" for line in lines)
+            places = [f"line {(n + 1) * (blank_lines + 1)}" for n in range(len(lines))]
+            places = places[len(lines) - len(rows) :]
+        path = save(folder, f"{number}.{suffix}", content)
+        expected += [row | {"place": f"{path}, {at}"} for row, at in zip(rows, places, strict=True)]
+    expected = [row | {"row": number} for number, row in enumerate(expected)]
+
+    table = survey(folder, folder)
+    part = pickle.loads(pickle.dumps(table.part(list(wanted))))
+    found = part.read().with_columns(place=part.place)
+    assert found.to_dicts() == [row for row in expected if row["sample"] in wanted]
+    order = [row["sample"] for row in expected]
+    assert table.samples.rows() == [
+        (s, order.index(s), order.count(s)) for s in dict.fromkeys(order)
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+@settings(max_examples=150)
+@given(
+    edits=st.lists(
+        st.tuples(
+            st.integers(0, 120), st.integers(0, 2), st.text('",;\t\r\n \0{}[]:\\e-1é', max_size=3)
+        ),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_damaged_text_is_refused_or_read_with_no_line_left_out(tmp_path_factory, suffix, edits):
+    content = CSV if suffix == "csv" else CLEAN.write_ndjson()
+    for at, removed, added in edits:
+        at %= len(content)
+        content = content[:at] + added + content[at + removed :]
+    filled = [line for line in content.split("\n") if line.strip(",;\t\r ")]
+    with suppress(InputError):
+        rows = read_small_table(
+            save(tmp_path_factory.getbasetemp(), f"t.{suffix}", content), COLUMNS
+        )
+        assert rows.height >= len(filled) - (suffix == "csv")

@@ -11,7 +11,13 @@ def same_group_pairs(left_groups: Indices, right_groups: Indices) -> tuple[Indic
     by_group = np.argsort(right_groups, kind="stable")
     ordered = right_groups[by_group]
     first = np.searchsorted(ordered, left_groups, side="left")
-    counts = np.searchsorted(ordered, left_groups, side="right") - first
-    left = np.repeat(np.arange(len(left_groups)), counts)
-    shift = np.repeat(first - (np.cumsum(counts) - counts), counts)
-    return left, by_group[np.arange(len(left)) + shift]
+    stop = np.searchsorted(ordered, left_groups, side="right")
+    return pairs_in_spans(first, stop, by_group)
+
+
+def pairs_in_spans(first: Indices, stop: Indices, right: Indices) -> tuple[Indices, Indices]:
+    """Pairs each left row `i` with the rows `right[first[i]:stop[i]]`."""
+    counts = stop - first
+    left = np.repeat(np.arange(len(counts)), counts)
+    shift = first - (np.cumsum(counts) - counts)
+    return left, right[np.arange(len(left)) + shift[left]]

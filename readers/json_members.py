@@ -24,7 +24,7 @@ from highbeam.readers.json_brackets import (
     settle,
 )
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Survey
+from highbeam.schemas.survey import Pending, Survey
 from highbeam.storage import files
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class JsonRows:
 
 def survey_object(
     path: str, scratch: str, inside: str | None = None, range_bytes: int = RANGE_BYTES
-) -> Survey[JsonObject]:
+) -> Pending[JsonObject]:
     """The members of the document's object, or of the object under its key `inside`. One round."""
     file = _seekable(path, scratch)
     head = files.read_range(file.path, 0, MAX_OUTER_BYTES)

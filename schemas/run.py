@@ -57,5 +57,6 @@ class Manifest:
     tallies: dict[str, int]
     facts: dict[str, Any]
     worker_seconds: dict[str, float]
+    headline: dict[str, str]
     summary: str
     files: list[str]

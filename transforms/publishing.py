@@ -16,7 +16,7 @@ from highbeam.schemas import run
 from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
-from highbeam.storage import documents, files, fingerprints
+from highbeam.storage import buckets, documents, files, fingerprints
 from highbeam.storage.staging import Staging
 from highbeam.transforms.checking import judge
 from highbeam.transforms.parcels import Apply, Parcel
@@ -43,7 +43,9 @@ class Conclude(beam.PTransform):
         self._staging, self._conclude = staging, conclude
 
     def expand(self, last: Any) -> Any:
-        return last | beam.Map(partial(_conclude, self._staging, self._conclude))
+        return last | beam.Map(
+            buckets.configured(partial(_conclude, self._staging, self._conclude))
+        )
 
 
 class CheckAndPublish(beam.PTransform):
@@ -70,7 +72,8 @@ def _conclude(
     staging: Staging, conclude: Callable[[Any, Mapping[str, float]], Outcome | None], last: Parcel
 ) -> None:
     staging.recover()
-    if staging.published:
+    if staging.published:  # A replay, which may have staged files again.
+        staging.discard()
         return
     try:
         if isinstance(last.value, InputError):
@@ -141,6 +144,7 @@ def _manifest(
         tallies=dict(state.tallies),
         facts=dict(state.plan.facts),
         worker_seconds={name: round(spent, 3) for name, spent in seconds.items()},
+        headline=dict(scores.headline),
         summary=format_scores(scores, departures, partial=state.plan.partial),
         files=names,
     )

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from highbeam.commands import _options as options
+
+
+def prepare(
+    benchmark: Annotated[str, Argument(metavar="BENCHMARK", help="nuscenes.")],
+    truth: Annotated[str, Option(metavar="DATAROOT", help="The nuScenes tables.")],
+    output: options.Output,
+    split: options.Split = None,
+    runner_config: options.RunnerConfig = None,
+    overwrite: options.Overwrite = False,
+    beam_flags: options.BeamFlags = None,
+) -> None:
+    """Read a split's truth once, to evaluate faster ever after."""
+    from highbeam import preparation
+    from highbeam.readers.nuscenes.truth import read_manifest
+
+    folder = preparation.prepare(
+        benchmark,
+        truth=truth,
+        output=output,
+        split=split,
+        runner_config=runner_config,
+        beam_flags=beam_flags or (),
+        overwrite=overwrite,
+    )
+    print(f"Prepared {read_manifest(folder).samples:,} samples. Pass --truth {output}")

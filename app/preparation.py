@@ -1,0 +1,31 @@
+"""Preparing truth from Python."""
+
+import os
+from collections.abc import Sequence
+
+from highbeam.pipelines.preparing import prepare_truth
+from highbeam.pipelines.runners import load_runner
+from highbeam.schemas.errors import InputError
+from highbeam.storage import files
+
+PathLike = str | os.PathLike[str]
+
+
+def prepare(
+    benchmark: str,
+    *,
+    truth: PathLike,
+    output: PathLike,
+    split: PathLike | None = None,
+    runner_config: PathLike | None = None,
+    beam_flags: Sequence[str] = (),
+    overwrite: bool = False,
+) -> str:
+    """Reads a split's truth once. Returns the folder `output`, which then serves as `truth`."""
+    if benchmark != "nuscenes":
+        raise InputError(f"Only nuscenes truth can be prepared. {benchmark!r} is read as it is.")
+    runner = load_runner(None if runner_config is None else os.fspath(runner_config), beam_flags)
+    name = None if split is None else os.fspath(split)
+    folder = files.absolute(output)
+    prepare_truth(files.absolute(truth), name, folder, runner, overwrite=overwrite)
+    return folder

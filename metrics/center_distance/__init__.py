@@ -1,0 +1,1 @@
+"""Detection scored by the distance between centres, as nuScenes does."""

@@ -1,0 +1,93 @@
+"""Headings, distances and containment. Quaternions are w, x, y, z, of any length but zero."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from highbeam.metrics.pairs import Indices, pairs_in_spans
+from highbeam.schemas.nuscenes.columns import CENTER, ROTATION
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Angle = TypeVar("Angle", Floats, pl.Expr)
+
+
+class NearPairs(NamedTuple):
+    """Rows of a prediction and a label of one sample, and their distance in the ground plane."""
+
+    prediction: Indices
+    label: Indices
+    distance_m: Floats
+
+    def where(self, chosen: Mask | Indices) -> "NearPairs":
+        return NearPairs(self.prediction[chosen], self.label[chosen], self.distance_m[chosen])
+
+
+def within(distance_m: Floats, limit_m: Floats | float, settings: NuScenesSettings) -> Mask:
+    """The protocol's test of a range or a match threshold."""
+    return distance_m < limit_m if settings.boundary == "strict" else distance_m <= limit_m
+
+
+def yaw() -> pl.Expr:
+    """The heading of a box's x axis, seen from above. 2·atan2(z, w) is wrong for a tilted box."""
+    w, x, y, z = map(pl.col, ROTATION)
+    return pl.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+
+
+def rotation_from_yaw(angle: pl.Expr) -> dict[str, pl.Expr]:
+    level = pl.lit(0.0)
+    return {"qw": (angle / 2).cos(), "qx": level, "qy": level, "qz": (angle / 2).sin()}
+
+
+def angle_between(a: Angle, b: Angle, period: Angle | float) -> Angle:
+    """The smallest turn from one heading to the other, where headings repeat every `period`."""
+    return abs((a - b + period / 2) % period - period / 2)
+
+
+def near_pairs(predictions: pl.DataFrame, labels: pl.DataFrame, reach_m: float) -> NearPairs:
+    """Every pair of one sample at most `reach_m` apart, whatever the classes."""
+    (sample, x, y), (label_sample, label_x, label_y) = (
+        [boxes[name].to_numpy() for name in ("sample_index", "x", "y")]
+        for boxes in (predictions, labels)
+    )
+    # Lay the samples end to end along x, so that a box's neighbours are one span of sorted labels.
+    # Clipping and padding only let in more candidates, and the distance below decides.
+    centre = np.zeros(max(sample.max(initial=0), label_sample.max(initial=0)) + 1)
+    centre[label_sample] = label_x
+    extent, window = 1000 * reach_m, 1.001 * reach_m
+    along, label_along = (
+        index * (3 * extent) + np.clip(values - centre[index], -extent, extent)
+        for index, values in ((sample, x), (label_sample, label_x))
+    )
+    order = np.argsort(label_along)
+    first, stop = (np.searchsorted(label_along[order], along + edge) for edge in (-window, window))
+    prediction, label = pairs_in_spans(first, stop, order)
+    dx, dy = x[prediction] - label_x[label], y[prediction] - label_y[label]
+    distance = np.sqrt(dx * dx + dy * dy)
+    return NearPairs(prediction, label, distance).where(np.flatnonzero(distance <= reach_m))
+
+
+def contains(boxes: pl.DataFrame, points: Floats) -> Mask:
+    """Whether each box holds its point (N, 3), faces included.
+
+    Measured from a corner along the edges, as the devkit does, so that a point on a face rounds
+    to the same side.
+    """
+    quaternions = boxes.select(ROTATION).to_numpy()
+    w, x, y, z = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
+    rotation = np.array(
+        [
+            [w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)],
+            [2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)],
+            [2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z],
+        ]
+    )
+    half = boxes.select("length", "width", "height").to_numpy() / 2
+    signs = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])
+    corners = np.einsum("ijn,cj,nj->cni", rotation, signs, half) + boxes.select(CENTER).to_numpy()
+    edges = corners[1:] - corners[0]
+    along = (edges * (points - corners[0])).sum(axis=2)
+    return np.asarray(((along >= 0) & (along <= (edges * edges).sum(axis=2))).all(axis=0))

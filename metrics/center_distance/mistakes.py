@@ -1,0 +1,94 @@
+"""Mistakes of convention, which leave a valid file and a mysteriously low score.
+
+Each is tested only on the boxes that can tell it from a correct result.
+"""
+
+from collections.abc import Iterator
+from math import pi, radians
+
+import polars as pl
+
+from highbeam.metrics.center_distance.filters import label_class, measure_ranges
+from highbeam.metrics.center_distance.geometry import angle_between, near_pairs, yaw
+from highbeam.schemas.benchmark import Batch
+from highbeam.schemas.checks import Check, Finding
+from highbeam.schemas.nuscenes import checks
+from highbeam.schemas.nuscenes.columns import ROTATION
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+
+_SAME_OBJECT_M = 1.0
+_LONG_RATIO = 1.5
+_SAME_HEADING = radians(15)
+
+
+def recognise_mistakes(batch: Batch, settings: NuScenesSettings) -> Batch:
+    """Looks at each sample's confident predictions: those above half of its best score."""
+    confident = batch.predictions.filter(
+        pl.col("score") >= pl.col("score").max().over("sample_index") / 2
+    )
+    boxes = measure_ranges(Batch(batch.samples, batch.labels, confident)).predictions
+    ego = batch.samples.select("sample", "ego_x", "ego_y", "ego_yaw")[boxes["sample_index"]]
+    boxes = boxes.hstack(ego)
+    return batch.noting(
+        *_of_boxes(boxes, settings), *_of_pairs(_pairs(boxes, batch.labels, settings))
+    )
+
+
+def _of_boxes(boxes: pl.DataFrame, settings: NuScenesSettings) -> Iterator[Finding]:
+    centre = pl.format("centre ({}, {})", pl.col("x").round(1), pl.col("y").round(1))
+    range_m, reach_m = pl.col("range_m").fill_nan(None), max(settings.class_range.values())
+    yield _test(
+        checks.WRONG_FRAME,
+        boxes,
+        telling=_norm("ego_x", "ego_y") > 2 * reach_m,
+        offends=_norm("x", "y") < range_m,
+        shown=centre,
+    )
+    yield _test(checks.OUT_OF_RANGE, boxes, range_m.is_not_null(), range_m > 2 * reach_m, centre)
+    # Upright is (cos, 0, 0, sin). In the other order it reads (0, 0, sin, cos), and a half turn
+    # is the same in both.
+    yield _test(
+        checks.QUATERNION_ORDER,
+        boxes,
+        telling=_norm("qw", "qx", "qy") > 0.2 * _norm(*ROTATION),
+        offends=_norm("qw", "qx") < _norm("qy") / 4,
+        shown=pl.format("rotation [{}]", pl.concat_str(pl.col(ROTATION).round(3), separator=", ")),
+    )
+
+
+def _pairs(boxes: pl.DataFrame, labels: pl.DataFrame, settings: NuScenesSettings) -> pl.DataFrame:
+    """The predictions that lie on a long label of their class, with that label's `true_yaw`."""
+    long = labels.filter(pl.col("length") > _LONG_RATIO * pl.col("width"))
+    prediction, label, _ = near_pairs(boxes, long, _SAME_OBJECT_M)
+    true = long.select(true_class=label_class(settings), true_yaw=yaw(), true_row="row")[label]
+    pairs = boxes[prediction].hstack(true).filter(pl.col("category") == pl.col("true_class"))
+    return pairs.with_columns(yaw=yaw()).sort("sample_index", "row", "true_row")
+
+
+def _of_pairs(pairs: pl.DataFrame) -> Iterator[Finding]:
+    found, true, always = pl.col("yaw"), pl.col("true_yaw"), pl.lit(True)
+    size = pl.format("width {}, length {}", pl.col("width").round(2), pl.col("length").round(2))
+    yield _test(checks.SIZE_SWAPPED, pairs, always, pl.col("width") > pl.col("length"), size)
+
+    def along(a: pl.Expr, b: pl.Expr, period: float = pi) -> pl.Expr:
+        return angle_between(a, b, period) < _SAME_HEADING
+
+    shown = pl.format("yaw {} where the label has {}", found.round(2), true.round(2))
+    yield _test(checks.YAW_TURNED, pairs, always, along(found, true + pi / 2), shown)
+    yield _test(checks.YAW_REVERSED, pairs, always, along(found, true + pi, 2 * pi), shown)
+    for (frame, turned), check in checks.YAW_MIRRORED.items():
+        axis = pl.col("ego_yaw") if frame == "ego" else pl.lit(0.0)
+        mirrored = 2 * axis - true - turned * pi / 2
+        telling = angle_between(mirrored, true, pi / 2) > 1.5 * _SAME_HEADING
+        yield _test(check, pairs, telling, along(found, mirrored), shown)
+
+
+def _test(
+    check: Check, boxes: pl.DataFrame, telling: pl.Expr, offends: pl.Expr, shown: pl.Expr
+) -> Finding:
+    described = pl.format("sample {}, box {}: {}", "sample", "row", shown)
+    return check.test(boxes.filter(telling), offends, described)
+
+
+def _norm(*columns: str) -> pl.Expr:
+    return pl.sum_horizontal(pl.col(columns) ** 2).sqrt()

@@ -1,0 +1,99 @@
+"""The match records: a row for every label and prediction that is scored."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from highbeam.metrics.center_distance.diagnosis import diagnose, diagnosis_reach
+from highbeam.metrics.center_distance.geometry import near_pairs, yaw
+from highbeam.metrics.center_distance.matching import Matches, match_by_center_distance
+from highbeam.metrics.pairs import Indices
+from highbeam.metrics.verification import verify_counts, verify_matched_once
+from highbeam.schemas.benchmark import Batch
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.nuscenes.columns import CENTER, SIZE, VELOCITY, match_column
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+
+
+def match_records(batch: Batch, settings: NuScenesSettings) -> pl.DataFrame:
+    """The full records: each box, its matches and errors, and its diagnosis."""
+    reach_m = max(*settings.dist_ths, diagnosis_reach(settings))
+    near = near_pairs(batch.predictions, batch.labels, reach_m)
+    matches = match_by_center_distance(batch.predictions, batch.labels, near, settings)
+    sides = zip(
+        (batch.predictions, batch.labels),
+        _outcomes(batch, matches),
+        diagnose(batch.predictions, batch.labels, near, matches, settings),
+        strict=True,
+    )
+    return pl.concat(
+        (
+            pl.DataFrame([*outcome, *diagnosis, *_describe(boxes, batch.samples)])
+            for boxes, outcome, diagnosis in sides
+        ),
+        how="diagonal",
+    )
+
+
+def scoring_records(batch: Batch, settings: NuScenesSettings) -> pl.DataFrame:
+    """Just the columns that the official metrics need."""
+    near = near_pairs(batch.predictions, batch.labels, max(settings.dist_ths))
+    matches = match_by_center_distance(batch.predictions, batch.labels, near, settings)
+    return pl.concat(_outcomes(batch, matches), how="diagonal")
+
+
+def verify_records(
+    batch: Batch, records: pl.DataFrame, settings: NuScenesSettings
+) -> Iterator[Finding]:
+    yield verify_counts(batch, records)
+    predicted = records["kind"] == "prediction"
+    for column in map(match_column, settings.dist_ths):
+        hits = predicted & records[column].is_not_null()
+        yield verify_matched_once(records.select("position", column).filter(hits))
+
+
+def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
+    """Without `row`, which differs between the forms of one truth."""
+    return records.filter(kind="label").select("class", "sample", *CENTER, *SIZE)
+
+
+def _outcomes(batch: Batch, matches: Matches) -> tuple[pl.DataFrame, pl.DataFrame]:
+    predictions, labels = batch.predictions, batch.labels
+
+    def identify(boxes: pl.DataFrame, kind: str) -> list[pl.Series]:
+        kinds = pl.repeat(kind, boxes.height, dtype=pl.String, eager=True).alias("kind")
+        position = batch.samples["position"].gather(boxes["sample_index"])
+        return [boxes["class"], kinds, position, boxes["row"]]
+
+    found = [*identify(predictions, "prediction"), predictions["score"]]
+    true = identify(labels, "label")
+    for threshold, (prediction, label, _) in matches.pairs.items():
+        name = match_column(threshold)
+        found.append(_sparse(name, predictions.height, prediction, labels["row"][label]))
+        true.append(_sparse(name, labels.height, label, predictions["row"][prediction]))
+    for name, error in matches.errors.items():
+        found.append(_sparse(name, predictions.height, matches.hits.prediction, error))
+    return pl.DataFrame(found), pl.DataFrame(true)
+
+
+def _describe(boxes: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    extras = [name for name in ("visibility", "token") if name in boxes.columns]
+    return boxes.select(
+        samples["sample"].gather(boxes["sample_index"]),
+        *CENTER,
+        *SIZE,
+        yaw().alias("yaw"),
+        *VELOCITY,
+        "range_m",
+        "attribute",
+        "points",
+        *extras,
+    )
+
+
+def _sparse(name: str, length: int, rows: Indices, values: ArrayLike) -> pl.Series:
+    """A column that holds `values` at `rows`, and null elsewhere."""
+    given = pl.Series(name, np.asarray(values))
+    return given.clear(length).scatter(rows, given)

@@ -1,0 +1,114 @@
+"""The checks on every box, and on a whole run's totals."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from highbeam.metrics.center_distance.filters import DROPPED_CATEGORY, SCORED_LABELS, label_class
+from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.nuscenes import checks
+from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.schemas.nuscenes.settings import RACK, UNSCORED_CATEGORIES, NuScenesSettings
+
+
+def check_predictions(
+    predictions: pl.DataFrame, samples: int, place: pl.Expr, settings: NuScenesSettings
+) -> Iterator[Finding]:
+    """`place` says where a row stands in its input."""
+    yield from _check_geometry(predictions, place)
+    score, category, attribute = map(pl.col, ("score", "category", "attribute"))
+    valid_score = (score.is_finite() & (score >= 0)).fill_null(False)
+    yield checks.BAD_SCORE.test(predictions, ~valid_score, _show(place, "score", "score"))
+    # A class that the map knows is no mistake when only some classes are scored.
+    known = {*settings.classes, *settings.category_map.values()} - {RACK}
+    yield checks.UNKNOWN_CLASS.test(
+        predictions, ~category.is_in(known).fill_null(False), _show(place, "class", "category")
+    )
+    if settings.attributes == "predicted":
+        unknown = ~attribute.is_in(["", *settings.attribute_names])
+        yield checks.UNKNOWN_ATTRIBUTE.test(
+            predictions, unknown, _show(place, "attribute", "attribute")
+        )
+        yield checks.NO_ATTRIBUTE.test(predictions, attribute.is_null(), place)
+    yield checks.NO_VELOCITY.test(predictions, pl.col("vx").is_null(), place)
+    yield checks.NAN_VELOCITY.test(predictions, pl.any_horizontal(pl.col(VELOCITY).is_nan()), place)
+
+    yield _check_box_counts(predictions, samples, place, settings)
+
+
+def check_labels(
+    labels: pl.DataFrame, place: pl.Expr, settings: NuScenesSettings
+) -> Iterator[Finding]:
+    """Labels that the category map drops may hold anything."""
+    yield from _check_geometry(
+        labels.filter(label_class(settings).is_in([*settings.classes, RACK])), place
+    )
+    yield checks.SEVERAL_ATTRIBUTES.test(
+        labels.filter(label_class(settings).is_in(settings.classes)),
+        pl.col("attribute").str.contains(",", literal=True),
+        _show(place, "attribute", "attribute"),
+    )
+
+
+def review_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
+    no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
+    yield checks.NO_PREDICTIONS.found(no_boxes, examined=1)
+    dropped = {
+        name.removeprefix(DROPPED_CATEGORY): count
+        for name, count in totals.tallies.items()
+        if name.startswith(DROPPED_CATEGORY)
+    }
+    known = {*settings.category_map, *settings.category_map.values(), *UNSCORED_CATEGORIES}
+    yield checks.UNMAPPED_CATEGORY.found(
+        (f"{name!r}: {count} labels" for name, count in dropped.items() if name not in known),
+        examined=len(dropped),
+    )
+    if settings.mean_over == "all":
+        yield checks.CLASS_WITHOUT_LABELS.found(
+            (name for name in settings.classes if f"{SCORED_LABELS}{name}" not in totals.tallies),
+            examined=len(settings.classes),
+        )
+
+
+def _check_box_counts(
+    predictions: pl.DataFrame, samples: int, place: pl.Expr, settings: NuScenesSettings
+) -> Finding:
+    limit = settings.max_boxes_per_sample
+    counts = np.bincount(predictions["sample_index"].to_numpy())
+    over = predictions.filter(pl.col("sample_index").is_in(np.flatnonzero(counts > limit)))
+    last = over.unique("sample_index", keep="last", maintain_order=True)
+    return checks.TOO_MANY_BOXES[settings.excess_boxes].found(
+        (
+            f"{where}: the last of {counts[sample]} boxes in its sample, where the limit is {limit}"
+            for where, sample in last.select(place.alias("place"), "sample_index").iter_rows()
+        ),
+        examined=samples,
+    )
+
+
+def _check_geometry(boxes: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
+    finite = pl.all_horizontal(pl.col(*CENTER, *SIZE, *ROTATION).is_finite()).fill_null(False)
+    yield checks.NOT_FINITE.test(
+        boxes,
+        ~finite | pl.any_horizontal(pl.col(VELOCITY).is_infinite()),
+        pl.format(
+            "{}: centre {}, size {}, rotation {}, velocity {}",
+            place,
+            *(_listed(*names) for names in (CENTER, SIZE, ROTATION, VELOCITY)),
+        ),
+    )
+    yield checks.SIZE_NOT_POSITIVE.test(
+        boxes, pl.any_horizontal(pl.col(SIZE) <= 0), _show(place, "size", *SIZE)
+    )
+    yield checks.ZERO_QUATERNION.test(boxes, pl.all_horizontal(pl.col(ROTATION) == 0), place)
+
+
+def _show(place: pl.Expr, what: str, *columns: str) -> pl.Expr:
+    return pl.format(f"{{}}: {what} is {{}}", place, _listed(*columns))
+
+
+def _listed(*columns: str) -> pl.Expr:
+    values = pl.concat_str(pl.col(columns).cast(pl.String).fill_null("missing"), separator=", ")
+    return pl.format("[{}]", values) if len(columns) > 1 else pl.format("'{}'", values)

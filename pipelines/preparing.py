@@ -1,0 +1,52 @@
+"""`highbeam prepare`: nuScenes truth, read once and kept in the form that evaluations read."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from highbeam.pipelines.launch import launch
+from highbeam.pipelines.runners import Runner
+from highbeam.readers.nuscenes import inputs
+from highbeam.readers.nuscenes.truth import MANIFEST, Truth, describe_truth, is_prepared
+from highbeam.readers.nuscenes.versions import find_version
+from highbeam.schemas.errors import InputError
+from highbeam.storage.staging import Staging
+
+if TYPE_CHECKING:
+    from highbeam.transforms.publishing import Outcome
+
+
+def prepare_truth(
+    truth: str, split: str | None, output: str, runner: Runner, *, overwrite: bool
+) -> None:
+    staging = Staging(output, MANIFEST)
+
+    def build(stamps: Mapping[str, str], pipeline: Any) -> None:
+        from highbeam.transforms.planning import RunSurveys
+        from highbeam.transforms.publishing import Conclude
+
+        survey = partial(
+            inputs.survey_truth, truth, split, staging.private(), staging.staged("").rstrip("/")
+        )
+        (
+            pipeline
+            | RunSurveys(survey, inputs.SURVEY_ROUNDS)
+            | Conclude(staging, partial(_publish, staging, stamps))
+        )
+
+    if is_prepared(truth) or not find_version(truth, split):
+        raise InputError(
+            f"{truth} holds no nuScenes tables. Give the data root, or a folder such as "
+            "v1.0-trainval. The other forms of truth need no preparing."
+        )
+    launch(build, {"truth": inputs.truth_files(truth, split)}, staging, runner, overwrite=overwrite)
+
+
+def _publish(
+    staging: Staging, stamps: Mapping[str, str], truth: Truth, seconds: Mapping[str, float]
+) -> "Outcome | None":
+    from highbeam.transforms.publishing import require_unchanged
+
+    require_unchanged(stamps, staging.output)
+    staging.publish(describe_truth(truth, staging.run_id))
+    return None

@@ -1,0 +1,1 @@
+"""nuScenes truth and predictions, in each form that users have them."""

@@ -1,0 +1,134 @@
+"""The nuScenes inputs in any of their forms: which files they are, their shards, and one shard."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from highbeam.metrics.center_distance.validation import check_labels, check_predictions
+from highbeam.metrics.coverage import cover
+from highbeam.readers.nuscenes import truth as stored
+from highbeam.readers.nuscenes.flat import survey_flat_truth
+from highbeam.readers.nuscenes.predictions import Boxes, PredictionIndex, survey_predictions
+from highbeam.readers.nuscenes.serialised import survey_serialised
+from highbeam.readers.nuscenes.splits import narrow
+from highbeam.readers.nuscenes.tables import survey_tables
+from highbeam.readers.nuscenes.tags import tag_samples
+from highbeam.readers.nuscenes.truth import LabelStore, Truth
+from highbeam.readers.nuscenes.versions import TABLES, find_version, table_path
+from highbeam.readers.tables import is_table
+from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.nuscenes import checks
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.schemas.survey import Pending, after, together
+from highbeam.storage import files
+
+SURVEY_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Shard:
+    samples: pl.DataFrame
+    labels: LabelStore
+    read_predictions: Callable[[], Boxes]
+
+
+def truth_files(path: str, split: str | None) -> list[str]:
+    """What is read of the truth. A data root also holds the sensor data, which is not."""
+    if stored.is_prepared(path):
+        return [files.join(path, name) for name in stored.read_manifest(path).files]
+    if version := find_version(path, split):
+        return [table_path(version, table) for table in TABLES]
+    return [path]
+
+
+def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
+    found = {"truth": truth_files(job.required_truth, job.split), "predictions": [job.predictions]}
+    if job.split and files.is_file(job.split):
+        found["split"] = [job.split]
+    if job.settings.sample_tags:
+        found["sample_tags"] = [job.settings.sample_tags]
+    return found
+
+
+def survey_truth(
+    path: str, split: str | None, scratch: str, store: str, *, ego_frame: bool = False
+) -> Pending[Truth]:
+    """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
+    prepared = stored.is_prepared(path)
+    version = None if prepared else find_version(path, split)
+    table = not prepared and not version and is_table(path)
+    if ego_frame and not table:
+        raise InputError(f"frame=ego is for truth in a flat table, and {path} is not one.")
+    if version:
+        return survey_tables(version, split, scratch, store)
+    whole: Pending[Truth]
+    if prepared:
+        whole = stored.load_prepared(path)
+    elif table:
+        whole = survey_flat_truth(path, scratch, store, ego_frame=ego_frame)
+    elif files.is_file(path):
+        whole = survey_serialised(path, scratch, store)
+    else:
+        raise InputError(
+            f"{path} holds no nuScenes truth. Give a data root with a folder of tables such as "
+            "v1.0-trainval, the output of highbeam prepare, serialised boxes or a flat table."
+        )
+    return after(whole, partial(narrow, split=split, source=path))
+
+
+def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
+    store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
+    return together(
+        survey_truth(job.required_truth, job.split, job.scratch, store, ego_frame=ego_frame),
+        survey_predictions(job.predictions, job.scratch),
+        then=partial(_cut, job),
+    )
+
+
+def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex) -> Plan:
+    findings = [*truth.findings, *predictions.findings]
+    if any(finding.blocks for finding in findings):
+        return Plan([], findings)
+    expected = truth.samples["sample"].to_list()
+    coverage = cover(expected, predictions.samples, job.settings.missing_samples, job.predictions)
+    samples = truth.samples.filter(pl.col("sample").is_in(coverage.samples))
+    located = pl.all_horizontal(~pl.col("ego_x", "ego_y").is_infinite()).fill_null(False)
+    where = pl.format("{}: sample {}", pl.lit(job.truth), "sample")
+    findings += [*coverage.findings, checks.NO_EGO_POSITION.test(samples, ~located, where)]
+    if job.settings.sample_tags:
+        samples, untagged = tag_samples(samples, job.settings.sample_tags)
+        findings.append(untagged)
+
+    # Equal scores are ordered by the sample's position. The devkit takes that from the submission,
+    # except under a custom split, where it takes it from the truth.
+    as_read = {key: n for n, key in enumerate(dict.fromkeys([*predictions.samples, *expected]))}
+    read_order = pl.col("sample").replace_strict(as_read, return_dtype=pl.Int64)
+    samples = samples.with_columns(position="stored_index" if truth.custom_split else read_order)
+    if predictions.sequential:
+        samples = samples.sort(read_order)
+    per_shard = predictions.samples_per_shard if predictions.samples else samples.height
+    parts = (samples[rows[0] : rows[-1] + 1] for rows in job.cut(range(samples.height), per_shard))
+    return Plan(
+        [Shard(part, truth.labels, predictions.reader(part["sample"])) for part in parts],
+        findings,
+        facts={"meta": predictions.meta},
+        partial=truth.partial or coverage.partial,
+    )
+
+
+def read(job: Job[NuScenesSettings], shard: Shard) -> Batch:
+    samples, settings = shard.samples.drop("stored_index"), job.settings
+    labels, boxes = shard.labels.read(shard.samples["stored_index"]), shard.read_predictions()
+
+    def named(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(samples["sample"].gather(table["sample_index"]))
+
+    findings = [
+        *boxes.findings,
+        *check_labels(named(labels), shard.labels.place, settings),
+        *check_predictions(named(boxes.table), samples.height, boxes.place, settings),
+    ]
+    return Batch(samples, labels, boxes.table, findings)

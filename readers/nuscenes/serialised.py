@@ -1,0 +1,54 @@
+"""Truth from the devkit's serialised boxes: `{sample_token: [box, ...]}`."""
+
+from dataclasses import replace
+from math import nan
+
+import msgspec
+import polars as pl
+
+from highbeam.readers.json_members import JsonObject, survey_object
+from highbeam.readers.nuscenes import rows
+from highbeam.readers.nuscenes.boxes_json import read_boxes, repeated_samples
+from highbeam.readers.nuscenes.truth import Truth, place_in, store_truth
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.nuscenes import checks
+from highbeam.schemas.survey import Pending, after
+
+
+class _Placed(msgspec.Struct, gc=False):
+    translation: tuple[float, float, float]
+    ego_translation: tuple[float, float, float]
+    """Despite its name, the box's offset from the ego position."""
+
+
+def survey_serialised(path: str, scratch: str, store: str) -> Pending[Truth]:
+    return after(survey_object(path, scratch), lambda document: _truth(document, store))
+
+
+def _truth(document: JsonObject, store: str) -> Truth:
+    file, members = document.file, list({each.key: each for each in document.members}.values())
+    if "results" in (member.key for member in members):
+        raise InputError(f"{file.name} is a submission. Are --truth and --predictions swapped?")
+    labels, findings = read_boxes(file, dict(enumerate(members)))
+    samples = pl.DataFrame(
+        [
+            (member.key, *_ego(rows.decode(file, text, member.start, list[_Placed])))
+            for member, text in zip(members, file.read(members), strict=True)
+        ],
+        {"sample": pl.String, "ego_x": pl.Float64, "ego_y": pl.Float64},
+        orient="row",
+    )
+    where = pl.format("{}: sample {}", pl.lit(file.name), "sample")
+    findings += [
+        repeated_samples(document),
+        checks.RANGE_UNKNOWN.test(samples, pl.col("ego_x").is_nan(), where),
+        checks.NO_RACKS.found([file.name], examined=1),
+    ]
+    return replace(store_truth(samples, labels, store, place_in(file.name)), findings=findings)
+
+
+def _ego(boxes: list[_Placed]) -> tuple[float, float]:
+    if not boxes:
+        return nan, nan
+    (x, y, _), (dx, dy, _) = boxes[0].translation, boxes[0].ego_translation
+    return x - dx, y - dy

@@ -1,0 +1,239 @@
+"""Truth from the nuScenes tables.
+
+Three of them run to gigabytes. Workers scan those in byte ranges and keep the split's rows: first
+the annotations and the lidar key frames, and then the poses that those key frames name.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import polars as pl
+
+from highbeam.metrics.center_distance.geometry import yaw
+from highbeam.metrics.center_distance.labels import derive_velocities, total_points
+from highbeam.readers.json_members import JsonRows, survey_array
+from highbeam.readers.nuscenes import rows
+from highbeam.readers.nuscenes.splits import select_samples, with_selection
+from highbeam.readers.nuscenes.truth import Truth, store_truth
+from highbeam.readers.nuscenes.versions import named_splits, table_path
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.nuscenes import checks
+from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE
+from highbeam.schemas.survey import Pending, Survey, after, together
+from highbeam.storage import files
+
+T = TypeVar("T")
+
+_ANNOTATIONS = pl.Schema(
+    {
+        **dict.fromkeys(("token", "sample", "instance", "prev", "next", "visibility"), pl.String),
+        "attribute": pl.String,
+        **dict.fromkeys((*CENTER, *SIZE, *ROTATION), pl.Float64),
+        **dict.fromkeys(("lidar_points", "radar_points"), pl.Int64),
+    }
+)
+_KEY_FRAMES = pl.Schema(dict.fromkeys(("sample", "pose", "calibration"), pl.String))
+_POSES = pl.Schema({"pose": pl.String} | dict.fromkeys(("ego_x", "ego_y", *ROTATION), pl.Float64))
+
+
+@dataclass(frozen=True)
+class _Tables:
+    folder: str
+    scratch: str
+
+    def path(self, table: str) -> str:
+        return table_path(self.folder, table)
+
+    def small(self, table: str, row: type[T]) -> list[T]:
+        return rows.read_whole(self.path(table), list[row])  # type: ignore[valid-type]
+
+    def names(self, table: str) -> dict[str, str]:
+        return {row.token: row.name for row in self.small(table, rows.Named)}
+
+    def outline(self, table: str) -> Pending[list[JsonRows]]:
+        return survey_array(self.path(table), self.scratch)
+
+    def scan(
+        self,
+        parts: Sequence[JsonRows],
+        pick: Callable[[JsonRows, set[str]], pl.DataFrame],
+        wanted: pl.Series,
+    ) -> Survey[list[str]]:
+        """Has workers `pick` the rows with `wanted` tokens. Gives the files that hold them."""
+        folder = files.join(self.scratch, pick.__name__)
+        files.write(tokens := files.join(folder, "wanted.parquet"), wanted.to_frame())
+
+        def task(part: JsonRows) -> str:
+            picked = pick(part, set(_load([tokens]).to_series().to_list()))
+            files.write(path := files.join(folder, f"{part.start}.parquet"), picked)
+            return path
+
+        return Survey([partial(task, part) for part in parts], list)
+
+
+def survey_tables(folder: str, split: str | None, scratch: str, store: str) -> Pending[Truth]:
+    """The split's truth, written to the folder `store`. Three rounds."""
+    tables, named = _Tables(folder, scratch), named_splits(folder)
+    every_sample = _samples(tables)
+    selection = select_samples(every_sample, split, named, folder)
+    samples = every_sample.filter(selection.chosen)
+    # A label's velocity needs its neighbours, which a split by sample may leave out.
+    context = every_sample.filter(pl.col("scene").is_in(samples["scene"].implode()))
+
+    def scan(
+        annotations: list[JsonRows], frames: list[JsonRows], poses: list[JsonRows]
+    ) -> Pending[Truth]:
+        return together(
+            tables.scan(annotations, _annotations, context["sample"]),
+            after(
+                tables.scan(frames, _key_frames, samples["sample"]), partial(_egos, tables, poses)
+            ),
+            then=assemble,
+        )
+
+    def assemble(annotations: list[str], egos: pl.DataFrame) -> Truth:
+        located = samples.join(egos, on="sample", how="left", maintain_order="left")
+        labels = _labels(tables, _load(annotations), context, samples)
+        name = pl.lit(tables.path("sample_annotation"))
+        place = pl.format("{}: sample {}, annotation {}", name, "sample", "token")
+        dangling = checks.DANGLING_LINK.test(labels, pl.col("dangling"), place)
+        truth = store_truth(located, labels, store, place)
+        return with_selection(
+            replace(truth, findings=[dangling], named_splits=named), split, selection
+        )
+
+    large = map(tables.outline, ("sample_annotation", "sample_data", "ego_pose"))
+    return together(*large, then=scan)
+
+
+def _samples(tables: _Tables) -> pl.DataFrame:
+    locations = {log.token: log.location for log in tables.small("log", rows.Log)}
+    scenes, samples = tables.small("scene", rows.Scene), tables.small("sample", rows.Sample)
+    described = pl.DataFrame(
+        [
+            (each.token, each.name, locations.get(each.log_token), each.description)
+            for each in scenes
+        ],
+        dict.fromkeys(("scene_token", "scene", "location", "description"), pl.String),
+        orient="row",
+    ).with_columns(
+        night=pl.col("description").str.contains(r"(?i)\bnight"),
+        rain=pl.col("description").str.contains(r"(?i)\brain"),
+    )
+    listed = pl.DataFrame(
+        [(each.token, each.scene_token, each.timestamp) for each in samples],
+        {"sample": pl.String, "scene_token": pl.String, "timestamp": pl.Float64},
+        orient="row",
+    )
+    if not listed.height:
+        raise InputError(f"{tables.path('sample')} has no samples.")
+    if (repeated := listed["sample"].filter(listed["sample"].is_duplicated())).len():
+        raise InputError(f"{tables.path('sample')} lists the token {repeated[0]} more than once.")
+    _look_up(
+        listed["scene_token"], {each.token: each.name for each in scenes}, tables.path("scene")
+    )
+    return listed.join(
+        described.drop("description").unique("scene_token", keep="last"),
+        on="scene_token",
+        maintain_order="left",
+    ).drop("scene_token")
+
+
+def _annotations(part: JsonRows, samples: set[str]) -> pl.DataFrame:
+    picked = [
+        (
+            *(row.token, row.sample_token, row.instance_token, row.prev, row.next),
+            *(row.visibility_token, ",".join(row.attribute_tokens)),
+            *(*row.translation, *row.size, *row.rotation, row.num_lidar_pts, row.num_radar_pts),
+        )
+        for row in _decode(part, list[rows.Annotation])
+        if row.sample_token in samples
+    ]
+    return pl.DataFrame(picked, _ANNOTATIONS, orient="row")
+
+
+def _key_frames(part: JsonRows, samples: set[str]) -> pl.DataFrame:
+    picked = [
+        (row.sample_token, row.ego_pose_token, row.calibrated_sensor_token)
+        for row in _decode(part, list[rows.SampleData])
+        if row.is_key_frame and row.sample_token in samples
+    ]
+    return pl.DataFrame(picked, _KEY_FRAMES, orient="row")
+
+
+def _poses(part: JsonRows, tokens: set[str]) -> pl.DataFrame:
+    def numbers(text: Any, shape: Any) -> Any:
+        return rows.decode(part.file, bytes(text), part.start, shape)
+
+    picked = [
+        (
+            row.token,
+            *numbers(row.translation, tuple[rows.Number, rows.Number, rows.Number])[:2],
+            *numbers(row.rotation, tuple[rows.Number, rows.Number, rows.Number, rows.Number]),
+        )
+        for row in _decode(part, list[rows.EgoPose])
+        if row.token in tokens
+    ]
+    return pl.DataFrame(picked, _POSES, orient="row")
+
+
+def _egos(tables: _Tables, poses: list[JsonRows], key_frames: list[str]) -> Pending[pl.DataFrame]:
+    """Each sample's ego pose: that of its LIDAR_TOP key frame, or the last if it has several."""
+    lidars = {
+        row.token for row in tables.small("sensor", rows.Sensor) if row.channel == "LIDAR_TOP"
+    }
+    calibrations = tables.small("calibrated_sensor", rows.CalibratedSensor)
+    on_top = [row.token for row in calibrations if row.sensor_token in lidars]
+    frames = _load(key_frames).filter(pl.col("calibration").is_in(on_top))
+    frames = frames.unique("sample", keep="last", maintain_order=True)
+
+    def locate(found: list[str]) -> pl.DataFrame:
+        located = frames.join(_load(found).unique("pose", keep="last"), on="pose")
+        return located.select("sample", "ego_x", "ego_y", ego_yaw=yaw())
+
+    return after(tables.scan(poses, _poses, frames["pose"]), locate)
+
+
+def _labels(
+    tables: _Tables, annotations: pl.DataFrame, context: pl.DataFrame, samples: pl.DataFrame
+) -> pl.DataFrame:
+    timed = annotations.join(
+        context.select("sample", "timestamp"), on="sample", maintain_order="left"
+    )
+    indices = samples.select("sample", sample_index=pl.int_range(pl.len()))
+    labels = derive_velocities(timed).join(indices, on="sample", maintain_order="left")
+    instances = {row.token: row.category_token for row in tables.small("instance", rows.Instance)}
+    categories = _look_up(labels["instance"], instances, tables.path("instance"))
+    attributes = {"": ""} | tables.names("attribute")
+    attribute_lists = {
+        tokens: ",".join(
+            _look_up(pl.Series(tokens.split(",")), attributes, tables.path("attribute"))
+        )
+        for tokens in labels["attribute"].unique().sort()
+    }
+    levels = {row.token: row.level for row in tables.small("visibility", rows.Visibility)}
+    return labels.with_columns(
+        pl.col("attribute").replace(attribute_lists),
+        pl.col("visibility").replace_strict(levels, default=None, return_dtype=pl.String),
+        category=_look_up(categories, tables.names("category"), tables.path("category")),
+        row=pl.int_range(pl.len()).over("sample_index"),
+        points=total_points(pl.col("lidar_points"), pl.col("radar_points")),
+    )
+
+
+def _look_up(tokens: pl.Series, table: Mapping[str, str], path: str) -> pl.Series:
+    values = tokens.replace_strict(table, default=None, return_dtype=pl.String)
+    if values.has_nulls():
+        absent = tokens.filter(values.is_null())[0]
+        raise InputError(f"{path} lacks the token {absent!r}, which another table refers to.")
+    return values
+
+
+def _decode(part: JsonRows, shape: type[T]) -> T:
+    return rows.decode(part.file, part.read(), part.start, shape)
+
+
+def _load(paths: Sequence[str]) -> pl.DataFrame:
+    return files.scan_parquet(paths).collect()

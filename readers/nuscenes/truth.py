@@ -1,0 +1,138 @@
+"""Truth in the one form that shards read, and that `highbeam prepare` keeps.
+
+`samples.parquet` has a row a sample. The labels, of every category, are in parts of consecutive
+samples, so that a shard reads only those that it needs.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+import polars as pl
+
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.nuscenes.columns import LABELS, SAMPLES, conform
+from highbeam.storage import documents, files
+
+MANIFEST = "truth.json"
+FORMAT_VERSION = 1
+
+_SAMPLES = "samples.parquet"
+_SAMPLES_PER_PART = 512
+
+
+@dataclass(frozen=True)
+class LabelStore:
+    """`place` says where a label stands in the user's input, from its `sample` and `row`."""
+
+    folder: str
+    place: pl.Expr
+
+    def read(self, stored_indices: pl.Series) -> pl.DataFrame:
+        """The labels of some samples. `sample_index` becomes the place among `stored_indices`."""
+        parts = (stored_indices // _SAMPLES_PER_PART).unique().sort()
+        labels = files.scan_parquet([files.join(self.folder, _part(n)) for n in parts]).collect()
+        wanted = labels.filter(pl.col("sample_index").is_in(stored_indices.implode()))
+        renumbered = pl.col("sample_index").replace(
+            stored_indices, pl.int_range(len(stored_indices), eager=True)
+        )
+        return wanted.with_columns(renumbered)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`samples` are `SAMPLES` with their `stored_index`, in the truth's order.
+
+    `custom_split` is set where the devkit would break ties by that order. `named_splits` are those
+    of the data set's own `splits.json`.
+    """
+
+    samples: pl.DataFrame
+    labels: LabelStore
+    findings: Sequence[Finding] = ()
+    split: str | None = None
+    custom_split: bool = False
+    partial: bool = False
+    named_splits: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TruthManifest:
+    """`truth.json`."""
+
+    format_version: int
+    highbeam_version: str
+    run_id: str
+    split: str | None
+    custom_split: bool
+    partial: bool
+    samples: int
+    named_splits: dict[str, list[str]]
+    findings: list[Finding]
+    files: list[str]
+
+
+def place_in(name: str) -> pl.Expr:
+    """Where a box of a JSON input stands."""
+    return pl.format("{}: sample {}, box {}", pl.lit(name), "sample", "row")
+
+
+def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place: pl.Expr) -> Truth:
+    """Writes the truth to `folder`. A sample's labels keep their order."""
+    labels = conform(labels, LABELS).with_columns(
+        pl.col("vx", "vy").fill_null(float("nan")), pl.col("attribute").fill_null("")
+    )
+    labels = labels.sort("sample_index", maintain_order=True)
+    starts = pl.Series(range(0, samples.height + _SAMPLES_PER_PART, _SAMPLES_PER_PART))
+    edges = labels["sample_index"].search_sorted(starts, side="left")
+    for number in range(len(edges) - 1):
+        files.write(files.join(folder, _part(number)), labels[edges[number] : edges[number + 1]])
+    samples = conform(samples, SAMPLES)
+    files.write(files.join(folder, _SAMPLES), samples)
+    return Truth(_numbered(samples), LabelStore(folder, place))
+
+
+def describe_truth(truth: Truth, run_id: str) -> TruthManifest:
+    """The manifest that turns the folder of a stored truth into prepared truth."""
+    folder = truth.labels.folder
+    return TruthManifest(
+        format_version=FORMAT_VERSION,
+        highbeam_version=version("highbeam"),
+        run_id=run_id,
+        split=truth.split,
+        custom_split=truth.custom_split,
+        partial=truth.partial,
+        samples=truth.samples.height,
+        named_splits=dict(truth.named_splits),
+        findings=list(truth.findings),
+        files=[files.relative(file.path, folder) for file in files.list_files(folder)],
+    )
+
+
+def is_prepared(path: str) -> bool:
+    return files.is_file(files.join(path, MANIFEST))
+
+
+def read_manifest(folder: str) -> TruthManifest:
+    return documents.read_versioned(files.join(folder, MANIFEST), TruthManifest, FORMAT_VERSION)
+
+
+def load_prepared(folder: str) -> Truth:
+    manifest = read_manifest(folder)
+    return Truth(
+        _numbered(files.scan_parquet([files.join(folder, _SAMPLES)]).collect()),
+        LabelStore(folder, place_in(folder)),
+        manifest.findings,
+        manifest.split,
+        manifest.custom_split,
+        manifest.partial,
+        manifest.named_splits,
+    )
+
+
+def _numbered(samples: pl.DataFrame) -> pl.DataFrame:
+    return samples.with_columns(stored_index=pl.int_range(pl.len(), dtype=pl.Int64))
+
+
+def _part(number: int) -> str:
+    return f"labels/part-{number:05d}.parquet"

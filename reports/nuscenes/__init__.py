@@ -1,0 +1,1 @@
+"""What a nuScenes run shows and writes."""

@@ -1,0 +1,98 @@
+"""Why a nuScenes run loses AP: the report's section, and `diagnosis.json`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from highbeam.metrics.center_distance.error_analysis import ClassAnalysis, OperatingPoint
+from highbeam.schemas.display import Cell, Chart, Section, Series, Table
+from highbeam.schemas.nuscenes.columns import DIAGNOSES
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+
+Analyses = Mapping[str, ClassAnalysis]
+
+_KINDS = {kind: kind.replace("_", " ") for kind in DIAGNOSES.categories} | {
+    "both": "placed and classed wrong"
+}
+_POINT = ("score", "precision", "recall", "f1", "hits", "false_positives", "misses")
+
+
+def diagnosis_document(analyses: Analyses) -> dict[str, Any]:
+    def point(at: OperatingPoint | None) -> dict[str, Cell] | None:
+        return at and {name: getattr(at, name) for name in _POINT}
+
+    return {
+        name: {
+            "errors": {kind: cost.errors for kind, cost in each.costs.items()},
+            "ap_gain": {kind: cost.ap_gain for kind, cost in each.costs.items()},
+            "at_operating_score": point(each.chosen),
+            "at_best_f1": point(each.best_f1),
+            "confused_with": each.confused_with,
+        }
+        for name, each in analyses.items()
+    }
+
+
+def diagnosis_section(analyses: Analyses, settings: NuScenesSettings) -> Section:
+    near_m, least = settings.dist_th_tp, settings.operating_score
+    labelled = {name: each for name, each in analyses.items() if each.chosen.recall is not None}
+    gains = {
+        name: [cost.ap_gain for cost in each.costs.values()] for name, each in labelled.items()
+    }
+    kinds = list(_KINDS.values())
+    mean_gains = [sum(column) / len(gains) for column in zip(*gains.values(), strict=True)]
+    charts = [
+        Chart(
+            "AP gained by fixing one kind of error",
+            "bar",
+            "",
+            f"AP within {near_m:g} m, mean over labelled classes",
+            [Series("gain", kinds, mean_gains)],
+        ),
+        Chart(
+            "The same by class", "heatmap", "", "", [Series(n, kinds, g) for n, g in gains.items()]
+        ),
+    ]
+    counts: list[list[Cell]] = [
+        [name, *(cost.errors for cost in each.costs.values())] for name, each in analyses.items()
+    ]
+    return Section(
+        "Diagnosis",
+        [
+            *(charts if gains else ()),
+            _points(f"At score {least:g}", {name: each.chosen for name, each in analyses.items()}),
+            _points("At the best F1", {name: each.best_f1 for name, each in analyses.items()}),
+            _confusion(analyses, least),
+            Table("Errors at any score", ["class", *kinds], counts, folded=True),
+        ],
+        f"A false positive is the first of these that fits: badly placed (a label of its class "
+        f"{near_m:g} to {2 * near_m:g} m away), wrong class (another class's label within "
+        f"{near_m:g} m), duplicate, background (no label within {2 * near_m:g} m), or both badly "
+        "placed and of the wrong class. A missed label is one that none of these explains.",
+    )
+
+
+def _points(title: str, points: Mapping[str, OperatingPoint | None]) -> Table:
+    return Table(
+        title,
+        ["class", *(name.replace("_", " ").replace("f1", "F1") for name in _POINT)],
+        [[name, *(getattr(at, each) for each in _POINT)] for name, at in points.items() if at],
+    )
+
+
+def _confusion(analyses: Analyses, least: float) -> Table:
+    """Each class's row adds up to its labels, and its column to its predictions."""
+    rows: list[list[Cell]] = []
+    for name, each in analyses.items():
+        cells = {**each.confused_with, name: each.chosen.hits}
+        unseen = each.chosen.misses - sum(each.confused_with.values())
+        rows.append([name, *(cells.get(other, 0) for other in analyses), unseen])
+    stray = [
+        each.chosen.false_positives - sum(o.confused_with.get(name, 0) for o in analyses.values())
+        for name, each in analyses.items()
+    ]
+    return Table(
+        f"Confusion at score {least:g}",
+        ["label", *analyses, "missed"],
+        [*rows, ["no label", *stray, None]],
+        note="Rows are labels, and columns are what was predicted on them.",
+    )

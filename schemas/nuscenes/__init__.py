@@ -1,0 +1,1 @@
+"""The nuScenes detection protocol: its settings, splits, columns and checks."""

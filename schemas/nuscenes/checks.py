@@ -1,0 +1,207 @@
+"""The input checks of nuScenes detection."""
+
+from functools import partial
+
+from highbeam.schemas.checks import Check
+
+MALFORMED_BOX = Check(
+    "malformed_box",
+    "error",
+    "boxes lack a field or hold the wrong type",
+    "A box needs sample_token, translation [x, y, z], size [width, length, height], "
+    "rotation [w, x, y, z], detection_name and detection_score.",
+)
+WRONG_SAMPLE_TOKEN = Check(
+    "wrong_sample_token",
+    "error",
+    "boxes have a sample_token other than the key that they stand under",
+    "The devkit would silently match them in the wrong sample. Write one token in both places.",
+)
+REPEATED_SAMPLE = Check(
+    "repeated_sample",
+    "error",
+    "samples are listed more than once",
+    "A JSON parser would silently keep the last. Put each sample's boxes in one list.",
+)
+TOO_MANY_BOXES = {
+    "block": Check(
+        "too_many_boxes",
+        "error",
+        "samples have more boxes than max_boxes_per_sample",
+        "Keep each sample's best boxes, or let --set excess_boxes=trim do it.",
+    ),
+    "trim": Check(
+        "too_many_boxes",
+        "warning",
+        "samples have more boxes than max_boxes_per_sample, and only their best are scored",
+        "The official server would refuse this file.",
+    ),
+}
+NOT_FINITE = Check(
+    "not_finite",
+    "error",
+    "boxes have a missing, NaN or infinite centre, size or rotation, or an infinite velocity",
+    "Drop these boxes, and look for an overflow in the model's box decoder.",
+)
+SIZE_NOT_POSITIVE = Check(
+    "size_not_positive",
+    "error",
+    "boxes have a size of zero or less",
+    "Sizes are full lengths in metres. Log sizes need exp(), and padding boxes must be dropped.",
+)
+ZERO_QUATERNION = Check(
+    "zero_quaternion", "error", "boxes have a zero quaternion", "No rotation is [1, 0, 0, 0]."
+)
+BAD_SCORE = Check(
+    "bad_score",
+    "error",
+    "predictions have a missing, negative, NaN or infinite score",
+    "Scores are zero or more. Logits need a sigmoid first.",
+)
+UNKNOWN_CLASS = Check(
+    "unknown_class",
+    "error",
+    "predictions have an unknown class",
+    "Use the class names of the setting class_range, or set it to your own classes.",
+)
+UNKNOWN_ATTRIBUTE = Check(
+    "unknown_attribute",
+    "error",
+    "predictions have an unknown attribute",
+    "Use an empty text or a name from the setting attribute_names, which you can change.",
+)
+SEVERAL_ATTRIBUTES = Check(
+    "several_attributes",
+    "error",
+    "labels have more than one attribute",
+    "The attribute error is defined for one at most. Keep one for each scored label.",
+)
+NO_VELOCITY = Check(
+    "no_velocity",
+    "warning",
+    "predictions have no velocity",
+    "Their velocity error counts as 1. Predict [vx, vy], in the boxes' frame, to score it.",
+)
+NAN_VELOCITY = Check(
+    "nan_velocity",
+    "warning",
+    "predictions have a NaN velocity",
+    "As in the devkit, the velocity error skips them, which can make it look better than it is.",
+)
+NO_ATTRIBUTE = Check(
+    "no_attribute",
+    "warning",
+    "predictions have no attribute field",
+    "Their attribute error counts as 1. --set attributes=from_speed derives attributes.",
+)
+NO_PREDICTIONS = Check(
+    "no_predictions",
+    "warning",
+    "runs have no predicted box at all",
+    "mAP and NDS are 0. Check the model's score threshold and the code that writes the file.",
+)
+CLASS_WITHOUT_LABELS = Check(
+    "class_without_labels",
+    "warning",
+    "classes have no label left after the filters",
+    "Officially they still count, with AP 0 and errors of 1, so even perfect predictions stay "
+    "below mAP 1. --set mean_over=labelled leaves them out.",
+)
+UNMAPPED_CATEGORY = Check(
+    "unmapped_category",
+    "warning",
+    "label categories are unknown, and their labels are dropped",
+    "To score one, add it to the setting class_range, or map it to a class in category_map.",
+)
+NO_EGO_POSITION = Check(
+    "no_ego_position",
+    "error",
+    "samples have no single ego position",
+    "The range filter needs it. nuScenes tables give it through the LIDAR_TOP key frame, and a "
+    "flat table in ego_x and ego_y. For a table in the ego frame, --set frame=ego.",
+)
+RANGE_UNKNOWN = Check(
+    "range_unknown",
+    "warning",
+    "samples have no label to tell their ego position, so no prediction there is out of range",
+    "Use the nuScenes tables as --truth for the official figures.",
+)
+NO_RACKS = Check(
+    "no_racks",
+    "warning",
+    "truth files are serialised boxes, which hold no bike racks",
+    "Cycles in racks are scored. Use the nuScenes tables as --truth for the official figures.",
+)
+DANGLING_LINK = Check(
+    "dangling_link",
+    "warning",
+    "labels name a previous or next annotation that their scene does not have",
+    "Their velocity is derived without that neighbour.",
+)
+SPLIT_INCOMPLETE = Check(
+    "split_incomplete",
+    "warning",
+    "entries of the split are not in the truth",
+    "The run is partial. Check the spelling of the split, and that the truth is whole.",
+)
+SPLIT_NOT_APPLIED = Check(
+    "split_not_applied",
+    "warning",
+    "splits list scenes, which this truth does not name, so all of its samples are scored",
+    "Leave out --split, or give a file of sample tokens.",
+)
+UNTAGGED_SAMPLE = Check(
+    "untagged_sample",
+    "warning",
+    "samples are not in the table of sample tags",
+    "They belong to none of its slices.",
+)
+
+# Mistakes that leave a valid file and a low score. Each warns when most of the evidence shows it.
+_mistake = partial(Check, severity="warning", tolerance=0.5, min_examined=10)
+_PAIRS = "confident predictions that lie on a long object"
+
+WRONG_FRAME = _mistake(
+    name="wrong_frame",
+    problem="predictions lie around the map's origin, far from the vehicle",
+    remedy="They seem to be in the ego or lidar frame. Move centres, rotations and velocities to "
+    "the global frame, through calibrated_sensor and ego_pose.",
+)
+OUT_OF_RANGE = _mistake(
+    name="out_of_range",
+    problem="predictions lie more than twice their class's range from the vehicle",
+    remedy="Check their frame and units against those of the truth, and the setting frame.",
+    tolerance=0.9,
+)
+QUATERNION_ORDER = _mistake(
+    name="quaternion_order",
+    problem="turned predictions stand upright only if their rotation is read as x, y, z, w",
+    remedy="That is the order of SciPy and ROS. nuScenes expects w, x, y, z.",
+)
+SIZE_SWAPPED = _mistake(
+    name="width_length_swapped",
+    problem=f"{_PAIRS} are wider than long",
+    remedy="Width and length seem swapped. The order is width, length, height, and the length "
+    "lies along the heading.",
+)
+YAW_TURNED = _mistake(
+    name="yaw_off_by_90_degrees",
+    problem=f"{_PAIRS} point across it",
+    remedy="Yaw seems off by 90 degrees. It is measured from the x axis to the box's length.",
+)
+YAW_REVERSED = _mistake(
+    name="yaw_off_by_180_degrees",
+    problem=f"{_PAIRS} point backwards",
+    remedy="Yaw seems off by 180 degrees. Check the sign of the direction classifier.",
+    tolerance=0.75,
+)
+YAW_MIRRORED = {
+    (frame, turned): _mistake(
+        name=f"yaw_mirrored{'_and_turned' * turned}_in_{frame}_frame",
+        problem=f"{_PAIRS} have its heading mirrored{' and turned by 90 degrees' * turned}",
+        remedy=f"Yaw runs counter-clockwise from the x axis, seen from above. In the {frame} "
+        f"frame, try {'-yaw - pi/2, which mmdetection3d used before 1.0' if turned else '-yaw'}.",
+    )
+    for frame in ("global", "ego")
+    for turned in (False, True)
+}

@@ -4,8 +4,9 @@ import math
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.instances.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
 from highbeam.readers.point_values import first_unwhole, read_column, read_mask
 from highbeam.readers.sample_files import files_by_sample
+from highbeam.readers.splits import read_split
 from highbeam.schemas import scannet
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
@@ -49,18 +51,14 @@ def plan_scenes(job: Job[ScanNetSettings]) -> Plan:
     predicted = files_by_sample(job.predictions, [".txt"], nested=False)
     # The official script leaves its result among the predictions.
     predicted.pop(scannet.OFFICIAL_OUTPUT.removesuffix(".txt"), None)
-    expected = list(truth) if job.split is None else read_split(job.split, truth)
+    expected = list(truth) if job.split is None else _scenes_of_split(job.split, truth)
     coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
     scenes = [Scene(name, truth[name], predicted.get(name)) for name in coverage.samples]
     return Plan(job.cut(scenes, _SCENES_PER_SHARD), coverage.findings, partial=coverage.partial)
 
 
-def read_split(path: str, truth: dict[str, str]) -> list[str]:
-    """The scenes of a list such as `scannetv2_val.txt`."""
-    if not files.is_file(path):
-        raise InputError(f"--split {path}: no such file. Give a file with a scene's name a line.")
-    lines = map(str.strip, files.read_text(path, _MAX_LIST_BYTES).splitlines())
-    scenes = sorted({line.removesuffix(".txt") for line in lines if line[:1] not in ("", "#")})
+def _scenes_of_split(path: str, truth: dict[str, str]) -> list[str]:
+    scenes = read_split(path)
     if absent := [scene for scene in scenes if scene not in truth]:
         raise InputError(
             f"{path}: {len(absent)} of its {len(scenes)} scenes have no truth file, such as "
@@ -111,6 +109,7 @@ def read_scenes(job: Job[ScanNetSettings], scenes: Sequence[Scene]) -> Batch:
 class _SceneReader(Inspection):
     def __init__(self, settings: ScanNetSettings) -> None:
         super().__init__()
+        self._resolve: Callable[[str], str] = cache(os.path.realpath)
         self._class_of = {label: index for index, label in enumerate(settings.classes.values())}
 
     def read(self, scene: Scene) -> Overlaps | None:
@@ -142,7 +141,7 @@ class _SceneReader(Inspection):
         by_mask: dict[str, Row] = {}
         folder = posixpath.dirname(path)
         for row in read_rows(path):
-            mask = _inside(folder, row.mask)
+            mask = self._inside(folder, row.mask)
             self.passes(scannet.MASK_PATHS, mask is None and f"{row.place}: {row.mask}")
             sound = self.passes(
                 scannet.PREDICTION_VALUES,
@@ -178,17 +177,15 @@ class _SceneReader(Inspection):
         )
         return mask.members if fits else _NO_MEMBERS
 
-
-def _inside(folder: str, relative: str) -> str | None:
-    """The path below `folder`, or None if it is absolute or leads out, by `..` or by a link."""
-    name = posixpath.normpath(relative)
-    if re.match(r"/|\.\.(/|$)|\w+:/", name):
-        return None
-    path = files.join(folder, name)
-    if files.is_remote(folder):
-        return path
-    return (
-        path
-        if os.path.realpath(path).startswith(files.join(os.path.realpath(folder), ""))
-        else None
-    )
+    def _inside(self, folder: str, relative: str) -> str | None:
+        """The path below `folder`, or None if it is absolute or leads out, by `..` or by a link."""
+        name = posixpath.normpath(relative)
+        if re.match(r"/|\.\.(/|$)|\w+:/", name):
+            return None
+        path = files.join(folder, name)
+        if files.is_remote(folder):
+            return path
+        real = self._resolve(path if os.path.islink(path) else posixpath.dirname(path))
+        return (
+            path if files.join(real, "").startswith(files.join(self._resolve(folder), "")) else None
+        )

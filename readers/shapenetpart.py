@@ -30,13 +30,13 @@ class ShapeFiles(NamedTuple):
 def plan_shapes(job: Job[ShapeNetPartSettings]) -> Plan:
     truth = _shape_files(job.required_truth, [".txt"])
     predicted = _shape_files(job.predictions, [".txt", ".npy"])
-    expected = list(truth) if job.split is None else read_split(_split_file(job), truth)
+    expected = list(truth) if job.split is None else read_shape_list(_split_file(job), truth)
     coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
     shapes = [ShapeFiles(name, truth[name], predicted.get(name)) for name in coverage.samples]
     return Plan(job.cut(shapes, _SHAPES_PER_SHARD), coverage.findings, partial=coverage.partial)
 
 
-def read_split(path: str, truth: Collection[str]) -> list[str]:
+def read_shape_list(path: str, truth: Collection[str]) -> list[str]:
     """The shapes of a JSON list of names such as `shape_data/02691156/d4d61a35e8b568fb`.
 
     An entry means the shape whose name is its longest ending, so that leading folders may differ.

@@ -1,11 +1,11 @@
 """What a ScanNet run shows, and the official script's result file."""
 
-import csv
-import io
-from collections.abc import Mapping
-from math import nan
+from collections.abc import Mapping, Sequence
+
+import polars as pl
 
 from highbeam.metrics.instances.precision import ABSENT, ClassResult
+from highbeam.reports.spreadsheets import render_csv
 from highbeam.schemas.display import Chart, Section, Series, Table
 from highbeam.schemas.scannet import AVERAGES, THRESHOLDS, ScanNetSettings
 
@@ -73,11 +73,11 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
 
 def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:
     """The file that the official script writes, with `nan` for a class without labels."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["class", "class id", "ap", "ap50", "ap25"])
-    for name, label_id in settings.classes.items():
-        aps = (metrics[f"AP/{name}{ending}"] for ending in AVERAGES)
-        inert = f"'{name}" if name[0] in "=+-@\t\r" else name
-        writer.writerow([inert, label_id, *(nan if ap is None else ap for ap in aps)])
-    return text.getvalue().encode()
+    columns: dict[str, Sequence[object]] = {
+        "class": list(settings.classes),
+        "class id": list(settings.classes.values()),
+    }
+    for column, ending in zip(("ap", "ap50", "ap25"), AVERAGES, strict=True):
+        aps = (metrics[f"AP/{name}{ending}"] for name in settings.classes)
+        columns[column] = ["nan" if ap is None else repr(ap) for ap in aps]
+    return render_csv(pl.DataFrame(columns))

@@ -19,15 +19,15 @@ Arrays = Mapping[str, ArrayLike]
 class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
     """The average precision of point masks, with the settings and metrics of `scannet`.
 
-    A label is an index into `class_names`, by default ScanNet's 18 classes. Only point counts are
+    A label is an index into `classes`, by default ScanNet's 18 classes. Only point counts are
     kept, so the state does not grow with the size of the scenes.
     """
 
-    def __init__(self, class_names: Sequence[str] | None = None, **settings: Any) -> None:
-        if class_names is not None:
-            if "classes" in settings or len(set(class_names)) < len(class_names):
-                raise InputError("Give class_names without repeats, and without `classes`.")
-            settings["classes"] = {name: index + 1 for index, name in enumerate(class_names)}
+    def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
+        if classes is not None:
+            if isinstance(classes, str) or len(set(classes)) < len(classes):
+                raise InputError(f"classes must be a list of different names, not {classes!r}.")
+            settings["classes"] = {name: index + 1 for index, name in enumerate(classes)}
         super().__init__(ScanNetSettings.parse(settings, type(self).__name__))
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
@@ -42,12 +42,16 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
             if (highest := np.asarray(arrays["labels"]).max(initial=0)) >= classes:
                 raise InputError(
                     f"{side}['labels'] holds {highest}, and there are {classes} classes. Give "
-                    "indices into class_names, not label ids, and -1 for anything else."
+                    "indices into `classes`, not label ids, and -1 for anything else."
                 )
         self.add_overlaps(scene)
 
     def add_overlaps(self, scene: Overlaps) -> None:
         """Adds a scene that is already reduced. Whatever has no known class is left out."""
+        for row in np.flatnonzero(~np.isfinite(scene.mask_scores))[:1]:
+            raise InputError(
+                f"The score of mask {row} is {scene.mask_scores[row]}, and must be finite."
+            )
         self._parts.append(scene)
 
     def compute(self) -> dict[str, float | None]:
@@ -76,9 +80,6 @@ def measure_scene(predictions: Arrays, truth: Arrays) -> Overlaps:
     true_labels = as_array("truth['labels']", truth["labels"], int, instances.shape)
     labels = as_array("predictions['labels']", predictions["labels"], int, (None,))
     scores = as_array("predictions['scores']", predictions["scores"], float, labels.shape)
-    if not np.isfinite(scores).all():
-        row = np.isfinite(scores).argmin()
-        raise InputError(f"predictions['scores'][{row}] is {scores[row]}, and must be finite.")
     masks = _as_masks(predictions["masks"], (len(labels), len(instances)))
     return count_overlaps(
         segment(instances, true_labels), map(np.flatnonzero, masks), labels, scores

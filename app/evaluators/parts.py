@@ -19,11 +19,11 @@ class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
         super().__init__(ShapeNetPartSettings.parse(settings, type(self).__name__))
 
     def update(
-        self, predictions: ArrayLike, truth: ArrayLike, batch: ArrayLike | None = None
+        self, predictions: ArrayLike, truth: ArrayLike, sample: ArrayLike | None = None
     ) -> None:
         """Adds N points: predicted labels (N,) or logits (N, parts), and true labels (N,).
 
-        `batch` (N,) tells each point's shape, in any order. Without it they are all one shape.
+        `sample` (N,) tells each point's shape, in any order. Without it they are all one shape.
         """
         true = as_array("truth", truth, int, (None,))
         try:
@@ -33,7 +33,9 @@ class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
         predicted = as_array(
             "predictions", predictions, float, (len(true), None) if logits else true.shape
         )
-        owners = np.zeros_like(true) if batch is None else as_array("batch", batch, int, true.shape)
+        owners = (
+            np.zeros_like(true) if sample is None else as_array("sample", sample, int, true.shape)
+        )
         order = np.argsort(owners, kind="stable")
         shapes, starts = np.unique(owners[order], return_index=True)
         counter = PartCounter(self.settings)

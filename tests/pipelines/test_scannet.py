@@ -117,11 +117,13 @@ def test_bad_input_blocks_and_names_the_file(tmp_path, name, lines, check, detai
     assert detail in offences(batch)[check]
 
 
-def test_a_link_out_of_the_folder_is_refused(tmp_path):
+@pytest.mark.parametrize("linked", ["masks", "masks/000000_0.txt"])
+@pytest.mark.parametrize(("target", "failed"), [("pred2", ["mask_paths"]), ("pred/other", [])])
+def test_a_link_may_not_lead_out_of_the_folder(tmp_path, linked, target, failed):
     write_scenes(tmp_path, [FOUND])
-    (tmp_path / "pred" / "masks").rename(tmp_path / "pred2")
-    (tmp_path / "pred" / "masks").symlink_to(tmp_path / "pred2")
-    assert list(offences(read(tmp_path)[1])) == ["mask_paths"]
+    (tmp_path / "pred" / linked).rename(tmp_path / target)
+    (tmp_path / "pred" / linked).symlink_to(tmp_path / target)
+    assert list(offences(read(tmp_path)[1])) == failed
 
 
 def test_a_repeated_mask_keeps_its_last_row_and_an_unknown_label_is_not_read(tmp_path):

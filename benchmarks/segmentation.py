@@ -1,0 +1,104 @@
+"""Times `scannet` and `shapenetpart` on synthetic data, at their real size and at ten times that.
+
+    python -m benchmarks.segmentation [--scale 0.05]
+
+A few distinct samples are hard-linked under many names. Every file is still opened and parsed, but
+from the page cache: the figures are those of the evaluator, not of a disk.
+"""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import markdown, measure
+from highbeam.schemas.scannet import CLASSES, IDS_PER_LABEL
+from highbeam.schemas.shapenetpart import PART_IDS
+
+WORK = Path(".work/segmentation")
+SCENES, VERTICES, INSTANCES, MASKS = 312, 150_000, 30, 100
+SHAPES, POINTS = 2874, 2700
+
+
+def write_scenes(folder: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    originals = [_scene(folder / "originals" / str(number), rng) for number in range(4)]
+    (folder / "predictions" / "masks").mkdir(parents=True)
+    (folder / "truth").mkdir()
+    for number, (truth, masks) in zip(range(count), cycle(originals)):
+        name, rows = f"scene{number:04}_00", []
+        (folder / "truth" / f"{name}.txt").hardlink_to(truth)
+        for row, (mask, label_id) in enumerate(masks):
+            path = f"masks/{name}_{row:03}.txt"
+            (folder / "predictions" / path).hardlink_to(mask)
+            rows.append(f"{path} {label_id} {rng.random():.6f}\n")
+        (folder / "predictions" / f"{name}.txt").write_text("".join(rows))
+
+
+def _scene(folder: Path, rng: np.random.Generator) -> tuple[Path, list[tuple[Path, int]]]:
+    """Half the vertices are void. A mask is an instance with some runs of vertices flipped."""
+    folder.mkdir(parents=True)
+    label_ids = rng.choice(list(CLASSES.values()), INSTANCES)
+    ids = np.append(label_ids * IDS_PER_LABEL + np.arange(INSTANCES), np.zeros(INSTANCES, int))
+    runs = rng.integers(len(ids), size=VERTICES // 50)
+    np.savetxt(folder / "truth.txt", ids[runs].repeat(50), fmt="%d")
+    masks = []
+    for row, instance in enumerate(rng.integers(INSTANCES, size=MASKS)):
+        members = ((runs == instance) ^ (rng.random(len(runs)) < 0.02 * rng.random())).repeat(50)
+        (path := folder / f"{row}.txt").write_bytes(np.where(members, b"1\n", b"0\n").tobytes())
+        masks.append((path, label_ids[instance]))
+    return folder / "truth.txt", masks
+
+
+def write_shapes(folder: Path, count: int) -> None:
+    originals = list(_shapes(folder / "originals", np.random.default_rng(0)))
+    for number, (category, sides) in zip(range(count), cycle(originals)):
+        for side, original in sides.items():
+            (path := folder / side / category / f"{number:06}.txt").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.hardlink_to(original)
+
+
+def _shapes(folder: Path, rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Path]]]:
+    """A shape of each category, in the seven columns of the release."""
+    folder.mkdir(parents=True)
+    for category, parts in PART_IDS.items():
+        sides = {side: folder / f"{category}_{side}.txt" for side in ("truth", "predictions")}
+        true, guessed = rng.choice(parts, (2, POINTS))
+        np.savetxt(sides["truth"], np.c_[rng.uniform(-1, 1, (POINTS, 6)), true], fmt="%.6f")
+        np.savetxt(sides["predictions"], np.where(rng.random(POINTS) < 0.8, true, guessed), "%d")
+        yield category, sides
+
+
+def time_run(benchmark: str, write: Callable[[Path, int], None], count: int) -> list[str]:
+    shutil.rmtree(WORK, ignore_errors=True)
+    write(WORK, count)
+    folders = (f"--{name}={WORK / name}" for name in ("truth", "predictions", "output"))
+    seconds, peak, _ = measure([sys.executable, "-m", "highbeam", "evaluate", benchmark, *folders])
+    shutil.rmtree(WORK)
+    figures = [f"{seconds:.1f}", f"{1000 * seconds / count:.1f}", f"{peak / 1e9:.2f}"]
+    return [benchmark, f"{count:,}", *figures]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="shrinks every size, for a trial")
+    scale = parser.parse_args().scale
+    rows = [
+        time_run(benchmark, write, max(1, round(real * times * scale)))
+        for benchmark, write, real in (
+            ("scannet", write_scenes, SCENES),
+            ("shapenetpart", write_shapes, SHAPES),
+        )
+        for times in (1, 10)
+    ]
+    print(markdown(["Benchmark", "Samples", "Seconds", "ms a sample", "Peak memory (GB)"], rows))
+
+
+if __name__ == "__main__":
+    main()

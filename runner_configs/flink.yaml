@@ -15,7 +15,8 @@ flink_master: localhost:8081
 environment_type: EXTERNAL
 environment_config: localhost:50000
 
-# Keeps a worker between stages, which would otherwise each import Beam anew.
+# Keeps a worker between stages, which would otherwise each import Beam anew. It takes effect
+# where the job server's jar is in Flink's lib/, with `classloader.resolve-order: parent-first`.
 environment_cache_millis: 60000
 
 # Stages hand over through Flink's disks, so a job can go on with fewer slots than it began with.

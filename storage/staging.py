@@ -85,7 +85,7 @@ class Staging:
         """
         content = documents.encode(manifest)
         # Looked at first, since another attempt of this run may be publishing and clearing up.
-        owned, staged = self._owned, self._staged_names(self.run_id)
+        owned, staged = self._owner == self.run_id, self._staged_names(self.run_id)
         self.recover()
         if not self.published:
             if not owned:
@@ -119,7 +119,8 @@ class Staging:
     def discard(self) -> None:
         """Removes what this run staged, unless it is part of a commitment."""
         if not files.is_file(self._shared(self.manifest)):
-            files.delete_folder(self._shared() if self._owned else self.private())
+            taken_over = self._owner not in (self.run_id, None)
+            files.delete_folder(self.private() if taken_over else self._shared())
 
     def _staged_names(self, run_id: str) -> set[str]:
         return _names_below(self._shared(run_id, "files"))
@@ -163,8 +164,10 @@ class Staging:
             yield
 
     @property
-    def _owned(self) -> bool:
-        return _read_if_there(self._shared("owner")) == self.run_id.encode()
+    def _owner(self) -> str | None:
+        """The id of the run that last claimed the folder, until it clears up."""
+        content = _read_if_there(self._shared("owner"))
+        return None if content is None else content.decode()
 
     @property
     def _manifest(self) -> str:

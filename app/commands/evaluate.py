@@ -23,22 +23,27 @@ def evaluate(
 ) -> None:
     """Score predictions and write a run folder."""
     from highbeam import api
+    from highbeam.pipelines.launch import Submitted
     from highbeam.readers.configuration import parse_assignments
     from highbeam.reports.terminal import format_failures
 
-    run = api.evaluate(
-        benchmark,
-        truth=truth,
-        predictions=predictions,
-        output=output,
-        split=split,
-        config=config,
-        settings=parse_assignments(assignments or ()),
-        runner_config=runner_config,
-        beam_flags=beam_flags or (),
-        shards=shards,
-        overwrite=overwrite,
-    )
+    try:
+        run = api.evaluate(
+            benchmark,
+            truth=truth,
+            predictions=predictions,
+            output=output,
+            split=split,
+            config=config,
+            settings=parse_assignments(assignments or ()),
+            runner_config=runner_config,
+            beam_flags=beam_flags or (),
+            shards=shards,
+            overwrite=overwrite,
+        )
+    except Submitted as submitted:
+        print(submitted)
+        return
     if warnings := format_failures(run.checks()):
         print(warnings, file=sys.stderr)
     print(run.manifest.summary)

@@ -24,6 +24,12 @@
       <artifactId>beam-runners-flink-${flink.minor}</artifactId>
       <version>${beam.version}</version>
     </dependency>
+    <dependency>
+      <!-- Flink's own version, so that the jar may lie in Flink's lib/ without silencing its logs. -->
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>1.7.36</version>
+    </dependency>
   </dependencies>
 
   <build>

@@ -1,0 +1,28 @@
+# Tests of object storage and Dataflow, against servers on loopback. Needs micromamba on PATH.
+CLOUD := .work/cloud-venv
+CLOUD_TESTS := $(CLOUD)/bin/pytest -m cluster
+
+$(CLOUD)/ready: make/cloud.txt pyproject.toml | install
+	rm -rf $(CLOUD)
+	$(VENV)/bin/python -m venv $(CLOUD)
+	$(CLOUD)/bin/pip install --quiet --requirement make/cloud.txt
+	touch $@
+
+.work/seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix .work/seaweedfs --channel conda-forge seaweedfs=4.18
+
+.PHONY: cloud seaweedfs test-s3 test-dataflow
+seaweedfs: .work/seaweedfs/bin/weed
+
+# highbeam goes in as users get it: as a wheel, built from the source package.
+cloud: $(CLOUD)/ready
+	rm -rf $(CLOUD)/dist
+	$(CLOUD)/bin/python -m build --quiet --outdir $(CLOUD)/dist .
+	$(CLOUD)/bin/pip install --quiet --force-reinstall --no-deps $(CLOUD)/dist/*.whl
+	$(CLOUD)/bin/pip install --quiet "$$(echo $(CLOUD)/dist/*.whl)[aws,gcp]"
+
+test-s3: seaweedfs cloud
+	$(CLOUD_TESTS) tests/cluster/test_s3.py
+
+test-dataflow: cloud
+	$(CLOUD_TESTS) tests/cluster/test_dataflow.py

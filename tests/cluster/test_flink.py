@@ -1,0 +1,126 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+import highbeam
+from highbeam.pipelines import nuscenes as nuscenes_pipeline
+from tests.cluster.flink import flink_cluster
+from tests.cluster.runs import assert_same_result, evaluation
+from tests.cluster.s3 import BUCKET
+from tests.cluster.servers import LOOPBACK
+
+pytestmark = pytest.mark.cluster
+
+SHARDS = 24
+
+
+@pytest.fixture(scope="module")
+def _cluster(tmp_path_factory):
+    with flink_cluster(tmp_path_factory.mktemp("flink")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def flink(_cluster):
+    _cluster.fill()
+    return _cluster
+
+
+def on(flink, *flags):
+    return [f"--shards={SHARDS}", "--runner-config=flink", "--", *flink.flags, *flags]
+
+
+def locally(benchmark, inputs, folder):
+    return highbeam.evaluate(benchmark, **inputs, output=folder / "local", shards=SHARDS)
+
+
+def assert_both_task_managers_matched(flink):
+    subtasks = flink.subtasks(flink.last_job(), "write records")
+    shards = {each["taskmanager-id"]: each["metrics"]["write-records"] for each in subtasks}
+    assert sorted(shards) == sorted(flink.task_managers)
+    assert min(shards.values()) > 0
+    assert sum(shards.values()) == SHARDS
+
+
+def test_nuscenes_from_bucket_to_bucket_equals_the_local_run(
+    flink, s3, nuscenes, command, tmp_path
+):
+    expected = locally("nuscenes", nuscenes, tmp_path)
+    remote = nuscenes | {name: s3.upload(nuscenes[name], name) for name in ("truth", "predictions")}
+    output = f"s3://{BUCKET}/flink"
+
+    ended = command(*evaluation("nuscenes", remote, output, *on(flink, *s3.flags)))
+
+    assert (ended.status, ended.stdout) == (0, expected.manifest.summary + "\n"), ended.stderr
+    assert_same_result(highbeam.load_run(output), expected)
+    assert_both_task_managers_matched(flink)
+    stored = s3.objects("flink/")
+    assert not [name for name in stored if name.startswith(".")]
+    job = flink.ask(f"jobs/{flink.last_job()['jid']}/config")
+    assert s3.secret not in f"{stored['run.json']}{ended}{flink.servers.logs()}{job}"
+    assert flink.servers.addresses() | s3.servers.addresses() == {LOOPBACK}
+
+
+def test_kitti_equals_the_local_run_though_its_launcher_has_left(flink, kitti, command, tmp_path):
+    output = tmp_path / "flink"
+
+    ended = command(*evaluation("kitti", kitti, output, *on(flink, "--no_wait_until_finish")))
+
+    assert ended.status == 0, ended.stderr
+    assert "submitted" in ended.stdout
+    assert not (output / "run.json").exists()
+    flink.servers.wait_for(lambda: flink.last_job()["end-time"] > 0)
+    assert flink.last_job()["state"] == "FINISHED"
+    assert not (output / ".highbeam").exists()
+    assert_same_result(highbeam.load_run(output), locally("kitti", kitti, tmp_path))
+    assert_both_task_managers_matched(flink)
+
+
+def test_a_blocked_input_ends_as_it_does_locally(flink, nuscenes, command, tmp_path):
+    submission = json.loads(nuscenes["predictions"].read_text())
+    submission["results"].popitem()
+    (lacking := tmp_path / "lacking.json").write_text(json.dumps(submission))
+    inputs = nuscenes | {"predictions": lacking}
+
+    local = command(*evaluation("nuscenes", inputs, tmp_path / "local", f"--shards={SHARDS}"))
+    remote = command(*evaluation("nuscenes", inputs, tmp_path / "flink", *on(flink)))
+
+    assert (local.status, remote.status) == (3, 3), remote.stderr
+    assert remote.stderr.partition("highbeam: ")[1:] == local.stderr.partition("highbeam: ")[1:]
+    assert [file.name for file in (tmp_path / "flink").glob("[!.]*")] == ["quality.json"]
+
+
+def test_a_job_that_fails_for_good_publishes_nothing(
+    flink, nuscenes, command, tmp_path, monkeypatch
+):
+    broken = replace(nuscenes_pipeline.BENCHMARK, match=lambda batch, settings: 1 / 0)
+    monkeypatch.setattr(nuscenes_pipeline, "BENCHMARK", broken)
+    once_more = ["--number_of_execution_retries=1", "--execution_retry_delay=0"]
+
+    ended = command(*evaluation("nuscenes", nuscenes, tmp_path, *on(flink, *once_more)))
+
+    assert (ended.status, ended.stdout) == (1, "")
+    assert "ZeroDivisionError: division by zero" in ended.stderr
+    assert "Traceback" not in ended.stderr
+    assert flink.last_job()["state"] == "FAILED"
+    assert [file.name for file in tmp_path.iterdir() if file.name != ".highbeam.lock"] == []
+
+
+def test_a_job_survives_the_loss_of_a_task_manager(flink, nuscenes, command, tmp_path):
+    output, victim = tmp_path / "flink", flink.task_managers[-1]
+
+    def kill_in_mid_match():
+        flink.servers.wait_for(lambda: any(output.glob(".highbeam/*/shards/*.parquet")))
+        flink.servers.kill(victim)
+
+    with ThreadPoolExecutor() as background:
+        killed = background.submit(kill_in_mid_match)
+        ended = command(*evaluation("nuscenes", nuscenes, output, *on(flink)))
+        assert ended.status == 0, ended.stderr
+        killed.result()
+
+    failures = flink.ask(f"jobs/{flink.last_job()['jid']}/exceptions")["exceptionHistory"]
+    assert failures["entries"]
+    assert_same_result(highbeam.load_run(output), locally("nuscenes", nuscenes, tmp_path))

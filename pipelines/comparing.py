@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -226,5 +227,5 @@ def _values(run: Run) -> pl.DataFrame:
 
 
 def _require(source: str, kind: str, name: str, valid: list[str]) -> None:
-    if name not in valid:
+    if not any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in valid):
         raise InputError(f"{source}: {unknown(kind, name, valid)}")

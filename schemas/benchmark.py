@@ -211,7 +211,7 @@ class Benchmark(Generic[S]):
     finish: Callable[[Mapping[str, Any], Totals, S], Scores]
     """The result, from the summaries by class. A class without records has no summary."""
 
-    illustrate: Callable[[Job[S], pl.LazyFrame, Mapping[str, Any]], Sequence[Section]] | None = None
+    illustrate: Callable[[Job[S], pl.LazyFrame, Mapping[str, Any], Totals], Sequence[Section]] | None = None
     """Report sections that go back to single samples, from all the records and the summaries."""
 
     scale: Callable[[str], Scale]
@@ -228,8 +228,8 @@ class Benchmark(Generic[S]):
     """Without it, a comparison has changes and gates, and no intervals."""
 
     metric_names: Callable[[S], Iterable[str]] | None = None
-    """Every metric of a run or a slice, if the settings alone decide them. With it, a misspelt gate
-    is refused before the evaluation rather than after."""
+    """Every metric of a run or a slice, with `*` for a part that the data decides: `AP/*@0.5`. With
+    it, a misspelt gate is refused before the evaluation rather than after."""
 
     slice_keys: Callable[[S], Iterable[str]] | None = None
     """Likewise for the slices, each name up to its `=`: `night`, `scene`."""

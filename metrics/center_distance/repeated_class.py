@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from highbeam.metrics.center_distance import repeated_curves, slices
 from highbeam.metrics.center_distance.class_records import ClassRecords
@@ -13,7 +12,6 @@ from highbeam.metrics.center_distance.geometry import Floats, Mask
 from highbeam.metrics.center_distance.ranking import Ranking, tp_row
 from highbeam.metrics.pairs import Indices
 from highbeam.metrics.resampling.repeated import count_copies
-from highbeam.metrics.sample_slices import Partition, partition_by
 from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.pairing import Weights
 
@@ -43,7 +41,7 @@ class RankedClass:
 
     @classmethod
     def of(cls, records: ClassRecords, settings: NuScenesSettings) -> Self:
-        bands, of_labels = distance_members(records, settings)
+        bands, of_labels = slices.distance_members(records, settings)
         return cls(
             records.ranking,
             records.predictions["sample_row"].to_numpy(),
@@ -53,7 +51,7 @@ class RankedClass:
             np.isfinite(records.found_scores(settings)),
             {
                 name: member_of == index
-                for names, member_of in label_partitions(records.labels)
+                for names, member_of in slices.label_partitions(records.labels)
                 for index, name in enumerate(names)
             },
         )
@@ -98,29 +96,3 @@ class RankedClass:
                     crossings, scenes, hits, whole.scores[own], of_hits, weights
                 )
         return RepeatedScore(aps, errors, labels)
-
-
-def distance_members(
-    records: ClassRecords, settings: NuScenesSettings
-) -> tuple[Indices, Partition]:
-    whole = records.ranking
-    of_predictions, of_labels = (
-        slices.bands("distance", table["range_m"].to_numpy(), settings.distance_bands)
-        for table in (records.predictions, records.labels)
-    )
-    member_of: Indices = np.tile(
-        of_predictions.member_of.astype(np.min_scalar_type(len(of_labels.names))),
-        (len(whole.hits), 1),
-    )
-    for row, taken in enumerate(records.taken):
-        member_of[row, whole.hits[row]] = of_labels.member_of[taken]
-    return member_of, of_labels
-
-
-def label_partitions(labels: pl.DataFrame) -> Sequence[Partition]:
-    speed = np.hypot(labels["vx"].to_numpy(), labels["vy"].to_numpy()).astype(np.float64)
-    return (
-        partition_by(labels["visibility"]),
-        slices.bands("points", labels["points"].cast(float).to_numpy(), slices.POINT_COUNTS),
-        slices.bands("speed", speed, slices.SPEEDS),
-    )

@@ -23,7 +23,7 @@ def run(data, tmp_path_factory):
     return highbeam.evaluate(
         "nuscenes",
         truth=data / "nuscenes" / "mini_val",
-        predictions=data / "nuscenes" / "fastbev" / "results.json",
+        predictions=data / "nuscenes" / "fastbev" / "results_nusc.json",
         split="mini_val",
         output=tmp_path_factory.mktemp("fastbev"),
     )
@@ -93,5 +93,4 @@ def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100()
             outcomes.append(low <= 0 <= high)
 
     coverage = {metric: np.mean(outcomes) for metric, outcomes in covered.items()}
-    print(coverage)
     assert all(0.92 <= share <= 0.98 for share in coverage.values()), coverage

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.comparisons import compare
+from highbeam import compare
 from highbeam.pipelines import boxes
 from highbeam.pipelines.comparing import check_gates, judge_run
 from highbeam.schemas.gates import Gate
@@ -104,9 +104,9 @@ def test_a_misspelt_gate_is_named_before_any_work(baseline, candidate, tmp_path)
 
 def test_a_benchmark_that_knows_its_names_checks_gates_without_a_run():
     knowing = replace(
-        boxes.BENCHMARK, metric_names=lambda _: ["nds"], slice_keys=lambda _: ["scene"]
+        boxes.BENCHMARK, metric_names=lambda _: ["nds", "AP/*@0.5"], slice_keys=lambda _: ["scene"]
     )
-    check_gates([Gate(metric="nds", slice="scene=a", min=0)], knowing, None, "file")
+    check_gates([Gate(metric="AP/bed@0.5", slice="scene=a", min=0)], knowing, None, "file")
     with pytest.raises(highbeam.InputError, match="file: unknown metric 'nsd'"):
         check_gates([Gate(metric="nsd", min=0)], knowing, None, "file")
     with pytest.raises(highbeam.InputError, match="Did you mean 'scene'"):

@@ -42,6 +42,10 @@ def read_mesh(path: str) -> Mesh:
             elements = _elements(*_split(content))
             vertices = _vertices(elements)
         return Mesh(vertices, _faces(elements, len(vertices)))
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: its header or its ASCII rows hold a byte that is not ASCII"
+        ) from None
     except (PlyParseError, ValueError, OverflowError) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -125,6 +129,8 @@ def _faces(elements: _Elements, vertex_count: int) -> list[NDArray[np.int64]]:
     columns = _columns(elements, "face")
     polygons = columns.get("vertex_indices", columns.get("vertex_index", np.empty(0)))
     if not len(polygons):
+        if len(elements.get("face", ())):
+            raise ValueError("its faces have no property vertex_indices")
         return []
     if polygons.dtype == object:
         sizes = np.array([len(polygon) for polygon in polygons])

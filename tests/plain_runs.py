@@ -43,5 +43,5 @@ def _score(benchmark, job, batches, run):
     run.scores = benchmark.finish(summaries, run.totals, job.settings)
     run.metrics = run.scores.metrics
     if benchmark.illustrate:
-        run.illustrations = benchmark.illustrate(job, run.records.lazy(), summaries)
+        run.illustrations = benchmark.illustrate(job, run.records.lazy(), summaries, run.totals)
     return [*findings, *run.scores.findings]

@@ -75,12 +75,12 @@ def _repeat(
 ) -> pl.DataFrame:
     """Several model keypoints may repeat one scene keypoint: the protocol assigns nothing."""
     model = of_models["model_index"].to_numpy()
-    points = geometry.move(of_models[_XYZ].to_numpy(), scene.poses[model])
+    points = geometry.move(of_models.select(_XYZ).to_numpy(), scene.poses[model])
     resolution = scene.resolutions[model]
     visible = surface.touches(points, settings.occlusion_radius * resolution)
     distance, partner = np.full(len(points), np.inf), np.full(len(points), -1)
     distance[visible], partner[visible] = geometry.nearest(
-        points[visible], candidates[_XYZ].to_numpy()
+        points[visible], candidates.select(_XYZ).to_numpy()
     )
     repeatable = distance < settings.epsilon * resolution
     overlap = np.full(len(points), np.nan)
@@ -96,7 +96,12 @@ def _repeat(
         np.where(partner < 0, np.nan, distance / resolution),
         overlap,
     ]
-    return pl.DataFrame(dict(zip(_OUTCOME, columns, strict=True)), nan_to_null=True).cast(_OUTCOME)
+    return pl.DataFrame(
+        [
+            pl.Series(name, values, nan_to_null=True).cast(dtype)
+            for (name, dtype), values in zip(_OUTCOME.items(), columns, strict=True)
+        ]
+    )
 
 
 def verify_repeats(batch: Batch, records: pl.DataFrame, _: KeypointSettings) -> list[Finding]:

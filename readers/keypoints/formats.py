@@ -25,7 +25,7 @@ class SceneIni(NamedTuple):
 
 
 def read_ini(path: str) -> SceneIni:
-    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";",))
+    parser = configparser.ConfigParser(interpolation=None)
     lines = files.read_text(path, keypoints.MAX_INI_BYTES).splitlines()
     try:
         # Stripped, because configparser would join an indented line to the value before it.
@@ -33,7 +33,7 @@ def read_ini(path: str) -> SceneIni:
     except configparser.Error as error:
         raise InputError(f"{path}: {' '.join(str(error).split())[:200]}") from None
     entries = {
-        (section.strip().upper(), key.upper()): text.strip("\"'")
+        (section.strip().upper(), key.upper()): _unquote(text)
         for section in parser.sections()
         for key, text in parser.items(section)
     }
@@ -52,6 +52,13 @@ def read_ini(path: str) -> SceneIni:
         for index in range(listed)
     ]
     return SceneIni(value("SCENE", "PATH"), models)
+
+
+def _unquote(text: str) -> str:
+    """A comment may follow a value, and a quoted path may hold the signs that start one."""
+    if quoted := re.match(r"""(["'])(.*?)\1\s*([;#].*)?$""", text):
+        return quoted[2]
+    return re.split(r"\s[;#]", text)[0].strip()
 
 
 def read_pose(path: str) -> NDArray[np.float64]:

@@ -97,4 +97,4 @@ class _Feats:
             sound = (scales > 0) & np.isfinite(scales)
             row = sound.argmin()
             self.scaled.expect(sound[row], f"{path}: keypoint {row} has the scale {scales[row]}")
-        return pl.DataFrame(rows, schema=FEAT_COLUMNS, orient="row")
+        return pl.DataFrame(list(map(pl.Series, FEAT_COLUMNS, rows.T)))

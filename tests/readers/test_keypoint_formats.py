@@ -78,6 +78,11 @@ def test_an_ini_may_be_indented_and_in_lower_case(read):
     assert read(read_ini, saved) == ("/s.ply", [("/a b/5%.ply", "/p.xf")])
 
 
+def test_an_ini_comment_is_not_part_of_its_value(read):
+    saved = INI.replace("a b", "a #2").replace("\n", '  # "checked"\n')
+    assert read(read_ini, saved + " ; too") == ("/s.ply", [("/a #2/5%.ply", "/p.xf")])
+
+
 def test_a_feat_may_be_empty_or_have_semicolons_and_more_columns(read):
     assert read(read_feat, "").shape == read(read_feat, "0\n").shape == (0, 6)
     assert read(read_feat, "1;;;\n1;2;3;4;5;6;7").tolist() == [[1, 2, 3, 4, 5, 6]]
@@ -104,6 +109,7 @@ def test_a_feat_may_be_empty_or_have_semicolons_and_more_columns(read):
         (read_mesh, PLY.replace(FACES, ""), "more rows than"),
         (read_mesh, PLY.replace("vertex 3", "vertex 9999999999"), "announces 9,999,999,999"),
         (read_mesh, PLY.replace("float z", "float w"), "no vertices"),
+        (read_mesh, PLY.replace("vertex_indices", "corners"), "no property vertex_indices"),
         (read_mesh, "solid cube", "no PLY header"),
     ],
 )

@@ -10,6 +10,7 @@ from highbeam.pipelines.candidates import Candidate
 from highbeam.pipelines.comparing import compare_runs, judge_run
 from highbeam.readers.nightly import find_predictions
 from highbeam.readers.runs import Run, load_run
+from highbeam.reports.history_report import leads
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
 from highbeam.schemas.gates import GateResult
@@ -74,7 +75,7 @@ class Attempt:
         try:
             predictions = find_predictions(self._model, self._night.date)
         except FileNotFoundError as wanted:
-            reason = f"There are no predictions at {wanted}. Run this date again once they are."
+            reason = f"There are no predictions at {wanted}. Run this date again once they arrive."
             return self._ended("missing", reason)
         digests = self._candidate.digests(predictions, self._history.folder)
         self._note(predictions=predictions, digests=digests)
@@ -160,7 +161,7 @@ class Attempt:
             else:
                 changes = dict(comparison.headline)
                 self._note(baseline=baseline, comparison=folder, changes=changes)
-                self._note(reason=comparison.verdict)
+                self._note(reason=comparison.verdict, leads=leads(comparison))
                 return list(comparison.gates)
         self._note(reason="There is no baseline to compare with yet.")
         return judge_run(run, self._model.gates)

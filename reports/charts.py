@@ -59,6 +59,8 @@ def figure(chart: Chart, colours: Colours) -> Json:
         layout["xaxis"] |= {"type": "category", "showgrid": False, "dtick": 1}
         layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed"}
         return {"data": [_heatmap(chart.series)], "layout": layout}
+    if chart.kind == "bar":
+        layout["bargap"] = max(0.2, 1 - 0.15 * sum(len(series.x) for series in chart.series))
     if chart.kind == "plan":
         layout["height"] = 520
         layout["yaxis"] |= {"scaleanchor": "x", "rangemode": "normal"}
@@ -93,7 +95,7 @@ def _layout(chart: Chart) -> Json:
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333d48"},
         "xaxis": x_axis,
         "yaxis": axis(chart.y_title, hoverformat=".4~f", rangemode="normal" if dated else "tozero"),
-        "showlegend": len(chart.series) > 1 and chart.kind != "heatmap",
+        "showlegend": dated or (len(chart.series) > 1 and chart.kind != "heatmap"),
         "legend": {} if beside else {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
         "hovermode": "closest",
         "hoverlabel": {"namelength": -1},
@@ -128,7 +130,9 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
             trace["mode"] = "markers"
     elif len(x) <= _MOST_MARKERS or series.tones:
         trace["mode"] = "lines+markers"
-        trace["marker"]["size"] = [10 if tone == "bad" else 7 for tone in series.tones] or 5
+        symbols = ["x" if tone == "bad" else "circle" for tone in series.tones] or "circle"
+        sizes = [12 if tone == "bad" else 6 for tone in series.tones] or 5
+        trace["marker"] |= {"symbol": symbols, "size": sizes, "opacity": 1, "line": {"width": 0}}
     return trace
 
 

@@ -4,15 +4,17 @@ import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.html import render_page
 from highbeam.reports.terminal import format_cell, printable
-from highbeam.schemas.comparison import Change
+from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import Cell, Chart, Figure, Notice, Page, Section, Series, Table, Tone
 from highbeam.schemas.history import Night
 from highbeam.schemas.run import REPORT
 
 _LEAD_METRICS = 2
+_MOST_NAMED = 3
 _WATCHED = datetime.timedelta(days=7)
 """How long a model without new nights is missed, before it counts as retired."""
 
@@ -42,9 +44,22 @@ def format_nights(nights: Sequence[Night]) -> str:
             f"{figure.label} {format_cell(figure.value, 4)}  {figure.note}".rstrip()
             for figure in _figures(night)
         ]
-        details = [*night.reason.splitlines(), *figures, *(f"warning: {w}" for w in night.warnings)]
+        details = [*_explanation(night), *figures, *(f"warning: {w}" for w in night.warnings)]
         lines += ["", f"{night.model} {_OUTCOMES[night.status]}", *(f"  {d}" for d in details)]
     return printable("\n".join(lines))
+
+
+def leads(comparison: Comparison) -> list[str]:
+    """Where to look first for a regression, in a line each: metrics, classes and scenes."""
+    worse = tables.clearest_changes(comparison, "worse", _MOST_NAMED)
+    named = {worse.title: [f"{row[0]} ({row[3]})" for row in worse.rows]}
+    if (labels := comparison.labels) is not None:
+        lost = labels.filter(outcome="lost").group_by("class").len()
+        most = lost.sort("len", "class", descending=[True, False]).head(_MOST_NAMED)
+        named["Most labels lost"] = [f"{name} ({count:,})" for name, count in most.rows()]
+    movers = tables.movers_table(comparison, _MOST_NAMED)
+    named[movers.title] = [str(row[0]) for row in movers.rows]
+    return [f"{title}: {', '.join(names)}" for title, names in named.items() if names]
 
 
 def _page(nights: Sequence[Night]) -> Page:
@@ -66,7 +81,7 @@ def _page(nights: Sequence[Night]) -> Page:
         sections=[
             Section("Last night", [_overview(latest), *_gates(latest)]),
             Section(
-                "Trends", list(_trends(nights)), "A red point failed a gate. A gap has no score."
+                "Trends", list(_trends(nights)), "A red cross failed a gate. A gap has no score."
             ),
             Section("History", list(_logs(nights)), "A date leads to that night's report."),
         ],
@@ -75,6 +90,10 @@ def _page(nights: Sequence[Night]) -> Page:
 
 def _passed(night: Night) -> bool:
     return night.status == "passed"
+
+
+def _explanation(night: Night) -> list[str]:
+    return [*night.reason.splitlines(), *([] if _passed(night) else night.leads)]
 
 
 def _verdict(nights: Sequence[Night]) -> str:
@@ -90,7 +109,7 @@ def _notices(nights: Sequence[Night]) -> Iterator[Notice]:
     for night in nights:
         if not _passed(night):
             text = f"{night.model} {_OUTCOMES[night.status]}."
-            yield Notice(text, night.reason.splitlines(), tone="bad")
+            yield Notice(text, _explanation(night), tone="bad")
     for night in nights:
         if night.warnings:
             yield Notice(f"Warnings for {night.model}", night.warnings)
@@ -115,12 +134,9 @@ def _movement(change: Change | None) -> tuple[str, Tone]:
         return "", "neutral"
     if change.direction == "same":
         return "unchanged", "neutral"
-    if change.low is None or change.high is None:
-        return f"{change.change:+.4f}, {change.direction}, no interval", "neutral"
-    moved = f"{change.change:+.4f} [{change.low:+.4f}, {change.high:+.4f}]"
-    if not change.significant:
-        return f"{moved}, within noise", "neutral"
-    return f"{moved}, {change.direction}", "good" if change.direction == "better" else "bad"
+    reading = "within noise" if change.significant is False else change.direction
+    interval = tables.span(change) or "no interval"
+    return f"{tables.signed(change.change)}, {reading} ({interval})", tables.tone_of(change)
 
 
 def _overview(nights: Sequence[Night]) -> Table:

@@ -14,6 +14,9 @@ from highbeam.reports import charts
 from highbeam.reports.terminal import format_cell
 from highbeam.schemas.display import Chart, Page, Picture, Table
 
+_HALF_A_PAGE = 75
+"""In characters of a table."""
+
 
 def render_page(page: Page) -> bytes:
     """Every string of `page` is shown as it is. The chart library comes along only where needed."""
@@ -55,9 +58,17 @@ def _template() -> jinja2.Template:
     environment.tests.update(
         table=lambda item: isinstance(item, Table),
         picture=lambda item: isinstance(item, Picture),
-        wide=charts.is_wide,
+        wide=_is_wide,
     )
     return environment.get_template("page.html")
+
+
+def _is_wide(item: Table | Chart) -> bool:
+    if isinstance(item, Chart):
+        return charts.is_wide(item)
+    rows = [[format_cell(cell, item.decimals) for cell in row] for row in item.rows]
+    columns = zip(item.columns, *rows, strict=False)
+    return sum(max(map(len, column)) + 3 for column in columns) > _HALF_A_PAGE
 
 
 def _alignments(table: Table) -> list[str]:

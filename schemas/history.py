@@ -70,6 +70,7 @@ class Night:
 
     `attempt`, `run` and `comparison` are folders, relative to the history's own so that it can be
     moved. `headline` maps a label to a metric's name, and `changes` has the same keys.
+    `leads` say where to look for a regression.
     """
 
     format_version: int = FORMAT_VERSION
@@ -88,6 +89,7 @@ class Night:
     baseline: Baseline | None = None
     comparison: str | None = None
     changes: dict[str, Change] = field(default_factory=dict)
+    leads: list[str] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
 
     @property

@@ -1,0 +1,1 @@
+"""The KITTI object benchmark: roles, overlaps, the two matching passes and the curves."""

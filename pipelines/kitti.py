@@ -1,0 +1,47 @@
+"""KITTI object detection: 2D, orientation, bird's-eye view and 3D, at three difficulties."""
+
+from collections.abc import Mapping
+
+from highbeam.metrics.kitti import checks, curves, matching, roles
+from highbeam.readers.kitti.frames import plan_frames, read_frames
+from highbeam.reports.kitti import HEADLINE, curve_files, curve_sections, precision_table
+from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals, given_paths
+from highbeam.schemas.kitti import METRIC_NAMES, KittiSettings
+
+
+def finish(
+    by_class: Mapping[str, curves.ClassCurves], totals: Totals, settings: KittiSettings
+) -> Scores:
+    reported = curves.supported_curves(by_class, totals.tallies)
+    metrics = curves.average_precisions(reported)
+    return Scores(
+        metrics,
+        headline=HEADLINE,
+        tables=[precision_table(metrics, settings)],
+        sections=curve_sections(reported),
+        files=curve_files(reported),
+    )
+
+
+BENCHMARK = Benchmark(
+    name="kitti",
+    title="KITTI object detection",
+    settings=KittiSettings,
+    sources=lambda job: given_paths(job) | ({"split": [job.split]} if job.split else {}),
+    plan=plan_frames,
+    read=read_frames,
+    steps={
+        "check objects": checks.check_objects,
+        "tally support": roles.tally_support,
+        "assign classes": roles.assign_classes,
+    },
+    review=checks.review_support,
+    match=matching.match_frames,
+    verify=matching.verify_records,
+    combine=lambda _name, records, _samples, _settings: curves.class_curves(records),
+    finish=finish,
+    scale=lambda _: PERCENT,
+    truth_rows=matching.truth_rows,
+    metric_names=lambda _: METRIC_NAMES,
+    slice_keys=lambda _: (),
+)

@@ -1,0 +1,1 @@
+"""KITTI label and result files."""

@@ -1,0 +1,79 @@
+"""Which frames a KITTI run scores, and their files."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import polars as pl
+
+from highbeam.metrics.coverage import cover
+from highbeam.readers.kitti.objects import read_objects
+from highbeam.readers.sample_files import files_by_sample
+from highbeam.readers.splits import read_split
+from highbeam.schemas import kitti
+from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.errors import InputError
+from highbeam.storage import files
+
+_FRAMES_A_SHARD = 1_000
+_RESULT_BYTES_A_SHARD = 4 << 20
+_FILES_TO_WEIGH = 16
+
+
+class Frame(NamedTuple):
+    sample: str
+    labels: str
+    results: str | None
+
+
+def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
+    """The frames of the split, or without one every labelled frame."""
+    labels = _frame_files(job.required_truth, "label_2/", "training/label_2/")
+    if not labels:
+        raise InputError(f"{job.truth} holds no label file such as 000123.txt. Give label_2.")
+    results = _frame_files(job.predictions, "data/")
+    wanted = _split_frames(job.split, labels) if job.split else list(labels)
+
+    labelled = kitti.FRAMES_HAVE_LABELS.found(
+        (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
+        examined=len(wanted),
+    )
+    if labelled.blocks:
+        return Plan([], [labelled])
+    coverage = cover(wanted, results, job.settings.missing_samples, job.predictions)
+    frames = [Frame(name, labels[name], results.get(name)) for name in coverage.samples]
+    shards = job.cut(frames, _frames_a_shard(list(results.values())))
+    return Plan(shards, [labelled, *coverage.findings], partial=coverage.partial)
+
+
+def read_frames(_: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:
+    samples, label_files, result_files = zip(*frames, strict=True)
+    labels, in_labels = read_objects(label_files, kitti.LABEL_NUMBERS, kitti.MAX_LABELS_A_FRAME)
+    results, in_results = read_objects(
+        result_files, kitti.RESULT_NUMBERS, kitti.MAX_DETECTIONS_A_FRAME
+    )
+    return Batch(pl.DataFrame({"sample": samples}), labels, results, [*in_labels, *in_results])
+
+
+def _frame_files(path: str, *usual_folders: str) -> dict[str, str]:
+    """The text files in the first of the usual folders below `path` that has any, or in `path`."""
+    found = files_by_sample(path, {".txt"}, nested=True)
+    for folder in (*usual_folders, ""):
+        below = {n.removeprefix(folder): file for n, file in found.items() if n.startswith(folder)}
+        if frames := {name: file for name, file in below.items() if "/" not in name}:
+            return frames
+    return {}
+
+
+def _split_frames(split: str, labels: Mapping[str, str]) -> list[str]:
+    """A spreadsheet drops the zeros of 000123, and a folder listing adds `.txt`."""
+    names = (name.removesuffix(".txt") for name in read_split(split))
+    padded = (n.zfill(6) if n not in labels and n.isdigit() else n for n in names)
+    return list(dict.fromkeys(padded))
+
+
+def _frames_a_shard(results: Sequence[str]) -> float:
+    """Fewer where frames have many detections, so that a worker's memory stays flat."""
+    weighed = results[:: max(len(results) // _FILES_TO_WEIGH, 1)]
+    mean_bytes = fmean([1, *(files.stat(path).size for path in weighed)])
+    return min(_FRAMES_A_SHARD, _RESULT_BYTES_A_SHARD / mean_bytes)

@@ -25,6 +25,11 @@ def finish(summaries: Mapping[str, ClassSummary], _: Totals, settings: BoxSettin
     )
 
 
+def metric_names(settings: BoxSettings) -> list[str]:
+    names = ["mAP", *(f"AP/{name}" for name in settings.iou_per_class or ["*"])]
+    return [name + suffix for suffix in settings.suffixes for name in names]
+
+
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
     ignore = pl.any_horizontal(pl.col("^outcome.*$") == "ignored")
     return records.filter(kind="label").select("class", "sample", *BOX, ignore=ignore)
@@ -48,4 +53,5 @@ BENCHMARK = Benchmark(
     truth_rows=truth_rows,
     unnamed_samples=lambda split, _: 0 if split else inf,
     pairing=PAIRING,
+    metric_names=metric_names,
 )

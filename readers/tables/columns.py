@@ -1,12 +1,14 @@
 """From the columns that a file has to the columns that a reader declares."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 import polars as pl
 
 from highbeam.schemas.errors import InputError
+
+MAX_COLUMNS = 10_000
 
 Place = Callable[[int], str]
 """Names the file and the line or row of a frame's row, for a message."""
@@ -25,8 +27,10 @@ class Column:
     aliases: Sequence[str] = ()
 
 
-def locate(columns: Sequence[Column], header: Iterable[str], source: str) -> dict[str, str]:
+def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dict[str, str]:
     """How `header` spells each column that it has. Case and surrounding space do not count."""
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
     wanted = {_fold(name): c.name for c in columns for name in (c.name, *c.aliases)}
     spelling: dict[str, str] = {}
     for name in header:
@@ -75,7 +79,7 @@ def _convert(cells: pl.Series, dtype: type[pl.DataType], place: Place) -> pl.Ser
         raise InputError(f"{place(0)}: {cells.name} is a {cells.dtype}. Give one value a cell.")
     try:
         if dtype == pl.String:
-            return cells.cast(dtype)
+            return _text(cells)
         values = _numbers(cells, dtype)
     except pl.exceptions.PolarsError:
         raise InputError(f"{place(0)}: {cells.name} cannot be read from {cells.dtype}.") from None
@@ -88,6 +92,12 @@ def _convert(cells: pl.Series, dtype: type[pl.DataType], place: Place) -> pl.Ser
                 f"Write {_WANTED[dtype]} there."
             )
     return values
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    """pandas turns integer ids into floats at the least excuse, so 12.0 stands for "12"."""
+    text = cells.cast(pl.String)
+    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 
 def _numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:

@@ -13,8 +13,6 @@ from highbeam.readers.tables.columns import Column, Place, conform, locate
 from highbeam.readers.tables.pieces import Piece, as_text
 from highbeam.schemas.errors import InputError
 
-MAX_KEYS = 10_000
-
 _DECODER = msgspec.json.Decoder(dict)
 
 
@@ -33,8 +31,6 @@ def parse_json_lines(
 
     rows = [_decode(line, row, place_of_row) for row, line in enumerate(lines[kept].to_list())]
     header = list(dict.fromkeys(chain.from_iterable(rows)))
-    if len(header) > MAX_KEYS:
-        raise InputError(f"{source} has more than the limit of {MAX_KEYS:,} different keys.")
     columns = as_text(header) if columns is None else columns
     spelling = locate(columns, header, source)
     cells = pl.DataFrame(
@@ -63,7 +59,7 @@ def _decode(line: str, row: int, place: Place) -> dict[str, Any]:
 def _cells(column: Column, values: list[Any], place: Place) -> pl.Series:
     """Floats as they are. Anything else goes through its text, as a CSV cell does."""
     kinds = set(map(type, values)) - {NoneType}
-    if kinds == {float} and column.dtype == pl.Float64:
+    if kinds == {float}:
         return pl.Series(column.name, values, pl.Float64)
     if kinds & {list, dict}:
         row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))

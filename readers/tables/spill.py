@@ -34,17 +34,21 @@ def read_spill(path: str, positions: NDArray[np.int64]) -> pl.DataFrame:
     batches, within = np.divmod(positions, _BATCH_ROWS)
     wanted, starts = np.unique(batches, return_index=True)
     with _open(path) as reader:
-        taken = [
-            reader.get_batch(int(batch)).take(rows)
+        return pl.concat(
+            _take(reader.get_batch(int(batch)), rows)
             for batch, rows in zip(wanted, np.split(within, starts[1:]), strict=True)
-        ]
-    return pl.DataFrame(pa.Table.from_batches(taken))
+        )
 
 
 def read_lines(path: str) -> pl.Series:
     """The line of each row, in the order of the piece."""
     with _open(path) as reader:
         return pl.DataFrame(reader.read_all().select(["row", LINE])).sort("row")[LINE]
+
+
+def _take(batch: Any, rows: NDArray[np.int64]) -> pl.DataFrame:
+    # PyArrow's own `take` would make each worker import pandas.
+    return pl.DataFrame(batch.slice(rows[0], rows[-1] + 1 - rows[0]))[rows - rows[0]]
 
 
 @contextmanager

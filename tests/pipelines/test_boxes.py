@@ -164,6 +164,11 @@ def test_another_convention_is_recognised(indoor, complaints, change, settings, 
     assert found.keys() - {"missing_samples"} == expected
 
 
+def test_the_settings_tell_the_metric_names_before_a_run():
+    assert BENCHMARK.metric_names(BoxSettings(iou_thresholds=0.5)) == ["mAP@0.5", "AP/*@0.5"]
+    assert BENCHMARK.metric_names(BoxSettings(iou_per_class={"bed": 0.5})) == ["mAP", "AP/bed"]
+
+
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, command, capsys):
     page = (Path(__file__).parents[2] / "docs" / "benchmarks" / "boxes.md").read_text()
     monkeypatch.chdir(tmp_path)

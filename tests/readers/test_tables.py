@@ -80,7 +80,8 @@ def tiny_pieces():
         ("t.csv", CSV.replace(",", " , ")),
         (
             "t.csv",
-            ',Ignore, X ,note,NUM_POINTS,"Sample"\n0,1,+15e-1,"a, ""b""",3.0, "007"\n1,No,-2,,NaN,b',
+            ',Ignore, X ,note,NUM_POINTS,"Sample"\n'
+            '0,1,+15e-1,"a, ""b""",3.0, "007"\n1,No,-2,,NaN,b',
         ),
         (
             "t.jsonl",
@@ -123,6 +124,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name, content
         ("t.jsonl", '{"sample":"\\ud800","x":1}', "line 1: sample holds a broken"),
         pytest.param("t.jsonl", '{"x":' + "[" * 99_999, "not a JSON object", id="nested"),
         pytest.param("t.csv.gz", CSV + "0" * (2 << 20), "line 4 is longer than", id="long line"),
+        pytest.param("t.csv", "x" + "," * 10_000, "10,001 columns", id="wide"),
         ("t.parquet", CSV, "not a whole Parquet file"),
         ("t.parquet", CLEAN.with_columns(x=pl.Series(["1", "far"])), "row 2: x is 'far'"),
         ("t.parquet", CLEAN.with_columns(x=[1.0]), "row 1: x is a List"),
@@ -187,6 +189,16 @@ def test_a_folder_is_one_table_with_the_columns_that_its_folders_name(tmp_path):
     save(tmp_path, "t/copy.csv", CSV)
     with pytest.raises(InputError, match="both CSV and Parquet"):
         read(tmp_path / "t", tmp_path)
+
+
+def test_ids_stored_as_numbers_stand_for_their_digits(tmp_path):
+    for ids in ([12, 100], [12.0, 100.0]):
+        rows = pl.DataFrame({"sample": ids, "x": 0})
+        for name, content in [("t.parquet", rows), ("t.jsonl", rows.write_ndjson())]:
+            assert read(save(tmp_path, name, content), tmp_path)["sample"].to_list() == [
+                "12",
+                "100",
+            ]
 
 
 def test_a_small_table_is_text_unless_its_columns_are_declared(tmp_path):

@@ -72,7 +72,8 @@ def _by_route(table: pl.DataFrame, path: str) -> pl.DataFrame:
     """Adds `sample`: the bare id, whether it was written `1711` or `RouteScenario_1711_rep0`."""
     places: dict[str, int] = {}
     for place, route_id in enumerate(table["route_id"], 1):
-        if not (name := ROUTE_ID.fullmatch((route_id or "").strip())):
+        # A data frame with a gap writes its whole numbers as `1711.0`.
+        if not (name := ROUTE_ID.fullmatch((route_id or "").strip().removesuffix(".0"))):
             raise InputError(f"{path}: entry {place} has no route id.")
         if (first := places.setdefault(name["route"], place)) != place:
             raise InputError(

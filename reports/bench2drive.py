@@ -120,15 +120,11 @@ def _sliced(key: str, slices: pl.DataFrame) -> Section:
             *_SLICE_METRICS,
         )
     )
+    charted = key != "scenario_type"  # Its 44 long names leave no room for the bars.
     series = [
         Series(label, wide[key].to_list(), wide[HEADLINE[label]].to_list())
         for label in ("Driving Score", "Success Rate")
     ]
-    return Section(
-        title,
-        [
-            Chart(f"Scores by {key}", "bar", key, "percent", series),
-            Table("The figures, worst first", wide.columns, wide.rows(), 2, folded=True),
-        ],
-        own["note"][0] or "",
-    )
+    chart = Chart(f"Scores by {key}", "bar", key, "percent", series)
+    table = Table("The figures, worst first", wide.columns, wide.rows(), 2, folded=charted)
+    return Section(title, [chart, table] if charted else [table], own["note"][0] or "")

@@ -1,5 +1,6 @@
 import json
 import shutil
+from statistics import stdev
 
 import polars as pl
 import pytest
@@ -238,7 +239,9 @@ def test_differing_records_end_the_command_with_status_3(command, tmp_path):
     assert "repeated_routes=first" in ended.stderr
 
 
-@pytest.mark.parametrize("truth", [None, "routes_bench2drive220.csv"])
+@pytest.mark.parametrize(
+    "truth", [None, pytest.param("routes_bench2drive220.csv", marks=pytest.mark.slow)]
+)
 def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
     real, tmp_path, command, truth
 ):
@@ -254,10 +257,10 @@ def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
     changes = pl.read_parquet(tmp_path / "out" / "changes.parquet")
     [change] = changes.filter(pl.col("slice").is_null(), metric="driving_score").to_dicts()
     assert change["change"] == pytest.approx(76.322753 - 42.350736)
-    assert (
-        change["change"] - 6
-        < change["low"]
-        < change["change"]
-        < change["high"]
-        < change["change"] + 6
+    before, after = (
+        dict(highbeam.load_run(tmp_path / model).matches().select("sample", "score").rows())
+        for model in ("VAD", "ORION")
     )
+    gains = [after.get(route, 0) - before.get(route, 0) for route in before | after]
+    paired_error = stdev(gains + [0] * (220 - len(gains))) / 220**0.5
+    assert change["high"] - change["low"] == pytest.approx(2 * 1.96 * paired_error, rel=0.1)

@@ -101,7 +101,7 @@ def test_results_are_found_at_any_depth_but_not_among_an_agents_frames(tmp_path)
 def test_the_routes_xml_and_a_spreadsheets_table_read_alike(tmp_path):
     (xml := tmp_path / "routes.xml").write_text(XML)
     table = "\ufeffTown;Route_ID;note;Scenario_Type\r\n"
-    table += "Town12;007;x;Accident\r\n\r\nTown13;RouteScenario_8;y;\r\n"
+    table += "Town12;007.0;x;Accident\r\n\r\nTown13;RouteScenario_8;y;\r\n"
     (csv := tmp_path / "routes.csv").write_text(table)
     expected = [("007", "Town12", "Accident", None, 0), ("8", "Town13", None, None, 1)]
     assert read_routes(str(xml)).rows() == read_routes(str(csv)).rows() == expected

@@ -137,7 +137,9 @@ def verify_records(batch: Batch, records: pl.DataFrame, _: KittiSettings) -> Ite
     taken = records.lazy().filter(kind="prediction", outcome="tp")
     yield verify_matched_once(taken.select("sample", "space", "difficulty", "match").collect())
     outcomes = records.filter(kind="prediction")["outcome"]
-    totals = {name: (records[f"delta_{name}"].sum(), outcomes.eq(name).sum()) for name in ("tp", "fp")}
+    totals = {
+        name: (records[f"delta_{name}"].sum(), outcomes.eq(name).sum()) for name in ("tp", "fp")
+    }
     yield checks.COUNTS_ADD_UP.found(
         (
             f"delta_{name} adds up to {summed}, and {recorded} detections are {name}"

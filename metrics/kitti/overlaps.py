@@ -63,4 +63,6 @@ def _image_boxes(objects: pl.DataFrame) -> Floats:
 def _upright_boxes(objects: pl.DataFrame) -> Floats:
     """From the camera frame, where y points down to the bottom face, to one with z up."""
     up = pl.col("h") / 2 - pl.col("y")
-    return objects.select("x", "z", up.alias("up"), "l", "w", "h", -pl.col("ry")).to_numpy(order="c")
+    return objects.select("x", "z", up.alias("up"), "l", "w", "h", -pl.col("ry")).to_numpy(
+        order="c"
+    )

@@ -17,7 +17,9 @@ def random_boxes(rng, count):
 def shapely_area(a, b):
     def footprints(boxes):
         x, y, _, dx, dy, _, yaw = boxes.T[:, :, None]
-        corners = x + 1j * y + (dx * [1, -1, -1, 1] + 1j * dy * [1, 1, -1, -1]) / 2 * np.exp(1j * yaw)
+        corners = (
+            x + 1j * y + (dx * [1, -1, -1, 1] + 1j * dy * [1, 1, -1, -1]) / 2 * np.exp(1j * yaw)
+        )
         return shapely.polygons(np.stack([corners.real, corners.imag], axis=-1))
 
     # Without a grid, GEOS itself can lose a whole intersection where edges nearly coincide.

@@ -20,7 +20,7 @@ def share_inside(a: Floats, b: Floats) -> Floats:
 
 
 def _intersection(a: Floats, b: Floats) -> Floats:
-    sides = np.maximum(np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]), 0)
+    sides: Floats = np.maximum(np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]), 0)
     return sides[:, 0] * sides[:, 1]
 
 

@@ -1,0 +1,19 @@
+# highbeam.torchmetrics, against torch-pointcloud and across two processes.
+# PyPI's PyTorch for Linux brings gigabytes of CUDA, so this takes conda-forge's CPU build.
+
+TORCH_ENV := .work/torch
+
+$(TORCH_ENV)/bin/python:
+	micromamba create --yes --quiet --prefix $(abspath $(TORCH_ENV)) --override-channels \
+		--channel conda-forge python=3.11 pytorch-cpu=2.13.0 pip
+
+$(TORCH_ENV)/installed: make/torch.txt | $(TORCH_ENV)/bin/python
+	$(TORCH_ENV)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+.PHONY: test-torch
+test-torch: install $(TORCH_ENV)/installed
+	rm -rf $(TORCH_ENV)/sdist
+	$(VENV)/bin/python -m build --sdist --outdir $(TORCH_ENV)/sdist . > /dev/null
+	$(TORCH_ENV)/bin/python -m pip install --quiet --no-deps --force-reinstall $(TORCH_ENV)/sdist/*
+	$(TORCH_ENV)/bin/python -m pytest -m torch tests/app/torchmetrics

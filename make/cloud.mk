@@ -22,7 +22,7 @@ cloud: $(CLOUD)/ready
 	$(CLOUD)/bin/pip install --quiet "$$(echo $(CLOUD)/dist/*.whl)[aws,gcp]"
 
 test-s3: seaweedfs cloud
-	$(CLOUD_TESTS) tests/cluster/test_s3.py
+	$(CLOUD_TESTS) tests/cluster/test_s3.py tests/cluster/test_nightly_in_a_bucket.py
 
 test-dataflow: cloud
 	$(CLOUD_TESTS) tests/cluster/test_dataflow.py

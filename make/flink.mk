@@ -13,4 +13,4 @@ $(FLINK)/ready: make/flink.txt $(JOB_SERVER_POM) | install
 .PHONY: flink test-flink
 flink: $(FLINK)/ready
 test-flink: flink seaweedfs cloud
-	$(CLOUD_TESTS) tests/cluster/test_flink.py
+	$(CLOUD)/bin/python -m tests.cluster.loopback $(CLOUD_TESTS) tests/cluster/test_flink.py

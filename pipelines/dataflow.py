@@ -6,8 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from highbeam.pipelines.imports import import_beam
-from highbeam.pipelines.options import Options, as_flags, require, value_of
+from highbeam.pipelines.options import Options, new_pipeline, require, value_of
 from highbeam.pipelines.packing import pack_highbeam
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, files, stores
@@ -37,9 +36,7 @@ def require_buckets(paths: Iterable[str]) -> None:
             )
 
 
-def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: bool) -> Any:
-    """Returns Beam's result, which holds the job of a dry run."""
-    beam = import_beam()
+def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: bool) -> None:
     if "dry_run" not in options:
         if "no_auth" not in options:
             stores.require_google_credentials("Dataflow")
@@ -48,10 +45,7 @@ def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: boo
         if not options.keys() & {"setup_file", "sdk_container_image"}:
             package = str(pack_highbeam(Path(folder)))
             options = options | {"extra_packages": [package, *options.get("extra_packages", ())]}
-        try:
-            pipeline = beam.Pipeline("DataflowRunner", argv=as_flags(options))
-        except ValueError as error:
-            raise InputError(" ".join(str(error).split())) from None
+        pipeline = new_pipeline("DataflowRunner", options)
         build(pipeline)
         result = pipeline.run()
     if wait:
@@ -61,4 +55,3 @@ def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: boo
         except KeyboardInterrupt:
             result.cancel()
             raise
-    return result

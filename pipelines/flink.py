@@ -7,10 +7,14 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
+
 from highbeam.pipelines.imports import import_beam
-from highbeam.pipelines.options import Options, as_flags, require, value_of
+from highbeam.pipelines.options import Options, new_pipeline, require, value_of
 from highbeam.schemas.errors import InputError, RunError
 
 _SECONDS_TO_ANSWER = 10
@@ -68,8 +72,8 @@ def run_on_flink(build: Callable[[Any], None], options: Options, *, wait: bool) 
         *options.get("job_server_jvm_properties", ()),
     ]
     try:
-        with _flink_runner() as runner:
-            pipeline = import_beam().Pipeline(runner, argv=as_flags(options))
+        with _client_configuration(options) as folder, _flink_runner(folder) as runner:
+            pipeline = new_pipeline(runner, options)
             build(pipeline)
             result = pipeline.run()
             if wait or not (cluster and _accepted(cluster, name, result)):
@@ -112,18 +116,50 @@ def _accepted(cluster: _Cluster, name: str, result: Any) -> bool:
 
 
 @contextmanager
-def _flink_runner() -> Iterator[Any]:
+def _client_configuration(options: Options) -> Iterator[str]:
+    """A folder with the job server's Flink configuration: the user's own, or one for restarts.
+
+    On Flink 1, Beam applies its options for retries to streaming jobs only.
+    """
+    if own := value_of(options, "flink_conf_dir") or os.environ.get("FLINK_CONF_DIR"):
+        yield own
+        return
+    settings = {}
+    if (retries := int(value_of(options, "number_of_execution_retries") or -1)) >= 0:
+        delay_ms = max(0, int(value_of(options, "execution_retry_delay") or 0))
+        settings = {
+            "restart-strategy.type": "fixed-delay",
+            "restart-strategy.fixed-delay.attempts": retries,
+            "restart-strategy.fixed-delay.delay": f"{delay_ms} ms",
+        }
+    with TemporaryDirectory(prefix="highbeam-") as folder:
+        Path(folder, "config.yaml").write_text(yaml.safe_dump(settings))
+        yield folder
+
+
+@contextmanager
+def _flink_runner(configuration: str) -> Iterator[Any]:
     """Beam's runner, with a job server that ends with the block and not with the interpreter."""
     import_beam()
     from apache_beam.runners.portability import flink_runner
 
     servers = []
 
+    class JobServer(flink_runner.FlinkJarJobServer):
+        def subprocess_cmd_and_endpoint(self) -> tuple[list[str], str]:
+            command, endpoint = super().subprocess_cmd_and_endpoint()
+            # Where Linux can see to it, the server also ends with a launcher that is killed.
+            tether = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
+            return [*tether, *command, "--flink-conf-dir", configuration], endpoint
+
     class FlinkRunner(flink_runner.FlinkRunner):
         def default_job_server(self, options: Any) -> Any:
-            if not shutil.which(java := options.get_all_options()["job_server_java_launcher"]):
+            chosen = options.get_all_options()
+            if chosen["flink_submit_uber_jar"]:
+                return super().default_job_server(options)
+            if not shutil.which(java := chosen["job_server_java_launcher"]):
                 raise InputError(f"Submitting to Flink needs Java, and {java!r} was not found.")
-            servers.append(server := flink_runner.FlinkJarJobServer(options))
+            servers.append(server := JobServer(options))
             _fetch_jar(server)
             return server
 

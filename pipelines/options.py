@@ -21,15 +21,15 @@ Options = dict[str, list[str | None]]
 CONFIGURATIONS = ("direct", "flink", "dataflow")
 
 # The batch options of Beam's Java side, which its Python parser has not heard of.
-_JOB_SERVER_OPTIONS = (
-    "execution_mode_for_batch",
-    "execution_retry_delay",
-    "flink_conf_dir",
-    "job_check_interval_in_secs",
-    "max_bundle_size",
-    "max_bundle_time_mills",
-    "number_of_execution_retries",
-)
+_JOB_SERVER_OPTIONS = {
+    "execution_mode_for_batch": str,
+    "execution_retry_delay": int,
+    "flink_conf_dir": str,
+    "job_check_interval_in_secs": int,
+    "max_bundle_size": int,
+    "max_bundle_time_mills": int,
+    "number_of_execution_retries": int,
+}
 _JOB_SERVER_SWITCHES = ("disable_metrics", "faster_copy", "object_reuse")
 _SECRET = re.compile("secret|token|access_key|password|connection_string")
 _FLAGS = "The flags after --"
@@ -45,9 +45,19 @@ def read_options(config: str | None, flags: Sequence[str]) -> Options:
     if {*written, *given} <= {"runner"}:
         # The local engine starts its workers first, and only then spends seconds on Beam's import.
         return written | given
+    if value_of(given, "environment_type") not in (None, value_of(written, "environment_type")):
+        written.pop("environment_config", None)  # It describes an environment of the other type.
     actions = _beam_actions()
     merged = _check(written, actions, source) | _check(given, actions, _FLAGS)
     return {name: values for name, values in merged.values() if values}
+
+
+def new_pipeline(runner: Any, options: Options) -> Any:
+    """An empty pipeline. Beam checks here how the options go together."""
+    try:
+        return import_beam().Pipeline(runner, argv=as_flags(options))
+    except ValueError as error:
+        raise InputError(" ".join(str(error).split())) from None
 
 
 def as_flags(options: Options) -> list[str]:
@@ -116,8 +126,8 @@ def _parse(flags: Sequence[str]) -> Options:
 def _beam_actions() -> dict[str, argparse.Action]:
     module = import_beam().options.pipeline_options
     parser = module._BeamArgumentParser(add_help=False, conflict_handler="resolve")
-    for name in _JOB_SERVER_OPTIONS:
-        parser.add_argument(f"--{name}")
+    for name, kind in _JOB_SERVER_OPTIONS.items():
+        parser.add_argument(f"--{name}", type=kind)
     for name in _JOB_SERVER_SWITCHES:
         parser.add_argument(f"--{name}", action="store_true")
     for group in module.PipelineOptions.__subclasses__():

@@ -1,5 +1,6 @@
 """Where a graph runs."""
 
+import socket
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,8 +8,15 @@ from typing import Any
 from highbeam.pipelines import dataflow, flink
 from highbeam.pipelines.imports import import_beam
 from highbeam.pipelines.local import run_locally
-from highbeam.pipelines.options import Options, as_flags, read_options, secrets, value_of
-from highbeam.schemas.errors import InputError, suggest
+from highbeam.pipelines.options import (
+    Options,
+    as_flags,
+    new_pipeline,
+    read_options,
+    secrets,
+    value_of,
+)
+from highbeam.schemas.errors import InputError, RunError, suggest
 from highbeam.storage import buckets
 
 # DirectRunner would first try to download Prism, and then fall back on FnApiRunner.
@@ -49,12 +57,14 @@ class Runner:
         """Builds a pipeline with `build` and runs it."""
         if self.local:
             run_locally(build, as_flags(self.options), input_bytes=input_bytes)
-        elif self.name == "flink":
+            return
+        _require_job_server(value_of(self.options, "job_endpoint"))
+        if self.name == "flink":
             flink.run_on_flink(build, self.options, wait=self.waits)
         elif self.name == "dataflow":
             dataflow.run_on_dataflow(build, self.options, wait=self.waits)
         else:
-            pipeline = import_beam().Pipeline(self.name, argv=as_flags(self.options))
+            pipeline = new_pipeline(self.name, self.options)
             build(pipeline)
             result = pipeline.run()
             if self.waits:
@@ -85,6 +95,16 @@ def load_runner(config: str | None, flags: Sequence[str]) -> Runner:
     storage = _STORAGE_ONLY + _STORAGE_TOO
     buckets.configure(as_flags({key: options[key] for key in options if key.startswith(storage)}))
     return Runner(name, passed_on, secrets(options))
+
+
+def _require_job_server(endpoint: str | None) -> None:
+    """Beam would wait five minutes for one that is not there."""
+    host, _, port = (endpoint or "").rpartition(":")
+    if port.isdecimal():
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        except OSError as error:
+            raise RunError(f"Cannot reach a job server at {endpoint}: {error}.") from None
 
 
 def _short_name(runner: str) -> str:

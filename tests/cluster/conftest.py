@@ -4,6 +4,7 @@ import pytest
 
 from highbeam.storage import buckets
 from tests.cluster.s3 import s3_server
+from tests.cluster.servers import LOOPBACK
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +22,7 @@ def _no_credentials_of_the_user(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     with s3_server(tmp_path_factory.mktemp("s3")) as server:
+        assert server.servers.addresses() == {LOOPBACK}
         yield server
 
 

@@ -19,6 +19,7 @@ SHARDS = 24
 @pytest.fixture(scope="module")
 def _cluster(tmp_path_factory):
     with flink_cluster(tmp_path_factory.mktemp("flink")) as cluster:
+        assert cluster.servers.addresses() == {LOOPBACK}
         yield cluster
 
 
@@ -34,6 +35,10 @@ def on(flink, *flags):
 
 def locally(benchmark, inputs, folder):
     return highbeam.evaluate(benchmark, **inputs, output=folder / "local", shards=SHARDS)
+
+
+def failures(flink):
+    return flink.ask(f"jobs/{flink.last_job()['jid']}/exceptions")["exceptionHistory"]["entries"]
 
 
 def assert_both_task_managers_matched(flink):
@@ -60,7 +65,6 @@ def test_nuscenes_from_bucket_to_bucket_equals_the_local_run(
     assert not [name for name in stored if name.startswith(".")]
     job = flink.ask(f"jobs/{flink.last_job()['jid']}/config")
     assert s3.secret not in f"{stored['run.json']}{ended}{flink.servers.logs()}{job}"
-    assert flink.servers.addresses() | s3.servers.addresses() == {LOOPBACK}
 
 
 def test_kitti_equals_the_local_run_though_its_launcher_has_left(flink, kitti, command, tmp_path):
@@ -105,6 +109,7 @@ def test_a_job_that_fails_for_good_publishes_nothing(
     assert "ZeroDivisionError: division by zero" in ended.stderr
     assert "Traceback" not in ended.stderr
     assert flink.last_job()["state"] == "FAILED"
+    assert len(failures(flink)) >= 2
     assert [file.name for file in tmp_path.iterdir() if file.name != ".highbeam.lock"] == []
 
 
@@ -121,6 +126,5 @@ def test_a_job_survives_the_loss_of_a_task_manager(flink, nuscenes, command, tmp
         assert ended.status == 0, ended.stderr
         killed.result()
 
-    failures = flink.ask(f"jobs/{flink.last_job()['jid']}/exceptions")["exceptionHistory"]
-    assert failures["entries"]
+    assert failures(flink)
     assert_same_result(highbeam.load_run(output), locally("nuscenes", nuscenes, tmp_path))

@@ -79,6 +79,11 @@ def test_a_flag_undoes_a_switch(flag, expected):
     assert [each for each in flags if "main_session" in each] == expected
 
 
+def test_another_type_of_environment_drops_the_configured_address():
+    assert "environment_config" not in read_options("flink", ["--environment_type=LOOPBACK"])
+    assert "environment_config" in read_options("flink", ["--environment_type=EXTERNAL"])
+
+
 def test_a_configuration_is_read_from_a_file_as_people_save_it(tmp_path):
     (path := tmp_path / "my [é].yaml").write_bytes(
         b"\xef\xbb\xbfrunner: flink\r\n\r\nflink_master: h:1\r\n"
@@ -170,13 +175,14 @@ def test_dataflow_without_its_extra_says_so(monkeypatch):
         load_runner("dataflow", DATAFLOW)
 
 
-def test_an_unreachable_cluster_is_named(tmp_path):
+@pytest.mark.parametrize("option", ["flink_master", "job_endpoint"])
+def test_an_unreachable_cluster_is_named(tmp_path, option):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
 
-        with pytest.raises(RunError, match=f"Cannot reach a Flink cluster at {address}"):
-            run(tmp_path, "flink", [f"--flink_master={address}"])
+        with pytest.raises(RunError, match=f"Cannot reach a .* at {address}"):
+            run(tmp_path, "flink", [f"--{option}={address}"])
 
     assert not (tmp_path / ".highbeam").exists()
 

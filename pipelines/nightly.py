@@ -30,7 +30,7 @@ def run_nightly(
     date = date or datetime.datetime.now(nightly.zone).date()
     midnight = datetime.datetime.combine(date, datetime.time(), nightly.zone)
     history = History(nightly.output, history_files)
-    history.attempts()  # A log that cannot be read is not added to.
+    history.require_usable()
 
     nights = []
     for candidate in candidates:

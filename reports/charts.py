@@ -10,12 +10,14 @@ from highbeam.schemas.display import Cell, Chart, Series
 
 Json = dict[str, Any]
 
-_TONES = {"good": "#1a7f4b", "warning": "#b7791f", "bad": "#d1342f", "neutral": "#7b8794"}
+_TONES = {"good": "#1a7f4b", "warning": "#b7791f", "bad": "#d1342f", "neutral": "#a3adb8"}
 _RESERVED = {
     "labels": "#8b96a3",
     "hits": _TONES["good"],
     "false positives": _TONES["bad"],
     "misses": "#2563eb",
+    "lost": _TONES["bad"],
+    "gained": _TONES["good"],
     "baseline": "#8b96a3",
 }
 _PALETTE = [
@@ -24,7 +26,8 @@ _PALETTE = [
 ]
 _GRID = "#e8ebef"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_MOST_MARKERS = 40
+_MOST_MARKS = 40
+_MOST_WRITTEN_BARS = 12
 _MOST_WRITTEN_CELLS = 500
 
 
@@ -45,34 +48,64 @@ class Colours:
 
 def is_wide(chart: Chart) -> bool:
     """Whether the chart needs the page's whole width."""
-    longest = max((len(series.x) for series in chart.series), default=0)
+    count = len(_categories(chart.series))
     if chart.kind == "bar":
-        return longest > 12 or longest * len(chart.series) > 40
-    return chart.kind == "heatmap" and longest > 6
+        return not _lies_down(chart) and (count > 12 or count * len(chart.series) > _MOST_MARKS)
+    return chart.kind == "heatmap" and count > 6
 
 
 def figure(chart: Chart, colours: Colours) -> Json:
     """The `data` and `layout` that draw `chart`."""
     layout = _layout(chart)
     if chart.kind == "heatmap":
-        layout["height"] = max(300, 150 + 26 * len(chart.series))
+        layout["height"] = max(360, 150 + 26 * len(chart.series))
         layout["xaxis"] |= {"type": "category", "showgrid": False, "dtick": 1}
         layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed"}
         return {"data": [_heatmap(chart.series)], "layout": layout}
-    if chart.kind == "bar":
-        layout["bargap"] = max(0.2, 1 - 0.15 * sum(len(series.x) for series in chart.series))
-    if chart.kind == "plan":
-        layout["height"] = 520
-        layout["yaxis"] |= {"scaleanchor": "x", "rangemode": "normal"}
-    if chart.kind == "radar":
-        layout["margin"] = {"l": 90, "r": 90, "t": 40, "b": 40}
-        layout["polar"] = {"angularaxis": {"type": "category"}, "radialaxis": {"gridcolor": _GRID}}
     names = [series.name for series in chart.series]
     traces = [
         _trace(chart.kind, series, colour)
         for series, colour in zip(chart.series, colours.of(names), strict=True)
     ]
+    if chart.kind == "bar":
+        _arrange_bars(chart, traces, layout)
+    elif chart.kind == "plan":
+        layout["height"] = 520
+        layout["yaxis"] |= {"scaleanchor": "x", "rangemode": "normal"}
+    elif chart.kind == "radar":
+        layout |= {"height": 440, "margin": {"l": 90, "r": 90, "t": 40, "b": 40}}
+        layout["legend"] = {"orientation": "h", "y": -0.12}
+        layout["polar"] = {"angularaxis": {"type": "category"}, "radialaxis": {"gridcolor": _GRID}}
     return {"data": traces, "layout": layout}
+
+
+def _categories(series: Sequence[Series]) -> list[Cell]:
+    return list(dict.fromkeys(x for each in series for x in each.x))
+
+
+def _lies_down(chart: Chart) -> bool:
+    """Whether bars run from left to right, because their names would not fit side by side."""
+    names = [str(name) for name in _categories(chart.series)]
+    crowded = len(names) * max(map(len, names), default=0) > 65
+    return crowded and len(names) * len(chart.series) <= _MOST_MARKS
+
+
+def _arrange_bars(chart: Chart, traces: list[Json], layout: Json) -> None:
+    count = sum(len(series.x) for series in chart.series)
+    layout["bargap"] = max(0.25, 1 - 0.15 * count)
+    layout["xaxis"]["showgrid"] = False
+    for trace in traces:
+        if count <= _MOST_WRITTEN_BARS and "error_y" not in trace:
+            (written,) = _written([trace["y"]], 3)
+            trace |= {"texttemplate": written, "textposition": "outside", "cliponaxis": False}
+    if _lies_down(chart):
+        names = layout["xaxis"] | {"autorange": "reversed", "dtick": 1, "title": {}}
+        layout |= {"xaxis": layout["yaxis"], "yaxis": names, "height": max(360, 90 + 17 * count)}
+        layout["margin"]["r"] = 40
+        for trace in traces:
+            trace |= {"orientation": "h", "x": trace["y"], "y": trace["x"]}
+            if "error_y" in trace:
+                trace["error_x"] = trace.pop("error_y")
 
 
 def _layout(chart: Chart) -> Json:
@@ -104,7 +137,8 @@ def _layout(chart: Chart) -> Json:
 
 def _trace(kind: str, series: Series, colour: str) -> Json:
     x, y = _cells(series.x), _cells(series.y)
-    marks = [_TONES[tone] if tone != "neutral" else colour for tone in series.tones] or colour
+    tones = _TONES if kind == "bar" else _TONES | {"neutral": colour}
+    marks = [tones[tone] for tone in series.tones] or colour
     trace: Json = {"name": _literal(series.name), "marker": {"color": marks}}
     if series.hover:
         trace["hovertext"] = _cells(series.hover)
@@ -112,7 +146,7 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
         trace["error_y"] = {
             "array": _gaps(series.high, series.y),
             "arrayminus": _gaps(series.y, series.low),
-            "color": "#333d48",
+            "color": "#333d48" if kind == "bar" else colour,
             "thickness": 1.2,
         }
     if kind == "bar":
@@ -120,7 +154,9 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
     trace["line"] = {"color": colour, "width": 1.8}
     if kind == "radar":
         closed = {"theta": x + x[:1], "r": y + y[:1]}
-        return trace | closed | {"type": "scatterpolar", "fill": "toself", "opacity": 0.7}
+        return (
+            trace | closed | {"type": "scatterpolar", "fill": "toself", "fillcolor": colour + "22"}
+        )
     trace |= {"type": "scatter", "x": x, "y": y, "mode": "lines"}
     if kind == "plan":
         trace["line"]["width"] = 1.4
@@ -128,7 +164,7 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
             trace |= {"fill": "toself", "fillcolor": colour + "40"}
         if len(x) == 1:
             trace["mode"] = "markers"
-    elif len(x) <= _MOST_MARKERS or series.tones:
+    elif len(x) <= _MOST_MARKS or series.tones:
         trace["mode"] = "lines+markers"
         symbols = ["x" if tone == "bad" else "circle" for tone in series.tones] or "circle"
         sizes = [12 if tone == "bad" else 6 for tone in series.tones] or 5
@@ -137,7 +173,7 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
 
 
 def _heatmap(rows: Sequence[Series]) -> Json:
-    columns = list(dict.fromkeys(x for row in rows for x in row.x))
+    columns = _categories(rows)
     by_column = [dict(zip(row.x, row.y, strict=True)) for row in rows]
     values = [_cells(row.get(x) for x in columns) for row in by_column]
     known = [value for row in values for value in row if isinstance(value, int | float)]
@@ -156,10 +192,15 @@ def _heatmap(rows: Sequence[Series]) -> Json:
     if min(known, default=0) < 0:
         trace |= {"zmid": 0, "colorscale": [[0, "#c2410c"], [0.5, "#f7f7f7"], [1, "#17497f"]]}
     if len(rows) * len(columns) <= _MOST_WRITTEN_CELLS:
-        style = ",.0f" if all(float(value).is_integer() for value in known) else ".2f"
-        trace["text"] = [["" if z is None else format(z, style) for z in row] for row in values]
-        trace["texttemplate"] = "%{text}"
+        trace |= {"text": _written(values, 2), "texttemplate": "%{text}"}
     return trace
+
+
+def _written(rows: Sequence[Sequence[Cell]], decimals: int) -> list[list[str]]:
+    """Numbers as text, without decimals if they are all whole."""
+    whole = all(float(value or 0).is_integer() for row in rows for value in row)
+    style = f",.{0 if whole else decimals}f"
+    return [["" if value is None else format(value, style) for value in row] for row in rows]
 
 
 def _gaps(above: Sequence[float | None], below: Sequence[float | None]) -> list[Cell]:

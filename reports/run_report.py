@@ -20,7 +20,7 @@ def render_run(
         *map(Notice, caveats(manifest.departures, partial=manifest.partial)),
         *(_notice(verdict) for verdict in verdicts if not verdict.passed),
     ]
-    split = f", split {manifest.split}" if manifest.split else ""
+    split = f", split {manifest.split.rpartition('/')[2]}" if manifest.split else ""
     metrics = Table(
         "All metrics", ["metric", "value"], list(scores.metrics.items()), 6, folded=True
     )

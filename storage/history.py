@@ -11,12 +11,12 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from urllib.parse import quote
 
 import filelock
 
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import FORMAT_VERSION, Night, standing
+from highbeam.schemas.run import REPORT
 from highbeam.storage import documents, files
 
 _ENTRY = re.compile(r"(\d{8,})-[0-9a-f]{8}\.json")
@@ -41,6 +41,12 @@ class History:
         with ThreadPoolExecutor(16) as readers:  # A bucket takes its time over each small file.
             self._read.update(zip(unread, readers.map(self._read_entry, unread), strict=True))
         return [self._read[name] for name in names if model in (None, self._read[name].model)]
+
+    def require_usable(self) -> None:
+        """Refuses a log that cannot be read, and a folder whose report is not a history's."""
+        if files.is_file(report := self.path(REPORT)) and not self._entries():
+            raise InputError(f"{report} would be replaced. Give the history a folder of its own.")
+        self.attempts()
 
     def record(self, night: Night) -> None:
         """Adds an entry, numbered after all that it can see so that no clock decides the order."""
@@ -101,4 +107,4 @@ class History:
 
 
 def _folder_name(model: str) -> str:
-    return re.sub(r"^\.", "%2E", quote(model, safe=""))
+    return re.sub(r"^\.|[^\w.-]", lambda odd: "%" + odd[0].encode().hex("%").upper(), model)

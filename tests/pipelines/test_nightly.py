@@ -160,6 +160,7 @@ def test_new_truth_starts_the_baseline_afresh_but_fails_against_a_pinned_run(sit
             {"benchmark": "nuscenes", "gates": [{"metric": "nds", "slice": "nigth", "min": 0}]},
             "Did you mean 'night'?",
         ),
+        ({"gates": [{"metric": "mAP@0.50", "min": 0}]}, "Did you mean 'mAP@0.5'?"),
         ({"baseline": "last-passed"}, "Did you mean 'last_passed'?"),
         ({"runner_config": "flnk"}, "Did you mean 'flink'?"),
         ({"timezone": "Europe/Berln"}, "unknown time zone"),

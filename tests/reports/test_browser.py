@@ -74,6 +74,14 @@ def test_the_history_leads_to_the_comparison_and_the_run(visit, command, tmp_pat
     assert "bad" not in page.get_attribute(".verdict", "class")
 
 
+def test_the_demos_reports_are_drawn(visit, command, tmp_path):
+    assert command("demo", "--output", tmp_path / "demo").status == 0
+    run = visit(tmp_path / "demo" / "candidate" / "report.html")
+    assert {"Slices", "Diagnosis", "Filter funnel"} <= set(run.locator("h2").all_inner_texts())
+    assert {"labels", "hits", "misses"} <= set(run.locator(".legendtext").all_text_contents())
+    assert "NDS" in visit(tmp_path / "demo" / "comparison" / "report.html").inner_text(".verdict")
+
+
 @pytest.mark.parametrize(
     "text",
     ['</script><img src=x> <a href="x">a</a>', "<b>a</b><br>&amp; %{y} {{ 1 }} $x$ <!--<script>"],
@@ -89,6 +97,6 @@ def test_users_text_stays_text(visit, tmp_path, text):
     page = visit(tmp_path / "report.html")
     assert page.title() == page.inner_text("td") == page.inner_text(".notice li") == text
     assert set(page.locator(".legendtext").all_text_contents()) == {text, "other", "misses"}
-    assert page.locator(".xtick text").all_text_contents().count(text) == 3
+    assert page.locator(".xtick text, .ytick text").all_text_contents().count(text) == 4
     assert set(page.locator(".xtitle, .ytitle").all_text_contents()) == {text}
     assert page.locator("main :is(img, .main-svg a, .main-svg tspan)").count() == 0

@@ -55,3 +55,11 @@ def test_heat_map_rows_line_up_by_column_name():
 def test_an_interval_is_drawn_from_its_point():
     (trace,) = draw("bar", Series("s", ["a"], [0.5], low=[0.25], high=[1.0]))["data"]
     assert (trace["error_y"]["arrayminus"], trace["error_y"]["array"]) == ([0.25], [0.5])
+
+
+def test_bars_with_long_names_lie_down_with_their_intervals():
+    names = [f"construction vehicle {n}" for n in range(4)]
+    drawn = draw("bar", Series("s", names, [0.5] * 4, low=[0.25] * 4, high=[1.0] * 4))
+    (trace,) = drawn["data"]
+    assert (trace["y"], trace["x"], trace["error_x"]["array"]) == (names, [0.5] * 4, [0.5] * 4)
+    assert drawn["layout"]["xaxis"]["title"]["text"] == "y"

@@ -72,4 +72,10 @@ def test_a_history_of_format_1_opens(tmp_path):
 def test_a_newer_or_damaged_entry_is_refused(tmp_path, content, message):
     files.write(f"{tmp_path}/log/00000001-0123abcd.json", content.encode())
     with pytest.raises(InputError, match=message):
-        History(str(tmp_path), days).attempts()
+        History(str(tmp_path), days).require_usable()
+
+
+def test_a_folder_with_another_report_is_refused(tmp_path):
+    (tmp_path / "report.html").touch()
+    with pytest.raises(InputError, match="a folder of its own"):
+        History(str(tmp_path), days).require_usable()

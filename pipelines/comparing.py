@@ -1,12 +1,14 @@
 """Comparing two runs, and judging gates. It reads match records, and needs no engine."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from highbeam.metrics.comparison import changes, labels
 from highbeam.metrics.comparison.gates import judge, unknown, unknown_name
@@ -93,10 +95,9 @@ def compare_runs(
 def _pair(
     benchmark: Benchmark[Any], baseline: Run, candidate: Run, replicates: int, seed: int
 ) -> _Paired:
-    runs = (baseline, candidate)
     table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
     pairing = benchmark.pairing
-    if pairing is None or not all(map(comparable.has_records, runs)):
+    if pairing is None or not all(map(comparable.has_records, (baseline, candidate))):
         return _Paired(changes.without_intervals(table))
 
     def statistics(run: Run, other: Run) -> changes.Statistics:
@@ -108,17 +109,25 @@ def _pair(
 
     resampling = Resampling(pairing.unit, replicates, seed)
     lead = next(iter(candidate.manifest.headline.values()), "")
-    threads = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
-    try:
-        before, after = threads.map(statistics, runs, reversed(runs))
+    before, after = statistics(baseline, candidate), statistics(candidate, baseline)
+    with _threads() as threads:
         influence = threads.submit(changes.influence, before[None], after[None], lead)
         table = changes.with_intervals(table, before, after, resampling, threads)
         outcomes = _outcomes(benchmark, pairing, baseline, candidate)
         movers = labels.movers(pairing.unit, after[None].units, influence.result(), outcomes)
-    finally:
-        threads.shutdown(cancel_futures=True)
     changed = None if outcomes is None else outcomes.drop_nulls("outcome")
     return _Paired(table, resampling, changed, movers)
+
+
+@contextmanager
+def _threads() -> Iterator[Executor]:
+    """Threads that have the cores to themselves, and that drop their queue on Ctrl-C."""
+    threads = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
+    with threadpool_limits(1, "blas"):
+        try:
+            yield threads
+        finally:
+            threads.shutdown(cancel_futures=True)
 
 
 def _outcomes(
@@ -137,7 +146,8 @@ def _outcomes(
     units = samples.select(
         "sample", units_of(samples, pairing.unit, pool_unnamed=pairing.pool_unnamed)
     )
-    return outcomes.join(units, "sample", "left", maintain_order="left")
+    joined = outcomes.join(units, "sample", "left", maintain_order="left")
+    return joined.select("outcome", pairing.unit, pl.exclude("outcome", pairing.unit))
 
 
 def _conclude(
@@ -159,7 +169,7 @@ def _conclude(
         benchmark=benchmark.name,
         baseline=baseline.path,
         candidate=candidate.path,
-        verdict=state_verdict(headline, results),
+        verdict=state_verdict(headline, paired.changes, results),
         headline=headline,
         gates=results,
         warnings=list(_warnings(benchmark, baseline, candidate)),

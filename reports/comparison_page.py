@@ -14,7 +14,7 @@ from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import Chart, Figure, Notice, Page, Section, Series, Table, Tone
 
-_MOST_CHANGES = 15
+_MOST_CHANGES = 10
 _MOST_BARS = 30
 _MOST_LABELS = 200
 _MOST_ROWS = 2000
@@ -29,10 +29,10 @@ def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comp
     ]
     sections = [
         _section("Gates", replace(gate_table(comparison.gates), title="")),
-        _section("What changed", *_overview(comparison, template), *clearest),
+        _section("What changed", *_overview(comparison, template)),
         _section("Slices", *_slices(comparison)),
         _section("Where to look", *_places(comparison, pairing.found if pairing else "")),
-        _section("Every metric", _every_metric(comparison), note=_method(comparison)),
+        _section("Every metric", *clearest, _every_metric(comparison), note=_method(comparison)),
     ]
     page = Page(
         title=f"{benchmark.title}: comparison",
@@ -62,8 +62,8 @@ def _tone(comparison: Comparison) -> Tone:
 
 def _figure(label: str, change: Change) -> Figure:
     note = tables.signed(change.change) or "not comparable"
-    if span := tables.span(change):
-        note += f" ({span})"
+    if change.significant is False and change.direction != "same":
+        note += ", may be noise"
     return Figure(label, change.candidate, note, tables.tone_of(change))
 
 
@@ -80,7 +80,7 @@ def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Tabl
             change.metric.removeprefix(start).removesuffix(end): change
             for change in tables.changes_of(rows)
         }
-        yield _bars(f"Change in {class_metric.format('CLASS')}", "class", by_class)
+        yield _bars(f"Change in {start.rstrip('_/')}{end} by class", "class", by_class)
 
 
 def _slices(comparison: Comparison) -> Iterator[Table | Chart]:

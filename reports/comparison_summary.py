@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import polars as pl
+
 from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.markdown import literal, markdown_table
@@ -14,14 +16,24 @@ from highbeam.storage import files
 _MOST_ROWS = 5
 
 
-def state_verdict(headline: Mapping[str, Change], gates: Sequence[GateResult]) -> str:
-    """Whether the gates held, and what became of the first headline metric."""
+def state_verdict(
+    headline: Mapping[str, Change], changes: pl.DataFrame, gates: Sequence[GateResult]
+) -> str:
+    """Whether the gates held, what became of the first headline metric, and where it fell most."""
     sentences = []
     if gates:
         failed = sum(gate.failed for gate in gates)
         count, outcome = (failed, "failed") if failed else (len(gates), "passed")
         sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
-    sentences += [_describe(label, change) for label, change in list(headline.items())[:1]]
+    for label, lead in list(headline.items())[:1]:
+        sentences.append(_describe(label, lead))
+        worse = changes.filter(
+            ~tables.IN_WHOLE_RUN, "significant", metric=lead.metric, direction="worse"
+        )
+        for name, size in (
+            worse.select("slice", pl.col("change").abs()).top_k(1, by="change").rows()
+        ):
+            sentences.append(f"The slice {name} is clearly worse, by {size:.4f}.")
     return " ".join(sentences)
 
 

@@ -211,7 +211,9 @@ class Benchmark(Generic[S]):
     finish: Callable[[Mapping[str, Any], Totals, S], Scores]
     """The result, from the summaries by class. A class without records has no summary."""
 
-    illustrate: Callable[[Job[S], pl.LazyFrame, Mapping[str, Any], Totals], Sequence[Section]] | None = None
+    illustrate: (
+        Callable[[Job[S], pl.LazyFrame, Mapping[str, Any], Totals], Sequence[Section]] | None
+    ) = None
     """Report sections that go back to single samples, from all the records and the summaries."""
 
     scale: Callable[[str], Scale]

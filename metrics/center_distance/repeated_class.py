@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from highbeam.metrics.center_distance import repeated_curves, slices
 from highbeam.metrics.center_distance.class_records import ClassRecords
@@ -33,7 +34,7 @@ class RankedClass:
 
     ranking: Ranking
     samples: Indices
-    bands: Indices
+    bands: NDArray[np.int16]
     label_samples: Indices
     label_bands: Indices
     found: Mask

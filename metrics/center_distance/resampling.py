@@ -34,12 +34,7 @@ def statistics(
     samples = totals.samples
     names, numbers = number_units(units_of(samples, "scene", pool_unnamed=True))
     scenes = numbers.to_numpy()
-    classes = {
-        name: RankedClass.of(
-            load_class(records.filter(pl.col("class") == name), samples, settings), settings
-        )
-        for name in settings.classes
-    }
+    classes = _rank_classes(records, samples, settings)
 
     def of_samples(rows: Indices) -> Statistic:
         own, place = np.unique(scenes[rows], return_inverse=True)
@@ -76,7 +71,7 @@ PAIRING: Pairing[NuScenesSettings] = Pairing(
     unit="scene",
     statistics=statistics,
     outcomes=outcomes,
-    found="matched within dist_th_tp",
+    found="matched at the true-positive distance",
     class_metric=lambda _: "map_{}",
     pool_unnamed=True,
     if_unnamed="The truth does not name every sample's scene. The frames of a drive are not "
@@ -104,6 +99,19 @@ def repeated_metrics(
         values = [*aps, aps.mean(axis=0), *errors]
         metrics |= zip(class_metrics(name, absent, settings), values, strict=True)
     return metrics
+
+
+def _rank_classes(
+    records: pl.LazyFrame, samples: pl.DataFrame, settings: NuScenesSettings
+) -> Classes:
+    # Read once: a filter on the class would open every class's files each time.
+    held = records.drop("sample", "token").collect().lazy()
+    return {
+        name: RankedClass.of(
+            load_class(held.filter(pl.col("class") == name), samples, settings), settings
+        )
+        for name in settings.classes
+    }
 
 
 def _each_replicate(score: RepeatedScore) -> Iterator[ClassScore]:

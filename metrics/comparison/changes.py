@@ -121,6 +121,7 @@ def _finish(changes: pl.DataFrame, intervals: pl.DataFrame, notes: pl.DataFrame)
     low, high = (
         pl.when(pl.col("change").is_not_null()).then(end).alias(end) for end in ("low", "high")
     )
+    unbounded = pl.col("slice_note").fill_null("no interval")
     return (
         changes.join(
             intervals, ["slice", "metric"], "left", nulls_equal=True, maintain_order="left"
@@ -133,8 +134,8 @@ def _finish(changes: pl.DataFrame, intervals: pl.DataFrame, notes: pl.DataFrame)
             "direction",
             significant=(low > ROUNDING) | (high < -ROUNDING),
             labels="labels",
-            note=pl.coalesce(
-                "note", "slice_note", pl.when(low.is_null()).then(pl.lit("no interval"))
-            ),
+            note=pl.when(pl.col("change").is_not_null() & low.is_null())
+            .then(pl.concat_str(unbounded, "note", separator="; ", ignore_nulls=True))
+            .otherwise("note"),
         )
     )

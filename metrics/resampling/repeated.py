@@ -49,10 +49,15 @@ class RepeatedList:
         """
         size = self._block_size(1)
         edges = self._weights @ self._by_unit(None, size).T
-        blocks = [row.searchsorted(at, "right") for row, at in zip(edges, place, strict=True)]
-        block, replicate = np.array(blocks) - 1, np.arange(len(place))[:, None]
-        rest = (place - edges.take(block + replicate * edges.shape[1])).astype(np.int32)
-        item, row = block * size, replicate * self._stride
+        replicate, span = np.arange(len(place))[:, None], edges.shape[1]
+        # One binary search for all rows: a call for each would keep passing the interpreter's lock.
+        first = replicate * span
+        edge = np.repeat(first, place.shape[1], axis=1)
+        while half := span // 2:
+            edge += half * (edges.ravel()[half:].take(edge) <= place)
+            span -= half
+        rest = (place - edges.take(edge)).astype(np.int32)
+        item, row = (edge - first) * size, replicate * self._stride
         for _ in range(size - 1):
             copies = self._copies(row, item)
             passed = copies <= rest

@@ -14,6 +14,8 @@ from highbeam.metrics.center_distance.resampling import repeated_metrics, statis
 from highbeam.metrics.resampling import bootstrap
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.synthetic.demo import SPLIT, write_demo_data
+from highbeam.synthetic.world import World
 
 SCENES = 150
 
@@ -94,3 +96,27 @@ def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100()
 
     coverage = {metric: np.mean(outcomes) for metric, outcomes in covered.items()}
     assert all(0.92 <= share <= 0.98 for share in coverage.values()), coverage
+
+
+def test_a_model_that_fails_at_night_is_caught_there(tmp_path):
+    world = World([f"drive-{number}" for number in range(30)], samples_per_scene=2)
+    demo = write_demo_data(str(tmp_path), world)
+    baseline, candidate = (
+        highbeam.evaluate(
+            "nuscenes", truth=demo.truth, predictions=path, split=SPLIT, output=f"{path}.run"
+        )
+        for path in (demo.baseline, demo.candidate)
+    )
+    gates = [{"metric": "map_car", "slice": "night", "max_regression": 0.02, "significant": True}]
+    result = highbeam.compare(
+        baseline, candidate, output=tmp_path / "out", gates=gates, replicates=100
+    )
+
+    assert result.gates[0].failed
+    assert result.gates[0].reason.endswith("excludes zero")
+    assert "The slice night is clearly worse" in result.verdict
+    one_scene = result.changes.filter(slice="scene=drive-0")
+    assert one_scene["low"].is_null().all()
+    assert "too few scenes for an interval: 1," in one_scene.filter(metric="nds")["note"].item()
+    night = set(baseline.samples().filter("night")["scene"])
+    assert set(result.movers.top_k(3, by="lost")["scene"]) <= night

@@ -1,42 +1,30 @@
 """Comparing two runs, and judging gates. It reads match records, and needs no engine."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
-from highbeam.metrics.comparison import changes, labels
+from highbeam.metrics.comparison import changes
 from highbeam.metrics.comparison.gates import judge, unknown, unknown_name
 from highbeam.metrics.resampling.bootstrap import REPLICATES
-from highbeam.metrics.resampling.units import units_of
 from highbeam.pipelines import comparable
 from highbeam.pipelines.catalogue import find_benchmark
+from highbeam.pipelines.pairing import Paired, pair_runs
 from highbeam.readers.runs import Run
 from highbeam.reports.comparison_page import render_comparison
 from highbeam.reports.comparison_summary import format_comparison, markdown_summary, state_verdict
 from highbeam.reports.gates import render_junit
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import comparison, slices
-from highbeam.schemas.benchmark import Benchmark, Pairing
-from highbeam.schemas.comparison import Change, Comparison, Resampling
+from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateResult
 from highbeam.storage import files
 from highbeam.storage.staging import Staging
-
-_THREADS = 4
-
-
-class _Paired(NamedTuple):
-    changes: pl.DataFrame
-    resampling: Resampling | None = None
-    labels: pl.DataFrame | None = None
-    movers: pl.DataFrame | None = None
 
 
 def check_gates(
@@ -84,7 +72,8 @@ def compare_runs(
     staging = Staging(output, comparison.MANIFEST)
     with staging.claim(overwrite=True):
         try:
-            paired = _pair(benchmark, baseline, candidate, replicates, seed)
+            table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
+            paired = pair_runs(benchmark, baseline, candidate, table, replicates, seed)
             result = _conclude(benchmark, baseline, candidate, output, paired, gates)
             _publish(result, render_comparison(benchmark, settings, result), staging)
         finally:
@@ -92,70 +81,12 @@ def compare_runs(
     return result
 
 
-def _pair(
-    benchmark: Benchmark[Any], baseline: Run, candidate: Run, replicates: int, seed: int
-) -> _Paired:
-    table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
-    pairing = benchmark.pairing
-    if pairing is None or not all(map(comparable.has_records, (baseline, candidate))):
-        return _Paired(changes.without_intervals(table))
-
-    def statistics(run: Run, other: Run) -> changes.Statistics:
-        totals, settings = (
-            comparable.shared_totals(run, other),
-            comparable.settings_of(benchmark, run),
-        )
-        return pairing.statistics(run.scan_matches(), totals, settings)
-
-    resampling = Resampling(pairing.unit, replicates, seed)
-    lead = next(iter(candidate.manifest.headline.values()), "")
-    before, after = statistics(baseline, candidate), statistics(candidate, baseline)
-    with _threads() as threads:
-        influence = threads.submit(changes.influence, before[None], after[None], lead)
-        table = changes.with_intervals(table, before, after, resampling, threads)
-        outcomes = _outcomes(benchmark, pairing, baseline, candidate)
-        movers = labels.movers(pairing.unit, after[None].units, influence.result(), outcomes)
-    changed = None if outcomes is None else outcomes.drop_nulls("outcome")
-    return _Paired(table, resampling, changed, movers)
-
-
-@contextmanager
-def _threads() -> Iterator[Executor]:
-    """Threads that have the cores to themselves, and that drop their queue on Ctrl-C."""
-    threads = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
-    with threadpool_limits(1, "blas"):
-        try:
-            yield threads
-        finally:
-            threads.shutdown(cancel_futures=True)
-
-
-def _outcomes(
-    benchmark: Benchmark[Any], pairing: Pairing[Any], baseline: Run, candidate: Run
-) -> pl.DataFrame | None:
-    """Every label, with whether it was lost or gained, and its unit."""
-    if pairing.outcomes is None:
-        return None
-    before, after = (
-        pairing.outcomes(run.scan_matches(), comparable.settings_of(benchmark, run))
-        for run in (baseline, candidate)
-    )
-    outcomes, samples = labels.side_by_side(before, after), candidate.samples()
-    if pairing.unit in outcomes.columns:
-        return outcomes
-    units = samples.select(
-        "sample", units_of(samples, pairing.unit, pool_unnamed=pairing.pool_unnamed)
-    )
-    joined = outcomes.join(units, "sample", "left", maintain_order="left")
-    return joined.select("outcome", pairing.unit, pl.exclude("outcome", pairing.unit))
-
-
 def _conclude(
     benchmark: Benchmark[Any],
     baseline: Run,
     candidate: Run,
     output: str,
-    paired: _Paired,
+    paired: Paired,
     gates: Sequence[Gate],
 ) -> Comparison:
     whole = paired.changes.filter(pl.col("slice").is_null())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from highbeam.schemas.checks import Finding, Verdict, pool
 from highbeam.transforms import expectations
+from highbeam.transforms.expectations_server import validate
 
 
 def judge(findings: Sequence[Finding]) -> list[Verdict]:
@@ -32,7 +33,5 @@ def judge(findings: Sequence[Finding]) -> list[Verdict]:
             examples=total.examples,
             expectation=expectations.EXPECTATION,
         )
-        for total, column, passed in zip(
-            totals, columns, expectations.validate(columns), strict=True
-        )
+        for total, column, passed in zip(totals, columns, validate(columns), strict=True)
     ]

@@ -15,13 +15,15 @@ def verify_counts(batch: Batch, records: pl.DataFrame) -> Finding:
     """Every object that passed the filters is one record, of `kind` label or prediction."""
     kept = {"label": batch.labels.height, "prediction": batch.predictions.height}
     recorded = {kind: int((records["kind"] == kind).sum()) for kind in kept}
-    return checks.COUNTS_ADD_UP.found(
-        (
+    return Finding(
+        checks.COUNTS_ADD_UP,
+        examined=sum(kept.values()),
+        failed=sum(abs(kept[kind] - recorded[kind]) for kind in kept),
+        examples=tuple(
             f"{kept[kind]} {kind}s passed the filters, and {recorded[kind]} were recorded"
             for kind in kept
             if kept[kind] != recorded[kind]
         ),
-        examined=len(kept),
     )
 
 

@@ -107,7 +107,7 @@ _BUG = "This is a bug in highbeam or a fault of the storage. Run again, and repo
 COUNTS_ADD_UP = Check(
     "counts_add_up",
     "error",
-    "counts differ between the filters and the match records",
+    "objects are lost or added between the filters and the match records",
     _BUG,
     "results",
 )

@@ -100,7 +100,8 @@ def _sightings(rng: np.random.Generator, model: Model, scene: Scene) -> pl.DataF
     count, range_m = labels.height, labels["range_m"].to_numpy()
     recall = model.night_recall if scene.night else model.recall
     seen = rng.random(count) < recall * np.exp(-((range_m / 110) ** 2))
-    errs = labels["alone"].to_numpy() & (rng.random(count) < model.error_rate)
+    plantable = (labels["alone"] & (labels["lidar_points"] > 0)).to_numpy()
+    errs = plantable & (rng.random(count) < model.error_rate)
     kinds = ["badly_placed", "wrong_class", "duplicate", "background", "both"]
     planted = np.where(errs, rng.choice(kinds, count), "")
     score = np.clip(rng.normal(0.8 - range_m / 120, 0.15), 0.05, 1)

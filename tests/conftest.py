@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from highbeam import cli
+from highbeam.synthetic.demo import write_demo_data
+from highbeam.synthetic.world import World
 
 ROOT = Path(__file__).parent.parent
 
@@ -47,3 +49,10 @@ def command(capsys, monkeypatch):
         return Ended(ended.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """A small synthetic data root with the split `demo`, and two models' submissions."""
+    world = World([f"synthetic-{number}" for number in range(4)], samples_per_scene=5)
+    return write_demo_data(str(tmp_path_factory.mktemp("synthetic")), world)

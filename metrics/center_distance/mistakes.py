@@ -74,7 +74,8 @@ def _of_pairs(pairs: pl.DataFrame) -> Iterator[Finding]:
         return angle_between(a, b, period) < _SAME_HEADING
 
     shown = pl.format("yaw {} where the label has {}", found.round(2), true.round(2))
-    yield _test(checks.YAW_TURNED, pairs, always, along(found, true + pi / 2), shown)
+    unlike_a_mirror = angle_between(-true, true + pi / 2, pi) > 2 * _SAME_HEADING
+    yield _test(checks.YAW_TURNED, pairs, unlike_a_mirror, along(found, true + pi / 2), shown)
     yield _test(checks.YAW_REVERSED, pairs, always, along(found, true + pi, 2 * pi), shown)
     for (frame, turned), check in checks.YAW_MIRRORED.items():
         axis = pl.col("ego_yaw") if frame == "ego" else pl.lit(0.0)

@@ -1,0 +1,46 @@
+# Every target does its own set-up. Only Python 3.11+ and make are needed for `demo` and `test`.
+PYTHON ?= python3
+VENV := .venv
+SOURCES := app metrics perturbations pipelines readers reports runner_configs schemas storage \
+	synthetic transforms
+
+.PHONY: demo test test-slow test-packaging lint install constraints
+
+demo: install
+	$(VENV)/bin/highbeam demo --output runs/demo
+
+test: install
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+test-slow: install
+	$(VENV)/bin/pytest -q -m "slow and not (reference or browser or torch or cluster)"
+
+test-packaging: install
+	$(VENV)/bin/pytest -q -m packaging
+
+lint: install
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy -p highbeam
+	$(VENV)/bin/mypy benchmarks examples
+	$(VENV)/bin/lint-imports
+
+$(VENV)/dependencies: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[dev]" \
+		--config-settings editable_mode=strict
+	$(LIST_SOURCES) > $(VENV)/sources
+	touch $@
+
+# A strict editable install links file by file, so it is repeated when a file comes or goes.
+LIST_SOURCES = find $(SOURCES) -type f -not -name '*.pyc' | sort
+install: $(VENV)/dependencies
+	@$(LIST_SOURCES) | cmp -s - $(VENV)/sources || { \
+		$(VENV)/bin/python -m pip install -q --no-deps -e . --config-settings editable_mode=strict \
+		&& $(LIST_SOURCES) > $(VENV)/sources; }
+
+# Pins what is installed. To upgrade, empty constraints.txt and remove the environment first.
+constraints: install
+	$(VENV)/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+include $(wildcard make/*.mk)

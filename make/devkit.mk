@@ -1,0 +1,13 @@
+# The official nuScenes evaluator. It needs NumPy 1, so it has an environment of its own.
+.PHONY: test-devkit benchmark
+
+.work/devkit/ready: make/devkit.txt
+	$(PYTHON) -m venv .work/devkit
+	.work/devkit/bin/python -m pip install -q -c make/devkit.txt nuscenes-devkit
+	touch $@
+
+test-devkit: install .work/devkit/ready
+	$(VENV)/bin/pytest -q -m reference tests/reference/test_nuscenes_devkit.py
+
+benchmark: install .work/devkit/ready
+	$(VENV)/bin/python -m benchmarks.nuscenes $(FLAGS)

@@ -1,0 +1,124 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks.agreement import largest_difference
+from benchmarks.in_memory import pack
+from highbeam import InputError, NuScenesEvaluator, devkit
+from highbeam.evaluators import nuscenes
+from highbeam.readers.nuscenes import inputs
+from highbeam.schemas.benchmark import Job
+from highbeam.schemas.nuscenes.columns import ROTATION
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.schemas.survey import resolve
+from tests.nuscenes_cases import score_files
+
+
+@pytest.mark.parametrize("model", ["fastbev", "pointpillars", "labels_as_predictions"])
+def test_any_batches_merged_across_evaluators_equal_the_pipeline(
+    data, tmp_path, monkeypatch, model
+):
+    monkeypatch.setattr(nuscenes, "_BOXES_AT_ONCE", 300)
+    paths = str(data / "nuscenes/mini_val"), str(data / "nuscenes" / model / "results_nusc.json")
+    job = Job(*paths, None, NuScenesSettings(), str(tmp_path), shards=1)
+    read = inputs.read(job, resolve(inputs.plan(job)).shards[0])
+    names = sorted({*read.labels["category"], *read.predictions["category"]})
+    found = pack(read.predictions, names) | {"scores": read.predictions["score"].to_numpy()}
+    true = pack(read.labels, names) | {
+        "points": read.labels["points"].to_numpy(),
+        "rotations": read.labels.select(ROTATION).to_numpy(),
+    }
+    ranks = [NuScenesEvaluator(names) for _ in range(3)]
+    for number, samples in enumerate(
+        np.split(np.random.default_rng(0).permutation(81), [1, 9, 50])
+    ):
+        ranks[number % 3].update(
+            *(
+                {k: v[np.isin(side["sample"], samples)] for k, v in side.items()}
+                for side in (found, true)
+            ),
+            ego=read.samples.select("ego_x", "ego_y").to_numpy(),
+            positions=read.samples["position"].to_numpy(),
+        )
+    merged = ranks[2].merge(pickle.loads(pickle.dumps(ranks[0]))).merge(ranks[1])
+    assert merged.compute() == pytest.approx(score_files(*paths, tmp_path).metrics, abs=1e-12)
+
+
+def cars(*xs, **more):
+    boxes = [[x, 0, 0, 4, 2, 1.5, 0] for x in xs]
+    return {"boxes": boxes, "labels": [0] * len(xs), "sample": [0] * len(xs), **more}
+
+
+def test_equal_scores_are_ordered_by_arrival_with_the_later_first():
+    hit, stray = (cars(0, scores=[0.5]), cars(0)), (cars(9, scores=[0.5]), cars())
+    aps = []
+    for updates in ([stray, hit], [hit, stray]):
+        evaluator = NuScenesEvaluator()
+        for update in updates:
+            evaluator.update(*update)
+        aps.append(evaluator.compute()["map_car"])
+    assert aps[0] > 0.98
+    assert aps[1] < 0.25
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"boxes": [[0] * 6]}, r"shape \(N, 7\)"),
+        ({"scores": [1, 2]}, r"shape \(1\)"),
+        ({"labels": [0.5]}, "must hold integers"),
+        ({"labels": [10]}, "outside 0 to 9"),
+        ({"boxes": [[np.nan, 0, 0, 1, 1, 1, 0]]}, "predictions, row 0: centre"),
+        ({"velocity": [[0, 0]]}, "Did you mean 'velocities'"),
+    ],
+)
+def test_bad_arrays_raise_and_leave_the_state_as_it_was(change, message):
+    evaluator = NuScenesEvaluator()
+    evaluator.update(cars(0, scores=[0.5]), cars(0))
+    before = evaluator.compute()
+    with pytest.raises(InputError, match=message):
+        evaluator.update(cars(9, scores=[0.9]) | change, cars(20))
+    assert evaluator.compute() == before
+
+
+def test_ignored_boxes_are_dropped_and_reset_forgets_everything():
+    evaluator = NuScenesEvaluator()
+    evaluator.update(
+        cars(0, 9, scores=[0.5, 0.9], ignore=[False, True]), cars(0, 20, points=[-1, 0])
+    )
+    assert evaluator.compute()["map_car"] == pytest.approx(1)
+    evaluator.reset()
+    assert evaluator.compute()["nds"] == 0
+
+
+def test_it_imports_neither_beam_nor_great_expectations():
+    script = f"""if True:
+        import sys, highbeam
+        evaluator = highbeam.NuScenesEvaluator()
+        evaluator.update({cars(0, scores=[1])}, {cars(0)})
+        print(evaluator.compute()["map_car"], {{"apache_beam", "great_expectations"}} & set(sys.modules))"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert (float(printed[0]), printed[1]) == (pytest.approx(1), "set()")
+
+
+@pytest.mark.parametrize("model", ["fastbev", "pointpillars"])
+def test_the_stand_in_called_as_mmdetection3d_calls_the_devkit(data, tmp_path, model):
+    folder = data / "nuscenes"
+    nusc = devkit.NuScenes(version="v1.0-mini", dataroot=str(folder / "mini_val"), verbose=False)
+    summary = devkit.NuScenesEval(
+        nusc,
+        config=devkit.config_factory("detection_cvpr_2019"),
+        result_path=str(folder / model / "results_nusc.json"),
+        eval_set="mini_val",
+        output_dir=str(tmp_path),
+        verbose=False,
+    ).main(render_curves=False)
+    assert sorted(os.listdir(tmp_path)) == ["metrics_details.json", "metrics_summary.json"]
+    assert largest_difference(tmp_path, folder / model / "expected") < 1e-9
+    written = json.loads((tmp_path / "metrics_summary.json").read_text())
+    assert summary["label_aps"]["car"][0.5] == written["label_aps"]["car"]["0.5"]

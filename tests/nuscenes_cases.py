@@ -1,0 +1,88 @@
+"""Small builders for nuScenes cases. Boxes are in the ego frame of sample 0 unless they say so."""
+
+import json
+from math import cos, sin
+from pathlib import Path
+
+import polars as pl
+
+from highbeam.metrics.center_distance import filters, result
+from highbeam.metrics.center_distance.records import match_records
+from highbeam.pipelines.nuscenes import BENCHMARK
+from highbeam.readers.nuscenes import inputs
+from highbeam.schemas.benchmark import Batch, Job, Totals
+from highbeam.schemas.checks import pool
+from highbeam.schemas.nuscenes.columns import LABELS, PREDICTIONS
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.schemas.survey import resolve
+
+
+def box(x=0.0, y=0.0, category="car", score=0.5, yaw=0.0, sample=0, **fields):
+    return {
+        **{"sample_index": sample, "category": category, "score": score, "attribute": ""},
+        **{"x": x, "y": y, "z": 0.0, "width": 2.0, "length": 4.0, "height": 1.5},
+        **{"qw": cos(yaw / 2), "qx": 0.0, "qy": 0.0, "qz": sin(yaw / 2), "vx": 0.0, "vy": 0.0},
+        **fields,
+    }
+
+
+def batch(labels, predictions, **settings):
+    """The boxes after the mapping and the filters."""
+    count = 1 + max((each["sample_index"] for each in [*labels, *predictions]), default=0)
+    samples = pl.DataFrame({"position": range(count)}).with_columns(
+        sample=pl.format("s{}", "position"), ego_x=0.0, ego_y=0.0
+    )
+    tables = (
+        pl.DataFrame(boxes, schema).with_columns(row=pl.int_range(pl.len()).over("sample_index"))
+        for boxes, schema in ((labels, LABELS), (predictions, PREDICTIONS))
+    )
+    filtered = Batch(samples, *tables)
+    for step in filters.STEPS.values():
+        filtered = step(filtered, NuScenesSettings(**settings))
+    return filtered
+
+
+def records(labels, predictions, **settings):
+    return match_records(batch(labels, predictions, **settings), NuScenesSettings(**settings))
+
+
+def scored(labels, predictions, **settings):
+    return score_batch(batch(labels, predictions, **settings), NuScenesSettings(**settings))
+
+
+def score_batch(filtered, settings):
+    by_class = match_records(filtered, settings).partition_by("class", as_dict=True)
+    results = {
+        name: result.combine_class(name, rows.lazy(), filtered.samples, settings)
+        for (name,), rows in by_class.items()
+    }
+    return result.join_classes(
+        results, Totals(filtered.samples, tallies=filtered.tallies), settings
+    )
+
+
+def read_files(truth, predictions, scratch, split=None, **settings):
+    """Plans, reads and filters in this process. Gives the batch and the failed checks by name."""
+    settings = NuScenesSettings(**settings)
+    job = Job(str(truth), str(predictions), split and str(split), settings, str(scratch), shards=1)
+    plan = resolve(inputs.plan(job))
+    read = inputs.read(job, plan.shards[0]) if plan.shards else None
+    if read and not any(finding.blocks for finding in read.findings):
+        for step in BENCHMARK.steps.values():
+            read = step(read, settings)
+    findings = pool([*plan.findings, *(read.findings if read else ())])
+    return read, {f.check.name: f for f in findings if f.failed > f.check.allowed(f.examined)}
+
+
+def score_files(truth, predictions, scratch, split=None, **settings):
+    read, failed = read_files(truth, predictions, scratch, split, **settings)
+    assert not [finding for finding in failed.values() if finding.blocks]
+    return score_batch(read, NuScenesSettings(**settings))
+
+
+def rewritten(source, target, change):
+    """A copy of a submission, after `change` has altered its results."""
+    document = json.loads(Path(source).read_text())
+    change(document["results"])
+    target.write_text(json.dumps(document))
+    return target

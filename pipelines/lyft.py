@@ -61,7 +61,7 @@ def finish(by_class: Mapping[str, pl.DataFrame], _: Totals, settings: LyftSettin
 
 
 def illustrate(
-    job: Job[LyftSettings], _: pl.LazyFrame, by_class: Mapping[str, pl.DataFrame], *__: Totals
+    job: Job[LyftSettings], _: pl.LazyFrame, by_class: Mapping[str, pl.DataFrame], __: Totals
 ) -> list[Section]:
     worst = f_score.worst_frames(by_class, report.WORST_FRAMES)
     frames = loading.recall_frames(job.scratch, worst["sample"])

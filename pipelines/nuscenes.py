@@ -6,7 +6,7 @@ from highbeam.metrics.center_distance.resampling import PAIRING
 from highbeam.metrics.center_distance.validation import review_totals
 from highbeam.readers.nuscenes import inputs
 from highbeam.readers.nuscenes.tags import slice_keys
-from highbeam.reports.nuscenes import scores
+from highbeam.reports.nuscenes import birds_eye, scores
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
@@ -24,6 +24,7 @@ BENCHMARK = Benchmark(
     verify=records.verify_records,
     combine=result.combine_class,
     finish=scores.finish,
+    illustrate=birds_eye.worst_samples,
     scale=summary.scale,
     truth_rows=records.truth_rows,
     pairing=PAIRING,

@@ -78,10 +78,11 @@ def _finish(
     benchmark, job, staging = evaluation.benchmark, evaluation.job, evaluation.staging
     combined = sorted(combined, key=lambda each: each.class_name)
     summaries = {each.class_name: each.summary for each in combined}
-    scores = benchmark.finish(summaries, state.totals(staging), job.settings)
+    totals = state.totals(staging)
+    scores = benchmark.finish(summaries, totals, job.settings)
     if benchmark.illustrate and summaries:
         records = scan_records(staging.staged(name) for name in state.records)
-        pictures = benchmark.illustrate(job, records, summaries)
+        pictures = benchmark.illustrate(job, records, summaries, totals)
         scores = replace(scores, sections=[*scores.sections, *pictures])
     findings = [
         *state.findings,

@@ -10,9 +10,7 @@ from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 Analyses = Mapping[str, ClassAnalysis]
 
-_KINDS = {kind: kind.replace("_", " ") for kind in DIAGNOSES.categories} | {
-    "both": "placed and classed wrong"
-}
+_KINDS = {kind: kind.replace("_", " ") for kind in DIAGNOSES.categories}
 _POINT = ("score", "precision", "recall", "f1", "hits", "false_positives", "misses")
 
 
@@ -45,8 +43,9 @@ def diagnosis_section(analyses: Analyses, settings: NuScenesSettings) -> Section
             "AP gained by fixing one kind of error",
             "bar",
             "",
-            f"AP within {near_m:g} m, mean over labelled classes",
+            "AP gained",
             [Series("gain", kinds, mean_gains)],
+            f"AP within {near_m:g} m, as the mean over the classes that have labels.",
         ),
         Chart(
             "The same by class", "heatmap", "", "", [Series(n, kinds, g) for n, g in gains.items()]
@@ -85,7 +84,7 @@ def _confusion(analyses: Analyses, least: float) -> Table:
     for name, each in analyses.items():
         cells = {**each.confused_with, name: each.chosen.hits}
         unseen = each.chosen.misses - sum(each.confused_with.values())
-        rows.append([name, *(cells.get(other, 0) for other in analyses), unseen])
+        rows.append([name, *(cells.get(other) or None for other in analyses), unseen])
     stray = [
         each.chosen.false_positives - sum(o.confused_with.get(name, 0) for o in analyses.values())
         for name, each in analyses.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from highbeam.metrics.center_distance.curves import RECALLS
+from highbeam.metrics.center_distance.curves import RECALLS, first_scored_recall
 from highbeam.metrics.center_distance.ranking import tp_row
 from highbeam.metrics.center_distance.result import ClassResult, Result, join_classes
 from highbeam.reports.nuscenes.devkit_files import devkit_files
@@ -36,10 +36,10 @@ def finish(
         headline={"NDS": "nds", "mAP": "map", **errors},
         tables=[_class_table(result, settings)],
         sections=[
+            diagnosis_section(result.analyses, settings),
+            slices_section(result.slices, settings),
             Section("Precision and recall", list(_precision_charts(result, settings))),
             Section("Errors of the matches", list(_error_charts(result, settings))),
-            slices_section(result.slices, settings),
-            diagnosis_section(result.analyses, settings),
         ],
         files={
             **devkit_files(result, totals.facts["meta"], seconds, settings),
@@ -77,12 +77,13 @@ def _precision_charts(result: Result, settings: NuScenesSettings) -> Iterator[Ch
 
 
 def _error_charts(result: Result, settings: NuScenesSettings) -> Iterator[Chart]:
-    """Each curve ends at the recall that its class reaches."""
+    """Each curve spans what is scored: from `min_recall` to the recall that its class reaches."""
     row = tp_row(settings)
     for index, (error, (title, unit)) in enumerate(zip(ERRORS, _ERROR_TITLES, strict=True)):
         series = []
         for name, each in result.curves.items():
             reached = np.flatnonzero(each.by_threshold[row].score)
+            reached = reached[reached >= first_scored_recall(settings)]
             if len(reached) and result.metrics[f"{error}_{settings.dist_th_tp}_{name}"] is not None:
                 values = result.errors[name][row][index, reached]
                 series.append(Series(name, RECALLS[reached].tolist(), values.tolist()))

@@ -14,6 +14,19 @@ S = TypeVar("S", bound=Settings)
 MAX_CONFIGURATION_BYTES = 1 << 20
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML parsers silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_mapping(path: str) -> dict[str, Any]:
     # JSON may be indented with tabs, which YAML forbids.
     document = _parse(files.read_text(path, MAX_CONFIGURATION_BYTES).expandtabs(2), path)
@@ -49,7 +62,7 @@ def read_settings(model: type[S], path: str | None, overrides: Mapping[str, Any]
 
 def _parse(text: str, source: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{source} is not valid YAML or JSON: {reason}") from None

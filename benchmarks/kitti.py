@@ -1,7 +1,8 @@
 """KITTI val with real PointPillars results, against mmdet3d 1.4.0: `make benchmark-kitti`.
 
-The baseline is `benchmarks.kitti_baseline`. It scores the strict and the loose overlaps in one
-call, while highbeam scores one set, and also checks the inputs and writes records and a report.
+The baseline is `benchmarks.kitti_baseline`, as a direct port and with distant pairs rejected. It
+scores the strict and the loose overlaps in one call, with a float32 IoU. highbeam scores one set,
+and also checks the inputs and writes records and a report.
 """
 
 import argparse
@@ -28,15 +29,17 @@ def main() -> None:
 
     flags = [f"--{name}={path}" for name, path in (inputs | {"output": run}).items()]
     ours = measure([sys.executable, "-m", "highbeam", "evaluate", "kitti", *flags, "--overwrite"])
-    theirs = measure([*BASELINE, *inputs.values()])
+    timings = [("highbeam, whole process", ours.seconds, ours.peak_bytes)]
+    for pairs, flags in (("every pair", ["--every-pair"]), ("near pairs only", [])):
+        theirs = measure([*BASELINE, *inputs.values(), *flags])
+        baseline, name = json.loads(theirs.stdout), f"mmdet3d on the CPU, {pairs}"
+        timings += [
+            (f"{name}, after compiling", baseline["compiled_seconds"], theirs.peak_bytes),
+            (f"{name}, whole process", theirs.seconds, theirs.peak_bytes),
+        ]
 
-    metrics, baseline = json.loads((run / "metrics.json").read_text()), json.loads(theirs.stdout)
+    metrics = json.loads((run / "metrics.json").read_text())
     expected = from_mmdet3d(baseline["metrics"], "strict")
-    timings = [
-        ("highbeam, whole process", ours.seconds, ours.peak_bytes),
-        ("mmdet3d on the CPU, after compiling", baseline["compiled_seconds"], theirs.peak_bytes),
-        ("mmdet3d on the CPU, whole process", theirs.seconds, theirs.peak_bytes),
-    ]
     rows = [
         (name, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", f"{peak / 1e6:,.0f}")
         for name, seconds, peak in timings

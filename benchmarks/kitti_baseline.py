@@ -2,7 +2,8 @@
 
 It runs in the environment of `make/kitti.mk`, and prints its metrics and times as JSON. The
 evaluator is unchanged. Its CUDA IoU functions are compiled for the CPU from the installed source,
-and called only for boxes near enough to touch, which favours the baseline.
+and called only for boxes near enough to touch. With `--every-pair` they are called for all pairs,
+as the CUDA kernel calls them.
 """
 
 import json
@@ -21,7 +22,7 @@ _PACKAGE = "mmdet3d/evaluation/functional/kitti_utils"
 _WARM_UP_FRAMES = 20
 
 
-def load_evaluator() -> Any:
+def load_evaluator(every_pair: bool) -> Any:
     """Imports the evaluator's folder alone, because the packages above it import PyTorch."""
     folder = Path(str(distribution("mmdet3d").locate_file(_PACKAGE)))
     package = sys.modules["kitti_utils"] = ModuleType("kitti_utils")
@@ -37,7 +38,8 @@ def load_evaluator() -> Any:
         for i in range(len(boxes)):
             for j in range(len(others)):
                 reach = (boxes[i, 2] + boxes[i, 3] + others[j, 2] + others[j, 3]) / 2
-                if max(abs(boxes[i, 0] - others[j, 0]), abs(boxes[i, 1] - others[j, 1])) < reach:
+                gap = max(abs(boxes[i, 0] - others[j, 0]), abs(boxes[i, 1] - others[j, 1]))
+                if every_pair or gap < reach:
                     iou[i, j] = pair_iou(others[j], boxes[i], criterion)
         return iou
 
@@ -64,8 +66,8 @@ def read_frame(path: Path, numbers: int) -> dict[str, Any]:
     }
 
 
-def main(truth: Path, results: Path, split: Path) -> None:
-    kitti_eval, frames = load_evaluator(), split.read_text().split()
+def main(truth: Path, results: Path, split: Path, *, every_pair: bool) -> None:
+    kitti_eval, frames = load_evaluator(every_pair), split.read_text().split()
 
     def evaluate(names: list[str]) -> Any:
         labels = [read_frame(truth / f"{name}.txt", 14) for name in names]
@@ -80,4 +82,4 @@ def main(truth: Path, results: Path, split: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*map(Path, sys.argv[1:4]), every_pair="--every-pair" in sys.argv)

@@ -48,7 +48,7 @@ def read_lines(path: str) -> pl.Series:
 
 def _take(batch: Any, rows: NDArray[np.int64]) -> pl.DataFrame:
     # PyArrow's own `take` would make each worker import pandas.
-    return pl.DataFrame(batch.slice(rows[0], rows[-1] + 1 - rows[0]))[rows - rows[0]]
+    return pl.DataFrame(batch.slice(rows[0], rows[-1] + 1 - rows[0])).gather(rows - rows[0])
 
 
 @contextmanager

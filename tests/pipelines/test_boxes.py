@@ -169,6 +169,7 @@ def test_the_settings_tell_the_metric_names_before_a_run():
     assert BENCHMARK.metric_names(BoxSettings(iou_per_class={"bed": 0.5})) == ["mAP", "AP/bed"]
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, command, capsys):
     page = (Path(__file__).parents[2] / "docs" / "benchmarks" / "boxes.md").read_text()
     monkeypatch.chdir(tmp_path)

@@ -232,6 +232,7 @@ ROW = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "parquet"])
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     files=st.lists(st.lists(ROW, max_size=12), min_size=1, max_size=3),

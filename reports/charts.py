@@ -16,6 +16,7 @@ _RESERVED = {
     "hits": _TONES["good"],
     "false positives": _TONES["bad"],
     "misses": "#2563eb",
+    "ego": "#1c2530",
     "lost": _TONES["bad"],
     "gained": _TONES["good"],
     "baseline": "#8b96a3",
@@ -161,9 +162,9 @@ def _trace(kind: str, series: Series, colour: str) -> Json:
     if kind == "plan":
         trace["line"]["width"] = 1.4
         if series.name in ("labels", "misses"):
-            trace |= {"fill": "toself", "fillcolor": colour + "40"}
+            trace |= {"fill": "toself", "fillcolor": colour + "40", "hoveron": "points"}
         if len(x) == 1:
-            trace["mode"] = "markers"
+            trace |= {"mode": "markers", "marker": {"color": colour, "symbol": "cross", "size": 10}}
     elif len(x) <= _MOST_MARKS or series.tones:
         trace["mode"] = "lines+markers"
         symbols = ["x" if tone == "bad" else "circle" for tone in series.tones] or "circle"

@@ -81,7 +81,9 @@ def _page(nights: Sequence[Night]) -> Page:
         sections=[
             Section("Last night", [_overview(latest), *_gates(latest)]),
             Section(
-                "Trends", list(_trends(nights)), "A red cross failed a gate. A gap has no score."
+                "Trends",
+                list(_trends(nights)),
+                "A red cross is a night that failed any of its gates. A gap has no score.",
             ),
             Section("History", list(_logs(nights)), "A date leads to that night's report."),
         ],
@@ -172,7 +174,17 @@ def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
             label = labels.get(metric, metric)
             title = label if len(benchmarks) == 1 else f"{label} ({benchmark})"
             lines = [_line(model, its, metric) for model, its in _by_model(own).items()]
-            yield Chart(title, "line", "", label, lines)
+            yield Chart(title, "line", "", label, lines, _better_way(own, label))
+
+
+def _better_way(nights: Sequence[Night], label: str) -> str:
+    """Read off the comparisons, so that the page needs nothing but the log."""
+    for night in nights:
+        change = night.changes.get(label)
+        if change and change.change and change.direction != "same":
+            higher = (change.change > 0) == (change.direction == "better")
+            return f"{'Higher' if higher else 'Lower'} is better."
+    return ""
 
 
 def _line(model: str, nights: Sequence[Night], metric: str) -> Series:

@@ -63,7 +63,9 @@ def test_a_history_of_format_1_opens(tmp_path):
     nights = standing(history.attempts())
     assert [each.status for each in nights] == ["passed", "failed", "missing"]
     assert nights[1].changes["mAP@0.5"].change == pytest.approx(-1 / 3)
-    assert "has no predictions" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "2026-03-04: lidar has no predictions." in page
+    assert "Higher is better." in page
 
 
 @pytest.mark.parametrize(

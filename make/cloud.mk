@@ -2,7 +2,7 @@
 CLOUD := .work/cloud-venv
 CLOUD_TESTS := $(CLOUD)/bin/pytest -m cluster
 
-$(CLOUD)/ready: make/cloud.txt pyproject.toml | install
+$(CLOUD)/ready: make/cloud.txt | install
 	rm -rf $(CLOUD)
 	$(VENV)/bin/python -m venv $(CLOUD)
 	$(CLOUD)/bin/pip install --quiet --requirement make/cloud.txt

@@ -2,16 +2,13 @@
 
 import os
 import shutil
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-import yaml
 
 from highbeam.pipelines.imports import import_beam
 from highbeam.pipelines.options import Options, new_pipeline, require, value_of
@@ -46,6 +43,13 @@ class _Cluster:
                 f"({type(error).__name__}). Start it, or give its REST address as --flink_master."
             ) from None
 
+    def restarts_jobs(self) -> bool:
+        return any(
+            setting["key"] in ("restart-strategy", "restart-strategy.type")
+            and setting["value"] not in ("none", "off", "disable")
+            for setting in self.ask("jobmanager/config")
+        )
+
     def jobs(self, name: str) -> list[str]:
         return [job["jid"] for job in self.ask("jobs/overview")["jobs"] if job["name"] == name]
 
@@ -72,7 +76,7 @@ def run_on_flink(build: Callable[[Any], None], options: Options, *, wait: bool) 
         *options.get("job_server_jvm_properties", ()),
     ]
     try:
-        with _client_configuration(options) as folder, _flink_runner(folder) as runner:
+        with _flink_runner() as runner:
             pipeline = new_pipeline(runner, options)
             build(pipeline)
             result = pipeline.run()
@@ -103,6 +107,13 @@ def _fit(cluster: _Cluster, options: Options) -> Options:
             "The Flink cluster has no task managers. If it starts them on demand, "
             "say how many slots to ask for with --parallelism."
         )
+    if minor.startswith("1.") and not cluster.restarts_jobs():
+        # On Flink 1, Beam applies --number_of_execution_retries to streaming jobs only.
+        print(
+            "Warning: this job will fail if it loses a task manager. "
+            "Set restart-strategy.type in the Flink cluster's configuration.",
+            file=sys.stderr,
+        )
     return {"flink_version": [minor], "parallelism": [str(overview["slots-total"])], **options}
 
 
@@ -116,29 +127,7 @@ def _accepted(cluster: _Cluster, name: str, result: Any) -> bool:
 
 
 @contextmanager
-def _client_configuration(options: Options) -> Iterator[str]:
-    """A folder with the job server's Flink configuration: the user's own, or one for restarts.
-
-    On Flink 1, Beam applies its options for retries to streaming jobs only.
-    """
-    if own := value_of(options, "flink_conf_dir") or os.environ.get("FLINK_CONF_DIR"):
-        yield own
-        return
-    settings = {}
-    if (retries := int(value_of(options, "number_of_execution_retries") or -1)) >= 0:
-        delay_ms = max(0, int(value_of(options, "execution_retry_delay") or 0))
-        settings = {
-            "restart-strategy.type": "fixed-delay",
-            "restart-strategy.fixed-delay.attempts": retries,
-            "restart-strategy.fixed-delay.delay": f"{delay_ms} ms",
-        }
-    with TemporaryDirectory(prefix="highbeam-") as folder:
-        Path(folder, "config.yaml").write_text(yaml.safe_dump(settings))
-        yield folder
-
-
-@contextmanager
-def _flink_runner(configuration: str) -> Iterator[Any]:
+def _flink_runner() -> Iterator[Any]:
     """Beam's runner, with a job server that ends with the block and not with the interpreter."""
     import_beam()
     from apache_beam.runners.portability import flink_runner
@@ -150,7 +139,7 @@ def _flink_runner(configuration: str) -> Iterator[Any]:
             command, endpoint = super().subprocess_cmd_and_endpoint()
             # Where Linux can see to it, the server also ends with a launcher that is killed.
             tether = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
-            return [*tether, *command, "--flink-conf-dir", configuration], endpoint
+            return [*tether, *command], endpoint
 
     class FlinkRunner(flink_runner.FlinkRunner):
         def default_job_server(self, options: Any) -> Any:

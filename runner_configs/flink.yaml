@@ -23,7 +23,7 @@ environment_cache_millis: 60000
 execution_mode_for_batch: BATCH_FORCED
 
 # How often a job restarts after losing a task manager, and how many milliseconds it waits first.
-# With a Flink configuration of your own (flink_conf_dir), set `restart-strategy` there instead.
+# Flink 1 ignores these two for a batch job: there, set `restart-strategy.type` on the cluster.
 number_of_execution_retries: 3
 execution_retry_delay: 5000
 

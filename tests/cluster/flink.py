@@ -111,6 +111,9 @@ class Flink:
             "taskmanager.numberOfTaskSlots": 1,
             # Beam keeps a Python worker between stages only if its classes come from lib/.
             "classloader.resolve-order": "parent-first",
+            "restart-strategy.type": "fixed-delay",
+            "restart-strategy.fixed-delay.attempts": 6,
+            "restart-strategy.fixed-delay.delay": "2s",
             "heartbeat.interval": "2s",
             "io.tmp.dirs": str(self.servers.folder),
             "web.tmpdir": str(self.servers.folder),

@@ -101,9 +101,8 @@ def test_a_job_that_fails_for_good_publishes_nothing(
 ):
     broken = replace(nuscenes_pipeline.BENCHMARK, match=lambda batch, settings: 1 / 0)
     monkeypatch.setattr(nuscenes_pipeline, "BENCHMARK", broken)
-    once_more = ["--number_of_execution_retries=1", "--execution_retry_delay=0"]
 
-    ended = command(*evaluation("nuscenes", nuscenes, tmp_path, *on(flink, *once_more)))
+    ended = command(*evaluation("nuscenes", nuscenes, tmp_path, *on(flink)))
 
     assert (ended.status, ended.stdout) == (1, "")
     assert "ZeroDivisionError: division by zero" in ended.stderr

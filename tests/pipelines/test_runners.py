@@ -34,7 +34,7 @@ def job_manager(overview):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps(overview).encode())
+            self.wfile.write(json.dumps(overview if "overview" in self.path else []).encode())
 
     with HTTPServer(("127.0.0.1", 0), Answer) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -202,6 +202,16 @@ def test_a_cluster_that_cannot_run_the_job_says_why(tmp_path, version, slots, fl
         pytest.raises((InputError, RunError), match=message),
     ):
         run(tmp_path, "flink", [master, *flags])
+
+
+def test_a_cluster_that_would_not_restart_the_job_is_warned_of(tmp_path, capsys):
+    with (
+        job_manager({"flink-version": "1.20.3", "slots-total": 2}) as master,
+        pytest.raises(InputError),
+    ):
+        run(tmp_path, "flink", [master, "--job_server_java_launcher=absent"])
+
+    assert "Set restart-strategy.type" in capsys.readouterr().err
 
 
 def test_the_package_for_workers_holds_code_and_data_but_no_caches(tmp_path):

@@ -1,10 +1,9 @@
-import tarfile
-
 import pytest
 
 from highbeam.storage import buckets
 from tests.cluster.s3 import s3_server
 from tests.cluster.servers import LOOPBACK
+from tests.kitti_files import unpack
 
 
 @pytest.fixture(autouse=True)
@@ -38,15 +37,5 @@ def nuscenes(data):
 
 @pytest.fixture(scope="session")
 def kitti(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kitti")
-    for archive in (
-        data / "kitti" / "label_2.tar.gz",
-        data / "kitti" / "pointpillars" / "results.tar.gz",
-    ):
-        with tarfile.open(archive) as members:
-            members.extractall(folder, filter="data")
-    return {
-        "truth": folder / "label_2",
-        "predictions": folder / "data",
-        "split": data / "kitti" / "first300" / "frames.txt",
-    }
+    split = data / "kitti" / "first300" / "frames.txt"
+    return unpack(data, tmp_path_factory.mktemp("kitti")) | {"split": split}

@@ -1,5 +1,6 @@
 """Jobs on Google Cloud Dataflow."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,15 +12,18 @@ from highbeam.pipelines.packing import pack_highbeam
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, files, stores
 
+_GCS_FOLDER = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.+")
+
 
 def check_options(options: Options) -> Options:
     require(options, ["project", "region", "temp_location"], "Dataflow")
     for name in ("temp_location", "staging_location"):
         # Beam would replace a location that it dislikes, with a bucket of its own making.
-        if (path := value_of(options, name)) and not (
-            path.startswith("gs://") and stores.split(path)[1]
-        ):
-            raise InputError(f"--{name} is {path}, and must be a folder like gs://BUCKET/FOLDER.")
+        if (path := value_of(options, name)) and not _GCS_FOLDER.fullmatch(path):
+            raise InputError(
+                f"--{name} is {path}, and must be a folder like gs://BUCKET/FOLDER, "
+                "with a valid bucket name."
+            )
     stores.require_extra("gcp", "google.cloud.storage", "Dataflow")
     # Beam takes any text for true, "false" included.
     if str(value_of(options, "dry_run")).lower() in ("false", "0", ""):

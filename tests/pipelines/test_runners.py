@@ -19,7 +19,7 @@ from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, files
 from highbeam.storage.staging import Staging
 
-DATAFLOW = ["--project=p", "--region=r", "--temp_location=gs://b/t"]
+DATAFLOW = ["--project=p", "--region=r", "--temp_location=gs://bucket/t"]
 
 
 @pytest.fixture(autouse=True)
@@ -121,6 +121,7 @@ def test_values_reach_beam_as_they_were_typed(values, apart):
         (None, ["--runner=FlinkRunner"], "Flink needs --flink_master"),
         ("dataflow", ["--region=r"], "Dataflow needs --project, --temp_location"),
         ("dataflow", [*DATAFLOW, "--temp_location=/tmp"], "must be a folder like gs://"),
+        ("dataflow", [*DATAFLOW, "--temp_location=gs://Bucket/t"], "with a valid bucket name"),
     ],
 )
 def test_a_wrong_option_is_refused(config, flags, message):

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.agreement import largest_difference
 from benchmarks.in_memory import pack
 from highbeam import InputError, NuScenesEvaluator, devkit
-from highbeam.evaluators import nuscenes
+from highbeam.evaluators import nuscenes_arrays
 from highbeam.readers.nuscenes import inputs
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.nuscenes.columns import ROTATION
@@ -23,7 +23,7 @@ from tests.nuscenes_cases import score_files
 def test_any_batches_merged_across_evaluators_equal_the_pipeline(
     data, tmp_path, monkeypatch, model
 ):
-    monkeypatch.setattr(nuscenes, "_BOXES_AT_ONCE", 300)
+    monkeypatch.setattr(nuscenes_arrays, "BOXES_AT_ONCE", 300)
     paths = str(data / "nuscenes/mini_val"), str(data / "nuscenes" / model / "results_nusc.json")
     job = Job(*paths, None, NuScenesSettings(), str(tmp_path), shards=1)
     read = inputs.read(job, resolve(inputs.plan(job)).shards[0])
@@ -69,7 +69,7 @@ def test_equal_scores_are_ordered_by_arrival_with_the_later_first():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"boxes": [[0] * 6]}, r"shape \(N, 7\)"),
+        ({"boxes": [[0] * 6]}, r"shape \(1, 7\)"),
         ({"scores": [1, 2]}, r"shape \(1\)"),
         ({"labels": [0.5]}, "must hold integers"),
         ({"labels": [10]}, "outside 0 to 9"),
@@ -122,3 +122,11 @@ def test_the_stand_in_called_as_mmdetection3d_calls_the_devkit(data, tmp_path, m
     assert largest_difference(tmp_path, folder / model / "expected") < 1e-9
     written = json.loads((tmp_path / "metrics_summary.json").read_text())
     assert summary["label_aps"]["car"][0.5] == written["label_aps"]["car"]["0.5"]
+
+
+def test_a_sample_that_is_given_twice_is_refused():
+    evaluator = NuScenesEvaluator()
+    for _ in range(2):
+        evaluator.update(cars(0, scores=[0.5]), cars(0), positions=[7])
+    with pytest.raises(InputError, match="position 7 was given twice"):
+        evaluator.compute()

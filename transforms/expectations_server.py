@@ -14,11 +14,15 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Client, Listener
 from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
 
 from highbeam.transforms import expectations
 from highbeam.transforms.processes import child_process
 
 _ADDRESS = "HIGHBEAM_EXPECTATIONS_SOCKET"
+_UNUSED = ("altair", "scipy.stats")
+"""A third of the import goes to these, for expectations that highbeam has no use for."""
 
 
 @contextmanager
@@ -43,6 +47,17 @@ def validate(columns: Sequence[expectations.Column]) -> list[bool]:
     return expectations.validate(columns)
 
 
+class _Deferred(ModuleType):
+    """Stands in for a module, and imports it only if something of it is used."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)
+
+
 def _serve(address: str) -> None:
     def end_with_the_launcher() -> None:
         sys.stdin.buffer.read()
@@ -52,6 +67,7 @@ def _serve(address: str) -> None:
     threading.Thread(target=end_with_the_launcher, daemon=True).start()
     with Listener(address, "AF_UNIX") as listener:
         gc.disable()
+        sys.modules.update({name: _Deferred(name) for name in _UNUSED})
         import_module("great_expectations")
         while True:
             with listener.accept() as client:

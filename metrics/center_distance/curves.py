@@ -25,7 +25,7 @@ def precision_curve(scores: Floats, hits: Mask, labels: int) -> Curve:
     ends = hits.copy()
     ends[:-1] |= hits[1:]
     ends[0] = ends[-1] = True
-    ranks = np.flatnonzero(ends)
+    (ranks,) = ends.nonzero()
     found = hits[ranks].cumsum()
     recall = found / labels
     return Curve(

@@ -26,20 +26,29 @@ class Ranking:
     labels: int
 
 
+def in_rank_order(predictions: pl.DataFrame) -> pl.DataFrame:
+    """By descending score. On equal scores the later box goes first, as in the devkit.
+
+    Later is by the sample's position, and then by the box's own. Half-precision scores tie so
+    often that this moves mAP in the fourth digit.
+    """
+    scores, positions, rows = (predictions[name].to_numpy() for name in RANK_ORDER)
+    as_given = np.lexsort((rows, positions))
+    # A stable sort of floats takes five times as long as these two unstable ones. The second
+    # puts each run of equal scores back in the given order.
+    scores = scores[as_given]
+    by_score = np.argsort(scores)
+    runs = np.cumsum(np.diff(scores[by_score], prepend=-np.inf) != 0)
+    rising: Indices = np.sort(runs * len(scores) + by_score) - runs * len(scores)
+    return predictions[as_given.take(rising[::-1])]
+
+
 def rank_predictions(
     records: pl.LazyFrame, settings: NuScenesSettings, *extra: str
 ) -> pl.DataFrame:
-    """The predictions by descending score, with the columns that a `Ranking` needs and `extra`.
-
-    On equal scores the later box goes first, as in the devkit: by its sample's position, and then
-    its own. Half-precision scores tie so often that this moves mAP in the fourth digit.
-    """
-    return (
-        records.filter(kind="prediction")
-        .select(*RANK_ORDER, *map(match_column, settings.dist_ths), *ERRORS, *extra)
-        .collect()
-        .sort(RANK_ORDER, descending=True)
-    )
+    """The predictions in rank order, with the columns that a `Ranking` needs and `extra`."""
+    columns = [*RANK_ORDER, *map(match_column, settings.dist_ths), *ERRORS, *extra]
+    return in_rank_order(records.filter(kind="prediction").select(columns).collect().rechunk())
 
 
 def to_ranking(ranked: pl.DataFrame, labels: int, settings: NuScenesSettings) -> Ranking:

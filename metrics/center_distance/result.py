@@ -13,7 +13,7 @@ from highbeam.metrics.center_distance.error_analysis import ClassAnalysis, analy
 from highbeam.metrics.center_distance.filters import LABELS_WITH_ATTRIBUTE
 from highbeam.metrics.center_distance.geometry import Floats
 from highbeam.metrics.center_distance.matching import COMPARED, match_errors
-from highbeam.metrics.center_distance.ranking import RANK_ORDER
+from highbeam.metrics.center_distance.ranking import RANK_ORDER, in_rank_order
 from highbeam.metrics.center_distance.slices import ClassSlices, slice_class, slice_table
 from highbeam.metrics.center_distance.summary import (
     ClassCurves,
@@ -69,11 +69,10 @@ def _error_curves(
 ) -> Iterator[Floats]:
     """The records store the errors at `dist_th_tp` alone, but the devkit's details have all."""
     columns = [match_column(threshold) for threshold in settings.dist_ths]
-    matched = (
+    matched = in_rank_order(
         records.filter(pl.any_horizontal(pl.col(columns).is_not_null()), kind="prediction")
         .select(*RANK_ORDER, *columns, *COMPARED)
         .collect()
-        .sort(RANK_ORDER, descending=True)
     )
     labels = loaded.labels.select(COMPARED)
     for column, taken, curve in zip(columns, loaded.taken, curves.by_threshold, strict=True):

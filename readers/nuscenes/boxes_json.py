@@ -1,6 +1,7 @@
 """Lists of boxes by sample token: a submission's `results`, or the devkit's serialised labels."""
 
 import struct
+from array import array
 from collections import Counter
 from collections.abc import Mapping
 from math import nan
@@ -9,7 +10,6 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from highbeam.readers.json_members import JsonFile, JsonObject, Member
 from highbeam.schemas.checks import Finding
@@ -42,8 +42,8 @@ class _Codes(dict[str | None, int]):
     def __missing__(self, text: str | None) -> int:
         return self.setdefault(text, len(self))
 
-    def decode(self, codes: NDArray[np.int64]) -> pl.Series:
-        return pl.Series(list(self), dtype=pl.String).gather(codes)
+    def decode(self, codes: "array[int]") -> pl.Series:
+        return pl.Series(list(self), dtype=pl.String).gather(np.asarray(codes))
 
 
 def repeated_samples(document: JsonObject) -> Finding:
@@ -55,66 +55,74 @@ def repeated_samples(document: JsonObject) -> Finding:
     )
 
 
-def read_boxes(file: JsonFile, members: Mapping[int, Member]) -> tuple[pl.DataFrame, list[Finding]]:
-    """The boxes of some samples, by `sample_index`, as `PREDICTIONS`.
+class _Columns:
+    """Boxes, packed a sample at a time while their objects are still in the cache."""
 
-    Each sample is parsed and packed on its own, while its objects are still in the cache.
-    """
-    codes, numbers, integers, counts = _Codes(), bytearray(), bytearray(), []
+    def __init__(self) -> None:
+        self._numbers = bytearray()
+        self._codes = _Codes()
+        self._classes, self._attributes = array("I"), array("I")
+        self._points: dict[int, int] = {}
+        self._without_velocity: list[int] = []
+        self._counts: list[int] = []
+
+    def add(self, boxes: list[Box]) -> None:
+        numbers: list[float] = []
+        for row, box in enumerate(boxes, len(self._classes)):
+            numbers += box.translation
+            numbers += box.size
+            numbers += box.rotation
+            if box.velocity is None:
+                self._without_velocity.append(row)
+            numbers += box.velocity or _NO_VELOCITY
+            numbers.append(box.detection_score)
+            if box.num_pts is not None and box.num_pts >= 0:
+                self._points[row] = box.num_pts
+        self._numbers += struct.pack(f"{len(numbers)}d", *numbers)
+        code = self._codes.__getitem__
+        self._classes.fromlist(list(map(code, [box.detection_name for box in boxes])))
+        self._attributes.fromlist(list(map(code, [box.attribute_name for box in boxes])))
+        self._counts.append(len(boxes))
+
+    def table(self, sample_indices: list[int]) -> pl.DataFrame:
+        counts, total = np.array(self._counts, np.int64), len(self._classes)
+        numbers = np.frombuffer(self._numbers).reshape(total, len(_NUMBERS))
+        points = pl.repeat(None, total, dtype=pl.Int64, eager=True)
+        if self._points:
+            points = points.scatter(list(self._points), list(self._points.values()))
+        table = pl.DataFrame(
+            {
+                "sample_index": np.repeat(np.array(sample_indices, np.int64), counts),
+                "row": np.arange(total) - np.repeat(counts.cumsum() - counts, counts),
+                "category": self._codes.decode(self._classes),
+                "attribute": self._codes.decode(self._attributes),
+                "points": points,
+                **dict(zip(_NUMBERS, numbers.T, strict=True)),
+            }
+        )
+        if rows := self._without_velocity:
+            table = table.with_columns(table[name].scatter(rows, None) for name in VELOCITY)
+        return table.select(PREDICTIONS.names())
+
+
+def read_boxes(file: JsonFile, members: Mapping[int, Member]) -> tuple[pl.DataFrame, list[Finding]]:
+    """The boxes of some samples, by `sample_index`, as `PREDICTIONS`."""
+    columns = _Columns()
     malformed: list[str] = []
     misfiled: list[str] = []
     for member, text in zip(members.values(), file.read(list(members.values())), strict=True):
-        boxes = _decode(file, member, text, malformed)
+        columns.add(boxes := _decode(file, member, text, malformed))
         if [box.sample_token for box in boxes].count(member.key) < len(boxes):
             misfiled += [
                 f"{_place(file, member, row)}: sample_token is {box.sample_token!r}"
                 for row, box in enumerate(boxes)
                 if box.sample_token != member.key
             ]
-        floats: list[float] = []
-        ints: list[int] = []
-        for box in boxes:
-            floats += box.translation
-            floats += box.size
-            floats += box.rotation
-            floats += box.velocity or _NO_VELOCITY
-            floats.append(box.detection_score)
-            ints += (
-                codes[box.detection_name],
-                codes[box.attribute_name],
-                -1 if box.num_pts is None else box.num_pts,
-                box.velocity is None,
-            )
-        numbers += struct.pack(f"{len(floats)}d", *floats)
-        integers += struct.pack(f"{len(ints)}q", *ints)
-        counts.append(len(boxes))
-    table = _table(numbers, integers, codes, list(members), counts)
+    table = columns.table(list(members))
     return table, [
         checks.MALFORMED_BOX.found(malformed, examined=table.height + len(malformed)),
         checks.WRONG_SAMPLE_TOKEN.found(misfiled, examined=table.height),
     ]
-
-
-def _table(
-    numbers: bytearray, integers: bytearray, codes: _Codes, samples: list[int], counts: list[int]
-) -> pl.DataFrame:
-    category, attribute, points, no_velocity = np.frombuffer(integers, np.int64).reshape(-1, 4).T
-    sizes = np.array(counts, np.int64)
-    columns = np.frombuffer(numbers).reshape(-1, len(_NUMBERS)).T.copy()
-    table = pl.DataFrame(
-        {
-            "sample_index": np.repeat(np.array(samples, np.int64), sizes),
-            "row": np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),
-            "category": codes.decode(category),
-            "attribute": codes.decode(attribute),
-            "points": points,
-            **dict(zip(_NUMBERS, columns, strict=True)),
-        }
-    )
-    return table.with_columns(
-        pl.when(pl.Series(no_velocity == 0)).then(pl.col(VELOCITY)).name.keep(),
-        points=pl.when(pl.col("points") >= 0).then("points"),
-    ).select(PREDICTIONS.names())
 
 
 def _decode(file: JsonFile, member: Member, text: bytes, malformed: list[str]) -> list[Box]:

@@ -1,10 +1,15 @@
 """The `highbeam` command: its subcommands, and errors as exit statuses."""
 
 import gc
+import io
 import logging
 import os
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import typer
@@ -32,8 +37,13 @@ def main() -> None:
     debug = bool(os.environ.get("HIGHBEAM_DEBUG"))
     logging.basicConfig(level=logging.INFO, handlers=None if debug else [logging.NullHandler()])
     logging.captureWarnings(True)
+    if not debug:  # Beam's threads each print a traceback when they lose their worker.
+        threading.excepthook = lambda _: None
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="highbeam")
+        with _interruptible():
+            app(prog_name="highbeam")
     except Exception as error:
         if debug:
             raise
@@ -44,3 +54,24 @@ def main() -> None:
         sys.exit(error.exit_status if isinstance(error, HighbeamError) else 1)
     finally:
         gc.freeze()  # Spares the interpreter a last collection on its way out.
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A scheduler's SIGTERM clears up as Ctrl-C does. Each ends with its status in a shell."""
+    received = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except SystemExit as ending:
+        if ending.code != 128 + signal.SIGINT:  # What Typer makes of a KeyboardInterrupt.
+            raise
+        print("highbeam: Interrupted.", file=sys.stderr)
+        sys.exit(128 + received[0] if received else ending.code)
+    finally:
+        signal.signal(signal.SIGTERM, before)

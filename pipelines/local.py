@@ -42,7 +42,7 @@ def run_locally(build: Callable[[Any], None], flags: Sequence[str], *, input_byt
         if pool:
             _run_watching(pipeline, pool)
         else:
-            pipeline.run()
+            _run_here(pipeline)
 
 
 def _processes(given: dict[str, str], input_bytes: int) -> int:
@@ -55,6 +55,16 @@ def _processes(given: dict[str, str], input_bytes: int) -> int:
         return 0 if asked == 1 and _MODE not in given else asked or cores
     worth_it = min(cores, 1 + input_bytes // SMALL_INPUT_BYTES)
     return worth_it if worth_it > 1 else 0
+
+
+def _run_here(pipeline: Any) -> None:
+    """Beam reports a Ctrl-C that lands inside a step as that step's failure."""
+    try:
+        pipeline.run()
+    except RuntimeError as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _run_watching(pipeline: Any, pool: WorkerPool) -> None:

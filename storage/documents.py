@@ -1,6 +1,7 @@
 """The JSON documents that highbeam stores."""
 
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -8,6 +9,9 @@ from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 T = TypeVar("T")
+
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+"""Turns a document of one format version into one of the next."""
 
 
 def encode(document: object) -> bytes:
@@ -20,21 +24,35 @@ def write(path: str, document: object) -> None:
 
 
 def read(path: str, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(files.read_text(path), type=shape)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or highbeam did not write it: {error}.") from None
+    return _decode(files.read_text(path), shape, path)
 
 
 class _Versioned(msgspec.Struct):
     format_version: int
 
 
-def read_versioned(path: str, shape: type[T], newest: int) -> T:
-    """Reads a document that has a `format_version`, and refuses one from a later highbeam."""
-    if (version := read(path, _Versioned).format_version) > newest:
+def read_versioned(
+    path: str, shape: type[T], newest: int, migrations: Mapping[int, Migration] | None = None
+) -> T:
+    """Reads a document that has a `format_version`, and refuses one from a later highbeam.
+
+    `migrations` are keyed by the version that they start from. The result keeps the stored
+    `format_version`, which also describes the files beside the document.
+    """
+    text = files.read_text(path)
+    if (version := _decode(text, _Versioned, path).format_version) > newest:
         raise InputError(
             f"{path} has format version {version}, and this highbeam reads up to {newest}. "
             "Upgrade highbeam."
         )
-    return read(path, shape)
+    for start, migrate in sorted((migrations or {}).items()):
+        if start >= version:
+            text = encode(migrate(_decode(text, dict[str, Any], path))).decode()
+    return _decode(text, shape, path)
+
+
+def _decode(text: str, shape: type[T], path: str) -> T:
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or highbeam did not write it: {error}.") from None

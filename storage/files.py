@@ -3,6 +3,7 @@
 Local paths never touch Beam, which is slow to import and reads brackets in a name as a pattern.
 """
 
+import errno
 import gzip
 import io
 import os
@@ -16,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
@@ -119,14 +120,21 @@ def create(path: str) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
     attempt = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         with attempt.open("wb") as stream:
             yield stream
         attempt.replace(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or choose another --output."
+        ) from None
     finally:
-        attempt.unlink(missing_ok=True)
+        with suppress(OSError):
+            attempt.unlink()
 
 
 def write(path: str, content: bytes | pl.DataFrame) -> None:

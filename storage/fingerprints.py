@@ -1,10 +1,12 @@
 """Fingerprints of a run's inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 import xxhash
 
+from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.survey import Pending, Survey, together
 from highbeam.storage import files
@@ -24,17 +26,26 @@ def input_files(paths: Sequence[str], output: str) -> list[files.File]:
         file
         for path in paths
         for file in files.files_at(path)
-        if not (own.startswith(files.join(path, "")) and file.path.startswith(own))
+        if not (output.startswith(files.join(path, "")) and file.path.startswith(own))
     ]
 
 
 def stamps(sources: Sources, output: str) -> dict[str, str]:
     """A quick digest of each path's names, sizes and dates, which shows a change in mid-run."""
-    return {
-        path: xxhash.xxh3_64_hexdigest(repr(input_files([path], output)).encode())
-        for paths in sources.values()
-        for path in paths
-    }
+    return {path: _stamp(path, output) for paths in sources.values() for path in paths}
+
+
+def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
+    """Refuses a result whose inputs no longer have the stamps that the run began with."""
+    for path, stamp in began_with.items():
+        with suppress(InputError):  # It is gone.
+            if _stamp(path, output) == stamp:
+                continue
+        raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
+
+
+def _stamp(path: str, output: str) -> str:
+    return xxhash.xxh3_64_hexdigest(repr(input_files([path], output)).encode())
 
 
 def fingerprint(sources: Sources, output: str) -> Pending[dict[str, Fingerprint]]:

@@ -16,7 +16,8 @@ from highbeam.schemas import run
 from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
-from highbeam.storage import buckets, documents, files, fingerprints
+from highbeam.storage import buckets, documents, files
+from highbeam.storage.fingerprints import require_unchanged as require_unchanged
 from highbeam.storage.staging import Staging
 from highbeam.transforms.checking import judge
 from highbeam.transforms.parcels import Apply, Parcel
@@ -61,13 +62,6 @@ class CheckAndPublish(beam.PTransform):
         )
 
 
-def require_unchanged(stamps: Mapping[str, str], output: str) -> None:
-    """Refuses a result whose inputs are no longer those that the run began with."""
-    for path, stamp in fingerprints.stamps({"inputs": list(stamps)}, output).items():
-        if stamp != stamps[path]:
-            raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
-
-
 def _conclude(
     staging: Staging, conclude: Callable[[Any, Mapping[str, float]], Outcome | None], last: Parcel
 ) -> None:
@@ -110,6 +104,9 @@ def _publish(
         run.QUALITY: documents.encode(quality),
     }
     names = [*contents, run.REPORT, run.SAMPLES, *sorted(state.records)]
+    for path in (files.join(staging.output, name) for name in names):
+        if path in evaluation.stamps:
+            raise InputError(f"{path} is an input, and would be replaced. Choose another --output.")
     manifest = _manifest(evaluation, state, scores, seconds, names)
     contents[run.REPORT] = render_run(evaluation.benchmark.title, manifest, scores, verdicts)
     for name, content in contents.items():

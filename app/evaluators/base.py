@@ -1,6 +1,6 @@
 """What the in-process evaluators share: their state, and the checks on arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from highbeam.schemas.benchmark import S
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.errors import InputError, suggest
 
 Part = TypeVar("Part")
+Arrays = Mapping[str, ArrayLike]
 
 _KINDS = {float: ("fiu", "numbers"), int: ("iu", "integers"), bool: ("b", "booleans")}
 
@@ -36,6 +37,27 @@ class Evaluator(Generic[S, Part]):
     def _protocol(self) -> object:
         """What two evaluators must agree on to be merged."""
         return self.settings
+
+
+def class_names(classes: Sequence[str]) -> tuple[str, ...]:
+    """The names that an evaluator's integer `labels` stand for."""
+    names = tuple(map(str, classes))
+    if isinstance(classes, str) or len(set(names)) < len(names):
+        raise InputError(f"classes must be a list of different names, not {classes!r}.")
+    return names
+
+
+def require_keys(
+    side: str, arrays: Arrays, required: Sequence[str], optional: Sequence[str] = ()
+) -> None:
+    """An unknown key is refused too, since a misspelt optional one would be lost in silence."""
+    if not isinstance(arrays, Mapping):
+        raise InputError(f"{side} must be a mapping with the keys {', '.join(required)}.")
+    for key in arrays:
+        if key not in (known := [*required, *optional]):
+            raise InputError(f"{side} has the unknown key {key!r}. {suggest(str(key), known)}")
+    if absent := [key for key in required if key not in arrays]:
+        raise InputError(f"{side} lacks the key {absent[0]!r}.")
 
 
 def as_array(name: str, values: ArrayLike, kind: type, shape: Sequence[int | None]) -> NDArray[Any]:

@@ -1,21 +1,25 @@
 """mAP of oriented boxes, inside a training loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
-from highbeam.evaluators.base import Evaluator, as_array, refuse_blocked
+from highbeam.evaluators.base import (
+    Arrays,
+    Evaluator,
+    as_array,
+    class_names,
+    refuse_blocked,
+    require_keys,
+)
 from highbeam.metrics.boxes import checks, selection
 from highbeam.metrics.boxes.matching import match_by_iou
 from highbeam.metrics.boxes.precision import box_metrics, summarise_class
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.errors import InputError, suggest
-
-Arrays = Mapping[str, ArrayLike]
 
 
 class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
@@ -26,13 +30,11 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
 
     def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
         super().__init__(BoxSettings.parse(settings, "BoxEvaluator"))
-        self.classes = None if classes is None else tuple(map(str, classes))
+        self.classes = None if classes is None else class_names(classes)
         if self.settings.missing_samples != "empty":
             raise InputError("BoxEvaluator scores every sample: leave missing_samples out.")
         if self.classes is None:
             return
-        if isinstance(classes, str) or len(set(self.classes)) < len(self.classes):
-            raise InputError(f"classes must be a list of different names, not {classes!r}.")
         for name in self.settings.iou_per_class or ():
             if name not in self.classes:
                 raise InputError(f"iou_per_class lists {name!r}. {suggest(name, self.classes)}")
@@ -74,12 +76,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
         return self.settings, self.classes
 
     def _table(self, side: str, arrays: Arrays, required: Sequence[str]) -> pl.DataFrame:
-        if not isinstance(arrays, Mapping):
-            raise InputError(f"{side} must map names to arrays, not be a {type(arrays).__name__}.")
-        for key in arrays.keys() - {*required, "ignore", "scores"}:
-            raise InputError(f"{side} has the key {key!r}. {suggest(key, [*required, 'ignore'])}")
-        if missing := [key for key in required if key not in arrays]:
-            raise InputError(f"{side} lacks {' and '.join(map(repr, missing))}.")
+        require_keys(side, arrays, required, optional=("ignore", "scores"))
         boxes = as_array(f"{side}['boxes']", arrays["boxes"], float, (None, len(BOX)))
 
         def column(key: str, kind: type) -> pl.Series:

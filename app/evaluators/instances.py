@@ -1,19 +1,17 @@
 """ScanNet's instance AP, on arrays in this process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from highbeam.evaluators.base import Evaluator, as_array
+from highbeam.evaluators.base import Arrays, Evaluator, as_array, class_names, require_keys
 from highbeam.metrics.instances.matching import drop_small, keep_classes, match_masks
 from highbeam.metrics.instances.overlaps import Overlaps, count_overlaps, segment, tabulate
 from highbeam.metrics.instances.precision import instance_metrics, summarise_class
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.scannet import ScanNetSettings
-
-Arrays = Mapping[str, ArrayLike]
 
 
 class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
@@ -25,10 +23,11 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
 
     def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
         if classes is not None:
-            if isinstance(classes, str) or len(set(classes)) < len(classes):
-                raise InputError(f"classes must be a list of different names, not {classes!r}.")
-            settings["classes"] = {name: index + 1 for index, name in enumerate(classes)}
+            settings["classes"] = {
+                name: index + 1 for index, name in enumerate(class_names(classes))
+            }
         super().__init__(ScanNetSettings.parse(settings, type(self).__name__))
+        self.classes = tuple(self.settings.classes)
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
         """Adds one scene of N points.
@@ -37,16 +36,16 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         `instances` (N,) and `labels` (N,). A negative label makes a point void and leaves a
         prediction out. A point with a label and a negative instance belongs to no instance.
         """
-        scene, classes = measure_scene(predictions, truth), len(self.settings.classes)
+        scene, classes = measure_scene(predictions, truth), len(self.classes)
         for side, arrays in (("predictions", predictions), ("truth", truth)):
             if (highest := np.asarray(arrays["labels"]).max(initial=0)) >= classes:
                 raise InputError(
                     f"{side}['labels'] holds {highest}, and there are {classes} classes. Give "
                     "indices into `classes`, not label ids, and -1 for anything else."
                 )
-        self.add_overlaps(scene)
+        self._add_overlaps(scene)
 
-    def add_overlaps(self, scene: Overlaps) -> None:
+    def _add_overlaps(self, scene: Overlaps) -> None:
         """Adds a scene that is already reduced. Whatever has no known class is left out."""
         for row in np.flatnonzero(~np.isfinite(scene.mask_scores))[:1]:
             raise InputError(
@@ -57,7 +56,7 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
     def compute(self) -> dict[str, float | None]:
         """The metrics of every scene so far. Those of a class without instances are None."""
         scenes = {str(number): scene for number, scene in enumerate(self._parts)}
-        batch = tabulate(scenes, list(self.settings.classes))
+        batch = tabulate(scenes, self.classes)
         batch = drop_small(keep_classes(batch, self.settings), self.settings)
         by_class = match_masks(batch, self.settings).partition_by("class", as_dict=True)
         results = {name: summarise_class(rows.lazy()) for (name,), rows in by_class.items()}
@@ -65,17 +64,13 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
 
     def _protocol(self) -> object:
         # Labels are indices, so the order of the classes matters too.
-        return self.settings, list(self.settings.classes)
+        return self.settings, self.classes
 
 
 def measure_scene(predictions: Arrays, truth: Arrays) -> Overlaps:
     """Checks the arrays of `InstanceEvaluator.update`, and reduces them to point counts."""
-    for side, arrays, keys in (
-        ("predictions", predictions, ("masks", "labels", "scores")),
-        ("truth", truth, ("instances", "labels")),
-    ):
-        if not isinstance(arrays, Mapping) or not all(key in arrays for key in keys):
-            raise InputError(f"{side} must be a mapping with the keys {', '.join(keys)}.")
+    require_keys("predictions", predictions, ("masks", "labels", "scores"))
+    require_keys("truth", truth, ("instances", "labels"))
     instances = as_array("truth['instances']", truth["instances"], int, (None,))
     true_labels = as_array("truth['labels']", truth["labels"], int, instances.shape)
     labels = as_array("predictions['labels']", predictions["labels"], int, (None,))

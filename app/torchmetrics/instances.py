@@ -80,7 +80,7 @@ class InstanceAveragePrecision(EvaluatorMetric[InstanceEvaluator]):
             **fields,
         )
         with self._updating() as evaluator:
-            evaluator.add_overlaps(scene)
+            evaluator._add_overlaps(scene)
 
     def compute(self) -> dict[str, float]:
         metrics = self._merged().compute()

@@ -86,7 +86,7 @@ def test_bad_arrays_are_refused_and_change_nothing(change, message):
 
 
 def test_a_missing_array_is_named():
-    with pytest.raises(InputError, match="predictions lacks 'scores'"):
+    with pytest.raises(InputError, match="predictions lacks the key 'scores'"):
         BoxEvaluator().update(TRUTH, TRUTH)
 
 

@@ -93,3 +93,9 @@ def test_bad_arrays_are_refused_and_leave_no_trace(change, message):
     with pytest.raises(InputError, match=message):
         evaluator.update(predictions | change, truth)
     assert evaluator.compute()["mAP"] is None
+
+
+def test_a_key_that_would_have_no_effect_is_refused():
+    predictions, truth = scene([(0, 0, 200)], [(0, 0, 200, 0.9)])
+    with pytest.raises(InputError, match="unknown key 'ignore'"):
+        InstanceEvaluator().update(predictions, truth | {"ignore": truth["labels"] < 0})

@@ -6,25 +6,21 @@ A few distinct samples are hard-linked under many names. Every file is still ope
 from the page cache: the figures are those of the evaluator, not of a disk.
 """
 
-import argparse
-import shutil
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import markdown, measure
+from benchmarks.scaling import time_scaling
 from highbeam.schemas.scannet import CLASSES, IDS_PER_LABEL
 from highbeam.schemas.shapenetpart import PART_IDS
 
-WORK = Path(".work/segmentation")
 SCENES, VERTICES, INSTANCES, MASKS = 312, 150_000, 30, 100
 SHAPES, POINTS = 2874, 2700
 
 
-def write_scenes(folder: Path, count: int) -> None:
+def write_scenes(folder: Path, count: int) -> tuple[Path, Path]:
     rng = np.random.default_rng(0)
     originals = [_scene(folder / "originals" / str(number), rng) for number in range(4)]
     (folder / "predictions" / "masks").mkdir(parents=True)
@@ -37,6 +33,7 @@ def write_scenes(folder: Path, count: int) -> None:
             (folder / "predictions" / path).hardlink_to(mask)
             rows.append(f"{path} {label_id} {rng.random():.6f}\n")
         (folder / "predictions" / f"{name}.txt").write_text("".join(rows))
+    return folder / "truth", folder / "predictions"
 
 
 def _scene(folder: Path, rng: np.random.Generator) -> tuple[Path, list[tuple[Path, int]]]:
@@ -54,7 +51,7 @@ def _scene(folder: Path, rng: np.random.Generator) -> tuple[Path, list[tuple[Pat
     return folder / "truth.txt", masks
 
 
-def write_shapes(folder: Path, count: int) -> None:
+def write_shapes(folder: Path, count: int) -> tuple[Path, Path]:
     originals = list(_shapes(folder / "originals", np.random.default_rng(0)))
     for number, (category, sides) in zip(range(count), cycle(originals)):
         for side, original in sides.items():
@@ -62,6 +59,7 @@ def write_shapes(folder: Path, count: int) -> None:
                 parents=True, exist_ok=True
             )
             path.hardlink_to(original)
+    return folder / "truth", folder / "predictions"
 
 
 def _shapes(folder: Path, rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Path]]]:
@@ -75,30 +73,7 @@ def _shapes(folder: Path, rng: np.random.Generator) -> Iterator[tuple[str, dict[
         yield category, sides
 
 
-def time_run(benchmark: str, write: Callable[[Path, int], None], count: int) -> list[str]:
-    shutil.rmtree(WORK, ignore_errors=True)
-    write(WORK, count)
-    folders = (f"--{name}={WORK / name}" for name in ("truth", "predictions", "output"))
-    seconds, peak, _ = measure([sys.executable, "-m", "highbeam", "evaluate", benchmark, *folders])
-    shutil.rmtree(WORK)
-    figures = [f"{seconds:.1f}", f"{1000 * seconds / count:.1f}", f"{peak / 1e9:.2f}"]
-    return [benchmark, f"{count:,}", *figures]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0, help="shrinks every size, for a trial")
-    scale = parser.parse_args().scale
-    rows = [
-        time_run(benchmark, write, max(1, round(real * times * scale)))
-        for benchmark, write, real in (
-            ("scannet", write_scenes, SCENES),
-            ("shapenetpart", write_shapes, SHAPES),
-        )
-        for times in (1, 10)
-    ]
-    print(markdown(["Benchmark", "Samples", "Seconds", "ms a sample", "Peak memory (GB)"], rows))
-
-
 if __name__ == "__main__":
-    main()
+    time_scaling("scannet", write_scenes, SCENES, "scene")
+    print()
+    time_scaling("shapenetpart", write_shapes, SHAPES, "shape")

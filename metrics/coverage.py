@@ -33,6 +33,12 @@ EXTRA = Check(
     "predicted samples are not in the truth or the split, and are ignored",
     "Check --split and the sample ids if you did not expect this.",
 )
+MISSING_LABELS = Check(
+    "missing_labels",
+    "error",
+    "samples of the split have no truth file",
+    "Check that --truth is the folder that --split belongs to.",
+)
 NOTHING_TO_SCORE = Check(
     "nothing_to_score",
     "error",

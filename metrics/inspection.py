@@ -1,9 +1,13 @@
 """Checks on things that are looked at one by one, such as files."""
 
 from collections import Counter, defaultdict
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 from highbeam.schemas.checks import Check, Finding
+from highbeam.schemas.errors import InputError
+
+T = TypeVar("T")
 
 
 class Inspection:
@@ -19,6 +23,19 @@ class Inspection:
         if offence:
             self._offenders[check].append(offence)
         return not offence
+
+    def attempt(self, check: Check, read: Callable[..., T], *arguments: object) -> T | None:
+        """What `read` returns, or None where its `InputError` became the offence.
+
+        One broken file then does not hide the next.
+        """
+        try:
+            value = read(*arguments)
+        except InputError as error:
+            self.passes(check, str(error))
+            return None
+        self.passes(check, None)
+        return value
 
     def findings(self) -> list[Finding]:
         return [

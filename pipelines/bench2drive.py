@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.metrics.driving import inspection, matching, routes
+from highbeam.metrics.driving import checks, matching, routes
 from highbeam.metrics.driving.comfort import comfort
 from highbeam.metrics.driving.drives import settle_repeats
+from highbeam.metrics.inspection import Inspection
 from highbeam.readers.leaderboard import find_outputs, read_results, read_trace
 from highbeam.readers.routes import read_junctions, read_routes
 from highbeam.reports import bench2drive as report
@@ -42,7 +43,7 @@ class _Shard(NamedTuple):
     traces: Mapping[str, str] | None
 
 
-def _sources(job: Job[Bench2DriveSettings]) -> dict[str, list[str]]:
+def sources(job: Job[Bench2DriveSettings]) -> dict[str, list[str]]:
     outputs, junctions = find_outputs(job.predictions, job.settings.traces), job.settings.junctions
     paths = {
         "truth": [job.truth] if job.truth else [],
@@ -80,28 +81,28 @@ def plan(job: Job[Bench2DriveSettings]) -> Plan:
             *file_findings,
             *repeats,
             *coverage.findings,
-            *inspection.inspect_drives(drives),
-            *inspection.inspect_routes(scored, drives, with_junctions=bool(settings.junctions)),
+            *checks.check_drives(drives),
+            *checks.check_routes(scored, drives, with_junctions=bool(settings.junctions)),
         ],
         {"unnamed_samples": unnamed},
         coverage.partial,
     )
 
 
-def _read(_: Job[Bench2DriveSettings], shard: _Shard) -> Batch:
-    shares, unusable = {}, []
+def read(_: Job[Bench2DriveSettings], shard: _Shard) -> Batch:
+    shares, inspection = {}, Inspection()
     if shard.traces is not None:
         for route, name in shard.drives.select("sample", "save_name").iter_rows():
-            try:
-                shares[name] = comfort(read_trace(shard.traces[name]))
-            except KeyError:
-                unusable.append(f"route {route}: there is no {name}/metric_info.json")
-            except InputError as error:  # A crash leaves the trace cut short, or empty.
-                unusable.append(str(error))
+            if name not in shard.traces:
+                absent = f"route {route}: there is no {name}/metric_info.json"
+                inspection.passes(protocol.UNUSABLE_TRACE, absent)
+            elif trace := inspection.attempt(
+                protocol.UNUSABLE_TRACE, read_trace, shard.traces[name]
+            ):
+                shares[name] = comfort(trace)
     share = pl.col("save_name").replace_strict(shares, default=None, return_dtype=pl.Float64)
     drives = shard.drives.with_columns(comfort=100 * share)
-    findings = [protocol.TRACES_READ.found(unusable, examined=len(shares) + len(unusable))]
-    return Batch(shard.routes, shard.routes, drives, findings)
+    return Batch(shard.routes, shard.routes, drives, inspection.findings())
 
 
 def route_table(
@@ -113,11 +114,11 @@ def route_table(
     return routes.name_missing(table, totals.samples["sample"])
 
 
-def _finish(
+def finish(
     records: Mapping[str, pl.DataFrame], totals: Totals, settings: Bench2DriveSettings
 ) -> Scores:
     table = route_table(pl.concat(records.values()), totals, settings)
-    metrics, slices = routes.summarize_routes(table), routes.slice_routes(table)
+    metrics, slices = routes.summarise_routes(table), routes.slice_routes(table)
     return Scores(
         metrics,
         report.HEADLINE,
@@ -131,13 +132,13 @@ BENCHMARK = Benchmark(
     name="bench2drive",
     title="Bench2Drive closed-loop driving",
     settings=Bench2DriveSettings,
-    sources=_sources,
+    sources=sources,
     plan=plan,
-    read=_read,
+    read=read,
     match=lambda batch, _: matching.match_routes(batch.labels, batch.predictions),
-    verify=lambda batch, records, _: [inspection.verify_records(batch, records)],
+    verify=lambda batch, records, _: [checks.verify_records(batch, records)],
     combine=lambda _class, records, _samples, _settings: records.collect(),
-    finish=_finish,
+    finish=finish,
     scale=lambda name: COUNT if name in ("routes_scored", "efficiency") else PERCENT,
     truth_rows=lambda records: matching.listed_routes(records).drop("found"),
     pairing=Pairing(

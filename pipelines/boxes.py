@@ -10,8 +10,9 @@ from highbeam.metrics.boxes.matching import match_by_iou, verify_matches
 from highbeam.metrics.boxes.precision import ClassSummary, box_metrics, summarise_class
 from highbeam.metrics.boxes.resampling import PAIRING
 from highbeam.readers.boxes import plan_boxes, read_boxes
+from highbeam.readers.splits import paths_with_split
 from highbeam.reports.boxes import curve_sections, precision_table
-from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals, given_paths
+from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals
 from highbeam.schemas.boxes import BOX, BoxSettings
 
 
@@ -39,7 +40,7 @@ BENCHMARK = Benchmark(
     name="boxes",
     title="Oriented 3D boxes by IoU",
     settings=BoxSettings,
-    sources=lambda job: given_paths(job) | ({"split": [job.split]} if job.split else {}),
+    sources=paths_with_split,
     plan=plan_boxes,
     survey_rounds=1,
     read=read_boxes,
@@ -54,4 +55,5 @@ BENCHMARK = Benchmark(
     unnamed_samples=lambda split, _: 0 if split else inf,
     pairing=PAIRING,
     metric_names=metric_names,
+    slice_keys=lambda _: (),
 )

@@ -9,6 +9,7 @@ from highbeam.metrics.keypoints import matching, repeatability
 from highbeam.readers.keypoints.detectors import Schedule, schedule_trials
 from highbeam.readers.keypoints.loading import Resolution, read_resolution, read_scenes
 from highbeam.readers.keypoints.scenes import read_data_set
+from highbeam.readers.splits import paths_with_split
 from highbeam.reports import keypoints as report
 from highbeam.reports.spreadsheets import render_csv
 from highbeam.schemas.benchmark import (
@@ -22,11 +23,11 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.keypoints import Cloud, KeypointSettings
+from highbeam.schemas.keypoints import MEASURES, Cloud, KeypointSettings
 from highbeam.schemas.survey import Pending, Survey
 from highbeam.storage import files
 
-SHARD_BYTES = 24 << 20
+_BYTES_PER_SHARD = 24 << 20
 
 
 def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
@@ -56,7 +57,9 @@ def _spread(
         return Plan([], findings)
     lengths = {model.stem: each.length for model, each in zip(models, resolutions, strict=True)}
     size = schedule.size + sum(files.stat(scene.cloud.path).size for scene, _ in schedule.scenes)
-    shards = job.cut(schedule.scenes, per_shard=len(schedule.scenes) * SHARD_BYTES / max(size, 1))
+    shards = job.cut(
+        schedule.scenes, per_shard=len(schedule.scenes) * _BYTES_PER_SHARD / max(size, 1)
+    )
     return Plan(
         [(scenes, lengths) for scenes in shards],
         findings,
@@ -81,6 +84,7 @@ BENCHMARK = Benchmark(
     name="keypoints",
     title="3D keypoint repeatability",
     settings=KeypointSettings,
+    sources=paths_with_split,
     plan=plan,
     survey_rounds=1,
     read=lambda _, shard: read_scenes(*shard),
@@ -91,4 +95,6 @@ BENCHMARK = Benchmark(
     scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
     truth_rows=repeatability.placed_models,
     pairing=Pairing(unit="scene", statistics=repeatability.resample_scenes),
+    metric_names=lambda _: [name + group for name in MEASURES for group in ("", "/*")],
+    slice_keys=lambda _: (),
 )

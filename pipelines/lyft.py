@@ -8,6 +8,7 @@ import polars as pl
 from highbeam.metrics.pixels import f_score
 from highbeam.readers.lyft import layouts, loading
 from highbeam.readers.lyft.frames import Masks, Truth
+from highbeam.readers.splits import paths_with_split
 from highbeam.reports import lyft as report
 from highbeam.schemas.benchmark import (
     FRACTION,
@@ -23,7 +24,7 @@ from highbeam.schemas.display import Section
 from highbeam.schemas.lyft import METRICS, TARGET_FPS, LyftSettings
 from highbeam.schemas.survey import Pending, together
 
-FRAMES_PER_SHARD = 125
+_FRAMES_PER_SHARD = 125
 
 _SCALES = {
     "score": Scale(-TARGET_FPS, 100.0),
@@ -46,7 +47,7 @@ def _spread(
     if any(finding.blocks for finding in paired.findings):
         return Plan([], paired.findings)
     loading.remember_frames(job.scratch, paired.frames)
-    return Plan(job.cut(paired.frames, FRAMES_PER_SHARD), paired.findings, partial=paired.partial)
+    return Plan(job.cut(paired.frames, _FRAMES_PER_SHARD), paired.findings, partial=paired.partial)
 
 
 def finish(by_class: Mapping[str, pl.DataFrame], _: Totals, settings: LyftSettings) -> Scores:
@@ -77,6 +78,7 @@ BENCHMARK = Benchmark(
     name="lyft",
     title="Lyft Perception Challenge",
     settings=LyftSettings,
+    sources=paths_with_split,
     plan=plan,
     survey_rounds=1,
     read=lambda job, frames: loading.read_frames(frames, job.settings),
@@ -89,4 +91,5 @@ BENCHMARK = Benchmark(
     truth_rows=lambda records: records.select("class", "sample", "width", "height", "label_pixels"),
     pairing=Pairing(unit="frame", statistics=f_score.resample_frames),
     metric_names=lambda _: METRICS,
+    slice_keys=lambda _: (),
 )

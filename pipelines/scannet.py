@@ -12,6 +12,7 @@ from highbeam.metrics.instances.precision import (
     summarise_class,
 )
 from highbeam.readers.scannet import plan_scenes, read_scenes
+from highbeam.readers.splits import paths_with_split
 from highbeam.reports import scannet as report
 from highbeam.schemas import scannet
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
@@ -19,13 +20,13 @@ from highbeam.schemas.checks import Finding
 from highbeam.schemas.scannet import ScanNetSettings
 
 
-def _review(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:
+def review(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:
     kept = totals.counts[-1]
-    yield scannet.NO_INSTANCES.found([] if kept.labels else ["--truth"], examined=1)
+    yield scannet.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
     yield scannet.NO_PREDICTIONS.found([] if kept.predictions else ["--predictions"], examined=1)
 
 
-def _finish(results: Mapping[str, ClassResult], _: Totals, settings: ScanNetSettings) -> Scores:
+def finish(results: Mapping[str, ClassResult], _: Totals, settings: ScanNetSettings) -> Scores:
     metrics = instance_metrics(results, settings)
     return Scores(
         metrics,
@@ -44,23 +45,26 @@ BENCHMARK = Benchmark(
     name="scannet",
     title="ScanNet instance segmentation",
     settings=ScanNetSettings,
+    sources=paths_with_split,
     plan=plan_scenes,
     read=read_scenes,
     steps={"keep classes": matching.keep_classes, "drop small": matching.drop_small},
-    review=_review,
+    review=review,
     match=matching.match_masks,
     verify=matching.verify_matches,
     combine=lambda _name, records, _samples, _settings: summarise_class(records),
-    finish=_finish,
+    finish=finish,
     scale=lambda _: FRACTION,
     truth_rows=_labels,
     metric_names=lambda settings: instance_metrics({}, settings),
+    slice_keys=lambda _: (),
     pairing=Pairing(
         unit="scene",
         statistics=scene_statistics,
         outcomes=lambda records, _: _labels(
-            records, pl.col("matched_row@0.5").is_not_null().alias("found")
+            records, pl.col("match@0.5").is_not_null().alias("found")
         ),
         found="matched above IoU 0.5",
+        class_metric=lambda _: "AP/{}",
     ),
 )

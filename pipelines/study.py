@@ -8,7 +8,7 @@ from textwrap import shorten
 import polars as pl
 
 from highbeam.metrics.driving import robustness
-from highbeam.metrics.driving.routes import summarize_routes
+from highbeam.metrics.driving.routes import summarise_routes
 from highbeam.pipelines.study_runs import ScoredRun, load_scored
 from highbeam.readers.studies import read_study
 from highbeam.reports.study import render_study
@@ -81,7 +81,7 @@ def _judge(
         runs[CLEAN].routes if CLEAN in runs else routes.clear(), routes
     )
     kept = robustness.retention(paired, plan.replicates, plan.seed)
-    metrics, named = summarize_routes(routes), _LATENCY.fullmatch(condition)
+    metrics, named = summarise_routes(routes), _LATENCY.fullmatch(condition)
     implied_ms = 0.0 if condition == CLEAN else float(named[1]) if named else None
     outcome = Outcome(
         model=model,

@@ -24,7 +24,7 @@ _SHARED = (
 TRUTH_COLUMNS = (*_SHARED, Column("scene", pl.String, required=False))
 PREDICTION_COLUMNS = (*_SHARED, Column("score", pl.Float64))
 
-_BOXES_A_SHARD = 250_000
+_BOXES_PER_SHARD = 250_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
         if any(finding.blocks for finding in findings):
             return Plan([], findings)
         rows = sum(int(table.samples["rows"].sum()) for table in (truth, predictions))
-        per_shard = _BOXES_A_SHARD * len(coverage.samples) / max(rows, 1)
+        per_shard = _BOXES_PER_SHARD * len(coverage.samples) / max(rows, 1)
         shards = [
             BoxShard(cut, truth.part(cut), predictions.part(cut), "scene" in truth.present)
             for cut in job.cut(sorted(coverage.samples, key=natural_key), per_shard)

@@ -1,10 +1,43 @@
 """Folders that hold one file a sample."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from highbeam.metrics.coverage import MISSING_LABELS, cover
+from highbeam.schemas.benchmark import Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
+
+
+class SampleFiles(NamedTuple):
+    """Without `predictions`, the sample is scored as empty."""
+
+    sample: str
+    truth: str
+    predictions: str | None
+
+
+def plan_files(
+    job: Job[Any],
+    truth: Mapping[str, str],
+    predictions: Mapping[str, str],
+    listed: Sequence[str] | None,
+    per_shard: float,
+) -> Plan:
+    """Shards of `SampleFiles`: the samples that the split lists, or else those of the truth."""
+    wanted = list(truth) if listed is None else listed
+    absent = (name for name in wanted if name not in truth)
+    labelled = MISSING_LABELS.found(
+        (f"{job.split}: {job.truth} has no {name[:100]}.txt" for name in absent),
+        examined=len(wanted),
+    )
+    if labelled.blocks:
+        return Plan([], [labelled])
+    coverage = cover(wanted, predictions, job.settings.missing_samples, job.predictions)
+    samples = [SampleFiles(name, truth[name], predictions.get(name)) for name in coverage.samples]
+    findings = [labelled, *coverage.findings]
+    return Plan(job.cut(samples, per_shard), findings, partial=coverage.partial)
 
 
 def extension(path: str) -> str:

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.metrics.coverage import cover
 from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.instances.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
 from highbeam.readers.point_values import first_unwhole, read_column, read_mask
-from highbeam.readers.sample_files import files_by_sample
+from highbeam.readers.sample_files import SampleFiles, files_by_sample, plan_files
 from highbeam.readers.splits import read_split
 from highbeam.schemas import scannet
 from highbeam.schemas.benchmark import Batch, Job, Plan
@@ -25,15 +24,9 @@ from highbeam.schemas.scannet import ScanNetSettings
 from highbeam.storage import files
 
 _SCENES_PER_SHARD = 20
-_MAX_LIST_BYTES = 16 << 20
-_MAX_ROW_CHARACTERS = 4096
+MAX_LIST_BYTES = 16 << 20
+MAX_ROW_CHARACTERS = 4096
 _NO_MEMBERS = np.zeros(0, dtype=np.int64)
-
-
-class Scene(NamedTuple):
-    sample: str
-    truth: str
-    predictions: str | None
 
 
 class Row(NamedTuple):
@@ -51,33 +44,21 @@ def plan_scenes(job: Job[ScanNetSettings]) -> Plan:
     predicted = files_by_sample(job.predictions, [".txt"], nested=False)
     # The official script leaves its result among the predictions.
     predicted.pop(scannet.OFFICIAL_OUTPUT.removesuffix(".txt"), None)
-    expected = list(truth) if job.split is None else _scenes_of_split(job.split, truth)
-    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
-    scenes = [Scene(name, truth[name], predicted.get(name)) for name in coverage.samples]
-    return Plan(job.cut(scenes, _SCENES_PER_SHARD), coverage.findings, partial=coverage.partial)
-
-
-def _scenes_of_split(path: str, truth: dict[str, str]) -> list[str]:
-    scenes = read_split(path)
-    if absent := [scene for scene in scenes if scene not in truth]:
-        raise InputError(
-            f"{path}: {len(absent)} of its {len(scenes)} scenes have no truth file, such as "
-            f"{absent[0][:100]!r}. Check --truth and --split."
-        )
-    return scenes
+    listed = None if job.split is None else read_split(job.split)
+    return plan_files(job, truth, predicted, listed, _SCENES_PER_SHARD)
 
 
 def read_rows(path: str) -> list[Row]:
     """The rows `mask path, label id, confidence`. A path may hold spaces or backslashes."""
     rows: list[Row] = []
-    for number, text in enumerate(files.read_text(path, _MAX_LIST_BYTES).splitlines(), start=1):
+    for number, text in enumerate(files.read_text(path, MAX_LIST_BYTES).splitlines(), start=1):
         line, place = text.strip(), f"{path}, line {number}"
         if not line or line.startswith("#"):
             continue
-        if len(rows) == scannet.MAX_MASKS_PER_SCENE or len(line) > _MAX_ROW_CHARACTERS:
+        if len(rows) == scannet.MAX_MASKS_PER_SCENE or len(line) > MAX_ROW_CHARACTERS:
             raise InputError(
                 f"{place}: the limits are {scannet.MAX_MASKS_PER_SCENE:,} masks a scene and "
-                f"{_MAX_ROW_CHARACTERS:,} characters a row."
+                f"{MAX_ROW_CHARACTERS:,} characters a row."
             )
         if (fields := _parse_row(line)) is None:
             raise InputError(
@@ -98,7 +79,7 @@ def _parse_row(line: str) -> tuple[str, float, float] | None:
     return None
 
 
-def read_scenes(job: Job[ScanNetSettings], scenes: Sequence[Scene]) -> Batch:
+def read_scenes(job: Job[ScanNetSettings], scenes: Sequence[SampleFiles]) -> Batch:
     """Reduces each mask to its overlaps as it is read, so memory holds one mask at a time."""
     reader = _SceneReader(job.settings)
     overlaps = {scene.sample: reader.read(scene) for scene in scenes}
@@ -112,7 +93,7 @@ class _SceneReader(Inspection):
         self._resolve: Callable[[str], str] = cache(os.path.realpath)
         self._class_of = {label: index for index, label in enumerate(settings.classes.values())}
 
-    def read(self, scene: Scene) -> Overlaps | None:
+    def read(self, scene: SampleFiles) -> Overlaps | None:
         if (truth := self._truth(scene.truth)) is None:
             return None
         by_mask = self._rows(scene.predictions) if scene.predictions else {}
@@ -129,7 +110,7 @@ class _SceneReader(Inspection):
         values = read_column(path)
         stray = first_unwhole(values, lowest=0)
         offence = stray is not None and f"{path}: vertex {stray + 1} is {values[stray]:g}"
-        if not self.passes(scannet.VERTEX_IDS, offence if len(values) else f"{path} is empty"):
+        if not self.passes(scannet.BAD_VERTEX_ID, offence if len(values) else f"{path} is empty"):
             return None
         vertex_ids = values.astype(np.int64)
         ids = np.unique(vertex_ids)
@@ -142,9 +123,9 @@ class _SceneReader(Inspection):
         folder = posixpath.dirname(path)
         for row in read_rows(path):
             mask = self._inside(folder, row.mask)
-            self.passes(scannet.MASK_PATHS, mask is None and f"{row.place}: {row.mask}")
+            self.passes(scannet.MASK_OUTSIDE_FOLDER, mask is None and f"{row.place}: {row.mask}")
             sound = self.passes(
-                scannet.PREDICTION_VALUES,
+                scannet.BAD_LABEL_OR_SCORE,
                 not (row.label_id.is_integer() and math.isfinite(row.score))
                 and f"{row.place}: {row.label_id:g} {row.score:g}",
             )
@@ -156,22 +137,22 @@ class _SceneReader(Inspection):
 
     def _class(self, row: Row) -> int:
         index = self._class_of.get(int(row.label_id), VOID)
-        self.passes(scannet.UNKNOWN_CLASSES, index == VOID and f"{row.place}: {row.label_id:g}")
+        self.passes(scannet.UNKNOWN_CLASS, index == VOID and f"{row.place}: {row.label_id:g}")
         return index
 
-    def _members(self, path: str, row: Row, scene: Scene, vertices: int) -> NDArray[np.int64]:
+    def _members(self, path: str, row: Row, scene: SampleFiles, vertices: int) -> NDArray[np.int64]:
         found = next((each for each in (path, f"{path}.gz") if files.is_file(each)), "")
         if not self.passes(scannet.MISSING_MASKS, not found and f"{row.place}: {path}"):
             return _NO_MEMBERS
         mask = read_mask(found)
         stray = first_unwhole(mask.values)
         self.passes(
-            scannet.MASK_VALUES,
+            scannet.SOFT_MASK,
             stray is not None
             and f"{found}: vertex {mask.members[stray] + 1} is {mask.values[stray]:g}",
         )
         fits = self.passes(
-            scannet.MASK_LENGTHS,
+            scannet.WRONG_SIZE,
             mask.length != vertices
             and f"{found}: {mask.length} values, for the {vertices} vertices of {scene.truth}",
         )

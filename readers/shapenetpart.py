@@ -2,63 +2,43 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
-import msgspec
-
-from highbeam.metrics.coverage import cover
 from highbeam.metrics.parts.iou import tabulate
 from highbeam.metrics.parts.shapes import PartCounter, Shape
 from highbeam.readers.point_values import read_array, read_column
-from highbeam.readers.sample_files import extension, files_by_sample
+from highbeam.readers.sample_files import SampleFiles, extension, files_by_sample, plan_files
+from highbeam.readers.splits import read_split
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.shapenetpart import ShapeNetPartSettings
 from highbeam.storage import files
 
 _SHAPES_PER_SHARD = 400
-_MAX_SPLIT_BYTES = 64 << 20
+_FOLDERS_SEARCHED = 32
 _NOT_SHAPES = ("synsetoffset2category", "readme")
-
-
-class ShapeFiles(NamedTuple):
-    sample: str
-    truth: str
-    prediction: str | None
 
 
 def plan_shapes(job: Job[ShapeNetPartSettings]) -> Plan:
     truth = _shape_files(job.required_truth, [".txt"])
     predicted = _shape_files(job.predictions, [".txt", ".npy"])
-    expected = list(truth) if job.split is None else read_shape_list(_split_file(job), truth)
-    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
-    shapes = [ShapeFiles(name, truth[name], predicted.get(name)) for name in coverage.samples]
-    return Plan(job.cut(shapes, _SHAPES_PER_SHARD), coverage.findings, partial=coverage.partial)
+    listed = None
+    if job.split is not None:
+        listed = sorted({_shape_of(entry, truth) for entry in read_split(_split_file(job))})
+    return plan_files(job, truth, predicted, listed, _SHAPES_PER_SHARD)
 
 
-def read_shape_list(path: str, truth: Collection[str]) -> list[str]:
-    """The shapes of a JSON list of names such as `shape_data/02691156/d4d61a35e8b568fb`.
+def _shape_of(entry: str, truth: Collection[str]) -> str:
+    """The shape whose name is the longest ending of a split's entry, or else the entry.
 
-    An entry means the shape whose name is its longest ending, so that leading folders may differ.
+    The release's entries have a folder too many: `shape_data/02691156/d4d61a35e8b568fb`.
     """
-    try:
-        entries = msgspec.json.decode(files.read_text(path, _MAX_SPLIT_BYTES), type=list[str])
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is not a JSON list of the shapes' names: {error}.") from None
-    shapes: dict[str, str | None] = {}
-    for entry in entries:
-        steps = entry.replace("\\", "/").removesuffix(".txt").split("/")[-32:]
-        endings = ("/".join(steps[start:]) for start in range(len(steps)))
-        shapes[entry] = next((ending for ending in endings if ending in truth), None)
-    if absent := [entry for entry, shape in shapes.items() if shape is None]:
-        raise InputError(
-            f"{path}: {len(absent)} of its {len(shapes)} shapes have no truth file, such as "
-            f"{absent[0][:100]!r}. Give as --truth the folder that holds the categories' folders."
-        )
-    return sorted(set(filter(None, shapes.values())))
+    name = entry.replace("\\", "/").removesuffix(".txt")
+    steps = name.split("/")[-_FOLDERS_SEARCHED:]
+    endings = ("/".join(steps[start:]) for start in range(len(steps)))
+    return next((ending for ending in endings if ending in truth), name)
 
 
-def read_shapes(job: Job[ShapeNetPartSettings], shapes: Sequence[ShapeFiles]) -> Batch:
+def read_shapes(job: Job[ShapeNetPartSettings], shapes: Sequence[SampleFiles]) -> Batch:
     """Reduces each shape to the points of its parts as it is read."""
     counter = PartCounter(job.settings)
     counts = {shape.sample: counter.count(_read_shape(shape)) for shape in shapes}
@@ -66,9 +46,9 @@ def read_shapes(job: Job[ShapeNetPartSettings], shapes: Sequence[ShapeFiles]) ->
     return tabulate(sound).noting(*counter.findings())
 
 
-def _read_shape(shape: ShapeFiles) -> Shape:
+def _read_shape(shape: SampleFiles) -> Shape:
     prediction = None
-    if path := shape.prediction:
+    if path := shape.predictions:
         prediction = read_array(path) if extension(path) == ".npy" else read_column(path)
         if prediction.shape[1:] == (1,):
             prediction = prediction[:, 0]

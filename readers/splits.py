@@ -1,5 +1,10 @@
-"""A split given as a file, with a sample's id a line."""
+"""A split given as a file: a sample's id a line, or a JSON list of the ids."""
 
+from typing import Any
+
+import msgspec
+
+from highbeam.schemas.benchmark import Job, given_paths
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -10,5 +15,20 @@ def read_split(path: str) -> list[str]:
     """The ids in order, each once. Blank lines and surrounding space do not count."""
     if not files.is_file(path):
         raise InputError(f"--split {path}: no such file. Give a file with a sample's id a line.")
-    lines = map(str.strip, files.read_text(path, MAX_SPLIT_BYTES).splitlines())
-    return list(dict.fromkeys(filter(None, lines)))
+    text = files.read_text(path, MAX_SPLIT_BYTES)
+    is_json = path.lower().removesuffix(".gz").endswith(".json")
+    ids = _listed_ids(text, path) if is_json else text.splitlines()
+    return list(dict.fromkeys(filter(None, map(str.strip, ids))))
+
+
+def paths_with_split(job: Job[Any]) -> dict[str, list[str]]:
+    """`Benchmark.sources`: the truth, the predictions, and the split if it is a file."""
+    split = {"split": [job.split]} if job.split and files.is_file(job.split) else {}
+    return given_paths(job) | split
+
+
+def _listed_ids(text: str, path: str) -> list[str]:
+    try:
+        return list(map(str, msgspec.json.decode(text, type=list[str | int])))
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is not a JSON list of the samples' ids: {error}.") from None

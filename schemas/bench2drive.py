@@ -127,20 +127,20 @@ OTHER_FILES = Check(
     "JSON files have no _checkpoint, and are ignored",
     "Check that --predictions holds the files that the evaluator's --checkpoint named.",
 )
-SCORES_IN_RANGE = Check(
-    "scores_in_range",
+BAD_SCORE = Check(
+    "bad_score",
     "error",
     "records have a score outside its range",
     "score_route and score_composed lie in 0 to 100, and score_penalty in 0 to 1.",
 )
-SCORES_AGREE = Check(
-    "scores_agree",
+INCONSISTENT_SCORES = Check(
+    "inconsistent_scores",
     "warning",
     "records have scores that do not follow from their infractions",
     "The stored scores are used. Check that the evaluator has Bench2Drive's penalties.",
 )
-SPEEDS_READ = Check(
-    "speeds_read",
+UNREADABLE_SPEED = Check(
+    "unreadable_speed",
     "warning",
     "records have a minimum-speed message without a percentage",
     "Efficiency leaves those messages out.",
@@ -181,26 +181,26 @@ TOO_MANY_ROUTES = Check(
     "runs have more routes than the setting routes",
     "Give the routes as --truth, or their number with --set routes=N.",
 )
-ROUTES_AGREE = Check(
-    "routes_agree",
+ROUTE_MISMATCH = Check(
+    "route_mismatch",
     "warning",
     "records have another town or scenario type than the truth",
     "The truth's are used. Check that --truth is the routes file that was driven.",
 )
-KNOWN_SCENARIOS = Check(
-    "known_scenarios",
+UNKNOWN_SCENARIO = Check(
+    "unknown_scenario",
     "warning",
     "routes have a scenario type that belongs to no ability",
     "They count towards every metric but the abilities.",
 )
-TRACES_READ = Check(
-    "traces_read",
+UNUSABLE_TRACE = Check(
+    "unusable_trace",
     "warning",
     "records have no usable metric_info.json",
     "Comfort is the mean over the other routes.",
 )
-JUNCTIONS_LISTED = Check(
-    "junctions_listed",
+MISSING_JUNCTIONS = Check(
+    "missing_junctions",
     "warning",
     "Traffic_Signs routes are not in the table of junctions",
     "Traffic_Signs is given as bounds until the table lists them.",

@@ -10,7 +10,7 @@ from highbeam.schemas.settings import MissingSamples, Settings
 BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 """The centre, the full sizes along the box's own axes, and radians counter-clockwise from +x."""
 
-MAX_BOXES_A_SAMPLE = 20_000
+MAX_BOXES_PER_SAMPLE = 20_000
 MAX_MAGNITUDE = 1e12
 
 Interpolation = Literal["all", "r11", "r40"]
@@ -54,7 +54,7 @@ class BoxSettings(Settings):
 
 
 NOT_FINITE = Check(
-    "boxes_not_finite",
+    "not_finite",
     "error",
     f"boxes have a value that is empty, NaN, infinite or beyond {MAX_MAGNITUDE:g}",
     "Drop those boxes, or mend the code that wrote them.",
@@ -69,7 +69,7 @@ NO_CLASS = Check("no_class", "error", "boxes have no class", "Give every box its
 TOO_MANY_BOXES = Check(
     "too_many_boxes",
     "error",
-    f"samples have more than the limit of {MAX_BOXES_A_SAMPLE:,} boxes",
+    f"samples have more than the limit of {MAX_BOXES_PER_SAMPLE:,} boxes",
     "Check that `sample` names one frame or scan, and keep the best boxes of each.",
 )
 SEVERAL_SCENES = Check(
@@ -97,8 +97,8 @@ UNLABELLED_SAMPLES = Check(
     "That is right for samples without objects. Otherwise check the ids, or list the samples to "
     "score in a file and give it as --split.",
 )
-UNLABELLED_CLASSES = Check(
-    "unlabelled_classes",
+CLASS_WITHOUT_LABELS = Check(
+    "class_without_labels",
     "warning",
     "classes are predicted or listed, and have no label that counts",
     "Names must match exactly. Such a class is left out of mAP, unless iou_per_class lists it: "

@@ -95,67 +95,67 @@ KEYPOINTS = pl.Schema(
     }
 )
 
-VALID_INI = Check(
-    "valid_ini",
+BROKEN_INI = Check(
+    "broken_ini",
     "error",
     "INI files cannot be used",
     "[MODELS] needs NUMBER, MODEL_<i> and MODEL_<i>_GROUNDTRUTH, and [SCENE] needs PATH.",
 )
-FILES_PRESENT = Check(
-    "files_present",
+MISSING_FILES = Check(
+    "missing_files",
     "error",
     "clouds and poses that the INI files name are missing",
     "--truth must be the folder that the INI's paths start from. A cloud's file adds its noise "
     "level to the name, as in Doll018_0.ply. --split scores a part of the scenes.",
 )
-DISTINCT_NAMES = Check(
-    "distinct_names",
+REPEATED_NAME = Check(
+    "repeated_name",
     "error",
     "names stand for more than one file",
     "Keypoints are found by the name of their cloud, so each may occur once. Remove the copy, or "
     "choose one data set with --split FOLDER.",
 )
-VALID_PLY = Check("valid_ply", "error", "PLY files are broken", "Copy or export them again.")
-VALID_POSE = Check(
-    "valid_pose",
+BROKEN_PLY = Check("broken_ply", "error", "PLY files are broken", "Copy or export them again.")
+BROKEN_POSE = Check(
+    "broken_pose",
     "error",
     "poses cannot be used",
     "A pose is four rows of four numbers, with the translation in the last column.",
 )
-RIGID_POSE = Check(
-    "rigid_pose",
+POSE_NOT_RIGID = Check(
+    "pose_not_rigid",
     "warning",
     "poses scale, shear or mirror their model",
     "They are applied as they are, while the radii and the scales stay in the model's unit.",
 )
-KNOWN_RESOLUTION = Check(
-    "known_resolution",
+NO_RESOLUTION = Check(
+    "no_resolution",
     "error",
     "models have no mesh resolution",
     "Give it in the clouds' unit: --set mesh_resolution=LENGTH for all models, or "
     "--set mesh_resolution.MODEL=LENGTH for one.",
 )
-DETECTOR_FOUND = Check(
-    "detector_found",
+NO_DETECTOR = Check(
+    "no_detector",
     "error",
     "prediction folders hold no keypoints of these clouds",
     "Name each file <Detector>_<cloud>.feat, with the cloud's noise suffix.",
 )
-VALID_FEAT = Check(
-    "valid_feat",
+BROKEN_FEAT = Check(
+    "broken_feat",
     "error",
     "keypoint files cannot be used",
     "A .feat file has the count N on its first line, then N rows of x y z scale index score.",
 )
-POSITIVE_SCALES = Check(
-    "positive_scales",
+SCALE_NOT_POSITIVE = Check(
+    "scale_not_positive",
     "warning",
     "files of adaptive detectors hold scales that are not positive",
     "Those keypoints take no part in the scale repeatability. Name a fixed-scale detector's files "
     "<Detector>_R-<radius>_<cloud>.feat.",
 )
-SOMETHING_VISIBLE = Check(
-    "something_visible",
+NOTHING_VISIBLE = Check(
+    "nothing_visible",
     "warning",
     "pairs have model keypoints, but none that is visible in the scene",
     "They are left out of the relative repeatability. If they are many, check that the pose maps "

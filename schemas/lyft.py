@@ -55,61 +55,61 @@ class LyftSettings(Settings):
         return 255 if self.departures().keys() & {"car_ids", "road_ids"} else LAST_CLASS_ID
 
 
-DISTINCT_FRAMES = Check(
-    "distinct_frames", "error", "frames occur more than once", "Keep one of each."
+REPEATED_SAMPLE = Check(
+    "repeated_sample", "error", "frames occur more than once", "Keep one of each."
 )
-BOTH_MASKS = Check(
-    "both_masks",
+MISSING_MASKS = Check(
+    "missing_masks",
     "error",
     "frames have only one of their two masks",
     "car/ and road/ must hold the same names. Save a mask of zeros where a class is absent.",
 )
-PAIRED_BY_NAME = Check(
-    "paired_by_name",
+PAIRED_BY_ORDER = Check(
+    "paired_by_order",
     "warning",
     "masks were paired with the truth by their order",
     "Name each mask after its label, or by its frame's number from 1, to rule out a shift.",
 )
-VALID_PNG = Check(
-    "valid_png",
+BROKEN_PNG = Check(
+    "broken_png",
     "error",
     "frames cannot be read",
     "In JSON a frame is [car, road], each a whole PNG in base64. Encode or copy it again.",
 )
-SAME_SIZE = Check(
-    "same_size",
+WRONG_SIZE = Check(
+    "wrong_size",
     "error",
     "masks differ in size from their truth",
     "Pad or resize each mask to the whole frame, if the model ran on a crop.",
 )
-KNOWN_CLASS_IDS = Check(
-    "known_class_ids",
+UNKNOWN_CLASS = Check(
+    "unknown_class",
     "error",
     "labels hold a class id outside the range",
     "Use CARLA's raw labels, with the id in the red channel, and not the colored ones. Later "
     "CARLA versions renumber the classes: for those, set car_ids and road_ids, or max_class_id.",
 )
-USUAL_HEIGHT = Check(
-    "usual_height",
+UNUSUAL_HEIGHT = Check(
+    "unusual_height",
     "warning",
     f"labels are not {LABEL_HEIGHT} rows high, so the hood may begin elsewhere",
     "Set hood_row to the hood's first row, or to null if there is none.",
 )
-BINARY_MASKS = Check(
-    "binary_masks",
+MASK_NOT_BINARY = Check(
+    "mask_not_binary",
     "warning",
     "masks hold values other than 0 and 1",
     "Every non-zero pixel counts as a member here. The official scorer leaves a 255 out of every "
     "count, so save masks of 0 and 1 to get its figures.",
 )
-CLASS_PREDICTED = Check(
-    "class_predicted",
+CLASS_WITHOUT_PREDICTIONS = Check(
+    "class_without_predictions",
     "warning",
     "classes have no predicted pixel in any frame",
     "Their F is 0 and their precision null, where the official scorer prints nan.",
 )
-CLASSES_IN_ORDER = Check(
-    "classes_in_order",
+CLASSES_SWAPPED = Check(
+    "classes_swapped",
     "warning",
     "frames fit the truth better with their two masks swapped",
     "The order is [car, road].",

@@ -43,8 +43,6 @@ MAX_MASKS_PER_SCENE = 20_000
 
 
 class ScanNetSettings(Settings):
-    NEUTRAL = frozenset({"missing_samples"})
-
     classes: Mapping[Annotated[str, StringConstraints(min_length=1)], PositiveInt] = Field(
         default=CLASSES, min_length=1
     )
@@ -59,14 +57,14 @@ class ScanNetSettings(Settings):
         return classes
 
 
-VERTEX_IDS = Check(
-    "vertex_ids",
+BAD_VERTEX_ID = Check(
+    "bad_vertex_id",
     "error",
     "truth files hold a value that is no vertex id",
     "Write one whole number a vertex: label id x 1000 + instance number, or 0 for unannotated.",
 )
-MASK_PATHS = Check(
-    "mask_paths",
+MASK_OUTSIDE_FOLDER = Check(
+    "mask_outside_folder",
     "error",
     "mask paths leave the predictions' folder",
     "Keep the masks inside that folder, as files rather than links out of it, and give each path "
@@ -78,20 +76,20 @@ MISSING_MASKS = Check(
     "mask files do not exist",
     "Give each path relative to the predictions' folder, and check that the export finished.",
 )
-MASK_LENGTHS = Check(
-    "mask_lengths",
+WRONG_SIZE = Check(
+    "wrong_size",
     "error",
     "masks have another length than their scene",
     "Write one value for each vertex of the full mesh, not for each voxel or sampled point.",
 )
-MASK_VALUES = Check(
-    "mask_values",
+SOFT_MASK = Check(
+    "soft_mask",
     "error",
     "masks hold a value that is not a whole number",
     "Threshold soft masks: write 1 for a member and 0 for any other vertex.",
 )
-PREDICTION_VALUES = Check(
-    "prediction_values",
+BAD_LABEL_OR_SCORE = Check(
+    "bad_label_or_score",
     "error",
     "predictions have a label id that is not whole, or a confidence that is not finite",
     "Write each row as: mask path, label id, confidence.",
@@ -102,15 +100,15 @@ REPEATED_MASKS = Check(
     "predictions name a mask file that a later row names again, and are ignored",
     "The official script does the same. To score a mask under two labels, write it to two files.",
 )
-UNKNOWN_CLASSES = Check(
-    "unknown_classes",
+UNKNOWN_CLASS = Check(
+    "unknown_class",
     "warning",
     "predictions have a label id that is not among the classes, and are ignored",
     "Label ids are NYU40 ids (3 cabinet, 4 bed, ...), not class indices from 0. For another list, "
     "set `classes`.",
 )
-NO_INSTANCES = Check(
-    "no_instances",
+NO_LABELS = Check(
+    "no_labels",
     "warning",
     "runs have no true instance to find",
     "Truth files hold label id x 1000 + instance number, not label ids alone. Check `classes` too.",

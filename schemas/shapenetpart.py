@@ -33,8 +33,6 @@ _Parts = Annotated[tuple[Annotated[int, Field(ge=0, lt=MAX_PARTS)], ...], Field(
 
 
 class ShapeNetPartSettings(Settings):
-    NEUTRAL = frozenset({"missing_samples"})
-
     part_ids: Mapping[_Category, _Parts] = Field(default=PART_IDS, min_length=1)
     restrict_to_category: bool = False
     missing_samples: MissingSamples = "block"
@@ -48,26 +46,26 @@ class ShapeNetPartSettings(Settings):
         return part_ids
 
 
-TRUE_PARTS = Check(
-    "true_parts",
+UNKNOWN_TRUE_PART = Check(
+    "unknown_true_part",
     "error",
     "shapes have a true label that is no part",
     "The last column holds the part, from 0 to 49. For other parts, set `part_ids`.",
 )
-ONE_CATEGORY = Check(
-    "one_category",
+NO_SINGLE_CATEGORY = Check(
+    "no_single_category",
     "error",
     "shapes have true parts of no category or of several",
     "Give each shape its own points, and number the parts over all categories, not within each.",
 )
-PREDICTION_SHAPES = Check(
-    "prediction_shapes",
+WRONG_SIZE = Check(
+    "wrong_size",
     "error",
     "predictions do not fit their shape",
     "Give a label, or a row with a logit for every part, for each true point, in the same order.",
 )
-PREDICTED_PARTS = Check(
-    "predicted_parts",
+UNKNOWN_PREDICTED_PART = Check(
+    "unknown_predicted_part",
     "error",
     "predictions hold a label that is no part, or a logit that is NaN",
     "Labels are whole numbers from 0 to 49, unless `part_ids` says otherwise.",

@@ -1,13 +1,9 @@
-"""Builders of leaderboard results, and their scoring without the engine."""
+"""Builders of leaderboard results."""
 
 import json
-from typing import NamedTuple
-
-import polars as pl
 
 from highbeam.pipelines.bench2drive import BENCHMARK
-from highbeam.schemas.benchmark import Job, Totals
-from highbeam.schemas.checks import pool
+from tests.plain_runs import run_plainly
 
 
 def record(
@@ -47,27 +43,5 @@ def write_results(path, *records):
     return path
 
 
-class Scored(NamedTuple):
-    """`failed` maps the name of each failed check to its finding. A blocked run has no metrics."""
-
-    failed: dict
-    metrics: dict | None = None
-    records: pl.DataFrame | None = None
-    files: dict | None = None
-
-
-def score(predictions, truth=None, **values):
-    settings = BENCHMARK.settings.parse(values, "Settings")
-    job = Job(truth and str(truth), str(predictions), None, settings, "", shards=1)
-    plan = BENCHMARK.plan(job)
-
-    def failed(findings):
-        return {each.check.name: each for each in pool(findings) if each.failed}
-
-    if any(finding.blocks for finding in plan.findings):
-        return Scored(failed(plan.findings))
-    batch = BENCHMARK.read(job, *plan.shards)
-    records = BENCHMARK.match(batch, settings)
-    scores = BENCHMARK.finish({"": records}, Totals(batch.samples, facts=plan.facts), settings)
-    findings = [*plan.findings, *batch.findings, *BENCHMARK.verify(batch, records, settings)]
-    return Scored(failed(findings), scores.metrics, records, scores.files)
+def score(predictions, truth=None, **settings):
+    return run_plainly(BENCHMARK, truth, predictions, **settings)

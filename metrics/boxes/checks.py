@@ -43,7 +43,7 @@ def check_crowding(samples: pl.DataFrame, source: str) -> Finding:
     """`samples` has each `sample` and its count of `rows`."""
     return boxes.TOO_MANY_BOXES.test(
         samples,
-        pl.col("rows") > boxes.MAX_BOXES_A_SAMPLE,
+        pl.col("rows") > boxes.MAX_BOXES_PER_SAMPLE,
         pl.format("{}: sample {} has {} boxes", pl.lit(source), "sample", "rows"),
     )
 
@@ -109,7 +109,7 @@ def review_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
     if scored:
         unlabelled = [name for name in classes if not labels[name]]
         examples = (f"{name!r} has none. {suggest(name, labels)}" for name in unlabelled[:EXAMPLES])
-        yield Finding(boxes.UNLABELLED_CLASSES, len(classes), len(unlabelled), tuple(examples))
+        yield Finding(boxes.CLASS_WITHOUT_LABELS, len(classes), len(unlabelled), tuple(examples))
     if settings.interpolation != "all":
         yield boxes.FEW_LABELS.found(
             (f"{name} has {labels[name]}" for name in scored if labels[name] < SLOTS),

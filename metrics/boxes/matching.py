@@ -20,7 +20,7 @@ from highbeam.schemas.checks import Finding
 
 Floats = NDArray[np.float64]
 
-_PAIRS_A_CHUNK = 1 << 18
+_PAIRS_PER_CHUNK = 1 << 18
 
 
 class Overlap(NamedTuple):
@@ -108,7 +108,7 @@ def _candidates(
     )
     left_groups, right_groups = np.split(group.to_series().to_numpy(), [predictions.height])
     pairs = np.cumsum(np.bincount(right_groups, minlength=keys.height)[left_groups])
-    cuts = np.flatnonzero(np.diff(pairs // _PAIRS_A_CHUNK)) + 1
+    cuts = np.flatnonzero(np.diff(pairs // _PAIRS_PER_CHUNK)) + 1
     for start, chunk in zip([0, *cuts], np.split(left_groups, cuts), strict=True):
         left, right = same_group_pairs(chunk, right_groups)
         yield left + start, right

@@ -100,7 +100,7 @@ def resample_routes(routes: pl.DataFrame, weights: Weights) -> Replicates:
     return metrics
 
 
-def summarize_routes(routes: pl.DataFrame) -> dict[str, float | None]:
+def summarise_routes(routes: pl.DataFrame) -> dict[str, float | None]:
     """The metrics of `metrics.json`."""
     once = resample_routes(routes, np.ones((1, routes.height)))
     metrics = {name: None if np.isnan(value) else float(value) for name, [value] in once.items()}
@@ -122,7 +122,7 @@ def slice_routes(routes: pl.DataFrame) -> pl.DataFrame:
     """`slices.parquet`, with the routes as `labels` and those driven as `predictions`."""
     rows = []
     for name, part in split_routes(routes).items():
-        key, metrics = name.partition("=")[0], summarize_routes(part)
+        key, metrics = name.partition("=")[0], summarise_routes(part)
         unplaced = routes[key].null_count()
         note = (
             f"routes in no slice, because their {key} is not known: {unplaced}"

@@ -50,7 +50,7 @@ def match_masks(batch: Batch, _: ScanNetSettings) -> pl.DataFrame:
     """A record for each label and prediction, with its outcome at every threshold T.
 
     A prediction adds `tp@T` true and `fp@T` false positives to the curve, at its own score, and is
-    excused if both are 0. A label has the `matched_row@T` of its true positive, or null if missed.
+    excused if both are 0. A label has the `match@T` of its true positive, or null if missed.
     """
     labels, predictions = batch.labels, batch.predictions
     pairs = _pairs(batch)
@@ -74,11 +74,11 @@ def match_masks(batch: Batch, _: ScanNetSettings) -> pl.DataFrame:
             for rival in rivals:
                 false[rival] += rival != winner
         rows = predictions["row"].gather(pl.Series(winners, dtype=pl.UInt32))
-        of_labels[f"matched_row@{threshold:g}"] = rows
+        of_labels[f"match@{threshold:g}"] = rows
         of_predictions |= {f"tp@{threshold:g}": true, f"fp@{threshold:g}": false}
 
     records = [
-        pl.DataFrame({**rows.to_dict(), "best_iou": best, **outcomes}).select(
+        pl.DataFrame({**rows.to_dict(), "iou": best, **outcomes}).select(
             "class", "sample", pl.lit(kind).alias("kind"), pl.exclude("class", "sample")
         )
         for kind, rows, best, outcomes in (
@@ -122,7 +122,7 @@ def verify_matches(batch: Batch, records: pl.DataFrame, _: ScanNetSettings) -> l
     counts = {
         threshold: (
             records[f"tp@{threshold:g}"].sum(),
-            records[f"matched_row@{threshold:g}"].count(),
+            records[f"match@{threshold:g}"].count(),
         )
         for threshold in THRESHOLDS
     }

@@ -115,5 +115,5 @@ def verify_repeats(batch: Batch, records: pl.DataFrame, _: KeypointSettings) -> 
             ~pl.col("visible") | pl.col("nearest_row").is_null(),
             pl.format("{}, keypoint {}", place, "row"),
         ),
-        keypoints.SOMETHING_VISIBLE.test(pairs, ~pl.col("visible"), place),
+        keypoints.NOTHING_VISIBLE.test(pairs, ~pl.col("visible"), place),
     ]

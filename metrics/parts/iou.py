@@ -94,7 +94,7 @@ def shape_statistics(
 
     def under(weights: Weights) -> Replicates:
         ious, means = shapes["iou"].to_numpy(), {}
-        for name in shapes["class"].unique():
+        for name in shapes["class"].unique().sort():
             own = (shapes["class"] == name).to_numpy()
             means[f"mIoU/{name}"] = weighted_mean(ious[own], weights[:, own])
         return {

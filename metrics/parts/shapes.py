@@ -67,16 +67,16 @@ class PartCounter(Inspection):
 
     def _true_category(self, shape: Shape) -> str | None:
         source = shape.truth_source
-        if not self.passes(protocol.TRUE_PARTS, _stray(shape.truth, self._category, source)):
+        if not self.passes(protocol.UNKNOWN_TRUE_PART, _stray(shape.truth, self._category, source)):
             return None
         names = sorted({self._category[part] for part in np.unique(shape.truth).tolist()})
         offence = len(names) != 1 and f"{source}: {' and '.join(names) or 'no points'}"
-        return names[0] if self.passes(protocol.ONE_CATEGORY, offence) else None
+        return names[0] if self.passes(protocol.NO_SINGLE_CATEGORY, offence) else None
 
     def _is_sound(self, prediction: NDArray[Any], shape: Shape) -> bool:
         source, points = shape.prediction_source, len(shape.truth)
         if not self.passes(
-            protocol.PREDICTION_SHAPES,
+            protocol.WRONG_SIZE,
             prediction.shape not in ((points,), (points, self._width))
             and f"{source}: size {prediction.shape}, where {shape.truth_source} needs {points} "
             f"labels, or logits of size {(points, self._width)}",
@@ -87,7 +87,7 @@ class PartCounter(Inspection):
             offence = _stray(prediction, range(self._width), source)
         elif (undefined := np.isnan(prediction)).any():
             offence = f"{source}: point {undefined.any(axis=1).argmax() + 1} has a NaN logit"
-        return self.passes(protocol.PREDICTED_PARTS, offence)
+        return self.passes(protocol.UNKNOWN_PREDICTED_PART, offence)
 
     def _choose(
         self, prediction: NDArray[Any], own: NDArray[np.int64], source: str

@@ -106,7 +106,7 @@ def worst_frames(by_class: Mapping[str, pl.DataFrame], count: int) -> pl.DataFra
 
 def check_predicted(metrics: Mapping[str, float | None]) -> Finding:
     empty = [name for name in CLASSES if metrics[f"{name}_precision"] is None]
-    return lyft.CLASS_PREDICTED.found(empty, examined=len(CLASSES))
+    return lyft.CLASS_WITHOUT_PREDICTIONS.found(empty, examined=len(CLASSES))
 
 
 def resample_frames(

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from highbeam.metrics.coverage import cover
+from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.keypoints.matching import split_radius
-from highbeam.readers.attempts import Attempts
 from highbeam.readers.keypoints.scenes import DataSet
 from highbeam.readers.natural_order import natural_key
 from highbeam.schemas import keypoints
@@ -30,13 +30,14 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     """A detector that has a file for any of the clouds is expected to have one for each."""
     if files.is_file(folder):
         raise InputError(f"{folder} is a file. --predictions is the folder of .feat files.")
-    distinct = Attempts(keypoints.DISTINCT_NAMES)
+    inspection = Inspection()
     paths: dict[str, str] = {}
     size = 0
     for file in files.files_at(folder):
         if named := re.search(r"(?i)([^/]+)\.feat(\.gz)?$", file.path):
             first = paths.setdefault(f"{named[1]}.feat", file.path)
-            distinct.expect(first == file.path, f"{named[1]} is in {first} and {file.path}")
+            repeat = first != file.path and f"{named[1]} is in {first} and {file.path}"
+            inspection.passes(keypoints.REPEATED_NAME, repeat)
             size += file.size
     stems = dict.fromkeys(
         cloud.stem
@@ -48,11 +49,12 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     if not detectors:
         held = f"it has {min(paths)}" if paths else "it has no .feat file"
         offender = f"{folder}: expected <Detector>_{next(iter(stems))}.feat, but {held}"
-        return Schedule([], [keypoints.DETECTOR_FOUND.found([offender], examined=1)], False)
+        return Schedule([], [keypoints.NO_DETECTOR.found([offender], examined=1)], False)
     spellings: dict[tuple[str, float | None], str] = {}
     for detector in detectors:
         first = spellings.setdefault(split_radius(detector), detector)
-        distinct.expect(first == detector, f"{folder}: {first} and {detector} are one radius")
+        repeat = first != detector and f"{folder}: {first} and {detector} are one radius"
+        inspection.passes(keypoints.REPEATED_NAME, repeat)
     expected = [_file_name(detector, stem) for detector in detectors for stem in stems]
     coverage = cover(expected, paths, policy, folder)
     scored = {name: paths.get(name) for name in coverage.samples}
@@ -63,9 +65,9 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     ]
     unpaired = [] if scenes else [f"{folder}: no detector has both a scene and one of its models"]
     findings = [
-        distinct.finding(),
+        *inspection.findings(),
         *coverage.findings,
-        keypoints.DETECTOR_FOUND.found(unpaired if coverage.partial else [], examined=1),
+        keypoints.NO_DETECTOR.found(unpaired if coverage.partial else [], examined=1),
     ]
     return Schedule(scenes, findings, coverage.partial, size)
 

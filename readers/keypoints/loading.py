@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.keypoints.geometry import is_rigid, mean_edge_length
 from highbeam.metrics.keypoints.matching import SceneGeometry, split_radius
-from highbeam.readers.attempts import Attempts
 from highbeam.readers.keypoints.formats import FEAT_COLUMNS, read_feat, read_pose
 from highbeam.readers.ply import read_mesh
 from highbeam.schemas import keypoints
@@ -24,12 +24,14 @@ class Resolution(NamedTuple):
 
 def read_resolution(model: Cloud, settings: KeypointSettings) -> Resolution:
     """A model's mesh resolution: the one that is set, or else its mean edge length."""
-    meshes, known = Attempts(keypoints.VALID_PLY), Attempts(keypoints.KNOWN_RESOLUTION)
-    length = None
-    if mesh := meshes.read(read_mesh, model.path):
+    inspection, length = Inspection(), None
+    if mesh := inspection.attempt(keypoints.BROKEN_PLY, read_mesh, model.path):
         length = settings.resolution_of(model.name) or mean_edge_length(*mesh)
-        known.expect(length, f"{model.path}: the model {model.name} has no faces to measure")
-    return Resolution(length, [meshes.finding(), known.finding()])
+        inspection.passes(
+            keypoints.NO_RESOLUTION,
+            not length and f"{model.path}: the model {model.name} has no faces to measure",
+        )
+    return Resolution(length, inspection.findings())
 
 
 def read_scenes(
@@ -37,17 +39,18 @@ def read_scenes(
 ) -> Batch:
     """The labels are the pairs of a model and a scene, once for each detector, and the predictions
     are the keypoints of both. `resolutions` is by the model's stem."""
-    meshes, poses = Attempts(keypoints.VALID_PLY), Attempts(keypoints.VALID_POSE)
-    rigid, feats = Attempts(keypoints.RIGID_POSE), _Feats()
-    geometry, pairs = {}, []
+    inspection, geometry, pairs = Inspection(), {}, []
+    feats = _Feats(inspection)
     tables = [pl.DataFrame(schema=keypoints.KEYPOINTS)]
     for scene, trials in scenes:
         sample, matrices = scene.cloud.stem, []
         for placement in scene.placements:
-            if (pose := poses.read(read_pose, placement.pose)) is not None:
-                rigid.expect(is_rigid(pose), placement.pose)
+            if (
+                pose := inspection.attempt(keypoints.BROKEN_POSE, read_pose, placement.pose)
+            ) is not None:
+                inspection.passes(keypoints.POSE_NOT_RIGID, not is_rigid(pose) and placement.pose)
                 matrices.append(pose)
-        if mesh := meshes.read(read_mesh, scene.cloud.path):
+        if mesh := inspection.attempt(keypoints.BROKEN_PLY, read_mesh, scene.cloud.path):
             lengths = np.array([resolutions[each.model.stem] for each in scene.placements])
             geometry[sample] = SceneGeometry(mesh.vertices, np.array(matrices), lengths)
         for detector, scene_feat, model_feats in trials:
@@ -63,7 +66,7 @@ def read_scenes(
         ),
         labels=pl.DataFrame(pairs, schema=keypoints.PAIRS, orient="row"),
         predictions=pl.concat(tables),
-        findings=[each.finding() for each in (meshes, poses, rigid, feats.valid, feats.scaled)],
+        findings=inspection.findings(),
         arrays=geometry,
     )
 
@@ -71,9 +74,8 @@ def read_scenes(
 class _Feats:
     """Reads each keypoint file of a shard once, though a model lies in many scenes."""
 
-    def __init__(self) -> None:
-        self.valid = Attempts(keypoints.VALID_FEAT)
-        self.scaled = Attempts(keypoints.POSITIVE_SCALES)
+    def __init__(self, inspection: Inspection) -> None:
+        self._inspection = inspection
         self._tables: dict[str | None, pl.DataFrame] = {}
 
     def table(
@@ -90,11 +92,14 @@ class _Feats:
         )
 
     def _read(self, path: str | None, *, adaptive: bool) -> pl.DataFrame:
-        rows = self.valid.read(read_feat, path) if path else None
+        rows = self._inspection.attempt(keypoints.BROKEN_FEAT, read_feat, path) if path else None
         if rows is None:
             return pl.DataFrame(schema=dict.fromkeys(FEAT_COLUMNS, pl.Float64))
         if adaptive and len(scales := rows[:, FEAT_COLUMNS.index("scale")]):
             sound = (scales > 0) & np.isfinite(scales)
             row = sound.argmin()
-            self.scaled.expect(sound[row], f"{path}: keypoint {row} has the scale {scales[row]}")
+            self._inspection.passes(
+                keypoints.SCALE_NOT_POSITIVE,
+                not sound[row] and f"{path}: keypoint {row} has the scale {scales[row]}",
+            )
         return pl.DataFrame(list(map(pl.Series, FEAT_COLUMNS, rows.T)))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from highbeam.readers.attempts import Attempts
+from highbeam.metrics.inspection import Inspection
 from highbeam.readers.keypoints.formats import SceneIni, read_ini
 from highbeam.readers.natural_order import natural_key
 from highbeam.readers.splits import read_split
@@ -27,20 +27,19 @@ class DataSet(NamedTuple):
 def read_data_set(root: str, split: str | None, noise_levels: list[float] | None) -> DataSet:
     """Each INI's scene at each of `noise_levels`, or else at each level that it has a file for."""
     listing = _Listing(root)
-    inis, distinct = Attempts(keypoints.VALID_INI), Attempts(keypoints.DISTINCT_NAMES)
-    present = Attempts(keypoints.FILES_PRESENT)
-    listed = split is not None and files.is_file(split)
+    inspection, listed = Inspection(), split is not None and files.is_file(split)
+    paths = listing.inis(None if listed else split)
     described = {
         path: ini
-        for path in listing.inis(None if listed else split)
-        if (ini := inis.read(read_ini, path))
+        for path in paths
+        if (ini := inspection.attempt(keypoints.BROKEN_INI, read_ini, path))
     }
-    if split and listed and not inis.offenders:
+    if split and listed and len(described) == len(paths):
         described = _listed_scenes(described, split)
     scenes = [
         scene
         for path, ini in described.items()
-        for scene in _scenes(path, ini, listing, noise_levels, present)
+        for scene in _scenes(path, ini, listing, noise_levels, inspection)
     ]
     owners: dict[str, set[str]] = defaultdict(set)
     for path, ini in described.items():
@@ -49,9 +48,10 @@ def read_data_set(root: str, split: str | None, noise_levels: list[float] | None
         owners[cloud.stem].add(cloud.path)
     for scene in scenes:
         owners[scene.cloud.stem].add(scene.cloud.path)
-    for name, paths in owners.items():
-        distinct.expect(len(paths) == 1, f"{name} is in {' and '.join(sorted(paths)[:2])}")
-    return DataSet(scenes, listing.stems, [inis.finding(), present.finding(), distinct.finding()])
+    for name, places in owners.items():
+        repeat = len(places) > 1 and f"{name} is in {' and '.join(sorted(places)[:2])}"
+        inspection.passes(keypoints.REPEATED_NAME, repeat)
+    return DataSet(scenes, listing.stems, inspection.findings())
 
 
 class _Listing:
@@ -119,21 +119,25 @@ def _listed_scenes(described: dict[str, SceneIni], split: str) -> dict[str, Scen
 
 
 def _scenes(
-    path: str, ini: SceneIni, listing: _Listing, levels: list[float] | None, present: Attempts
+    path: str, ini: SceneIni, listing: _Listing, levels: list[float] | None, inspection: Inspection
 ) -> list[Scene]:
     """Only scenes are noisy: a model is always its clean file."""
+
+    def require(found: object, otherwise: str) -> bool:
+        return inspection.passes(keypoints.MISSING_FILES, not found and otherwise)
+
     placements = []
     for index, (model_path, pose_path) in enumerate(ini.models):
         model, pose = listing.clouds(model_path).get(0.0), listing.find(pose_path)
-        present.expect(model, f"{path}: MODEL_{index} {model_path} has no file ending in _0.ply")
-        present.expect(pose, f"{path}: MODEL_{index}_GROUNDTRUTH {pose_path} is missing")
+        require(model, f"{path}: MODEL_{index} {model_path} has no file ending in _0.ply")
+        require(pose, f"{path}: MODEL_{index}_GROUNDTRUTH {pose_path} is missing")
         if model and pose:
             placements.append(Placement(index, model, pose))
     clouds = listing.clouds(ini.scene)
     return [
         Scene(clouds[noise], tuple(placements))
         for noise in sorted(set(levels or clouds or [0.0]))
-        if present.expect(
+        if require(
             noise in clouds, f"{path}: PATH {ini.scene} has no file ending in _{noise:g}.ply"
         )
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from highbeam.metrics.coverage import cover
-from highbeam.readers.attempts import Attempts
+from highbeam.metrics.inspection import Inspection
 from highbeam.readers.json_members import JsonObject, survey_object
 from highbeam.readers.lyft.frames import CarlaLabel, Frame, JsonFrame, MaskFiles, Masks, Truth
 from highbeam.readers.natural_order import natural_key
@@ -78,7 +78,7 @@ def pair_frames(
         for sample, frame in predicted.items()
         if not certain
     )
-    guessed = lyft.PAIRED_BY_NAME.found(guesses, examined=len(predicted))
+    guessed = lyft.PAIRED_BY_ORDER.found(guesses, examined=len(predicted))
     wanted = list(expected) if split is None else _listed(split, list(expected))
     coverage = cover(wanted, predicted, policy, predictions.source)
     return PairedFrames(
@@ -120,13 +120,14 @@ def _listed(split: str, samples: list[str]) -> list[str]:
     return [sample for sample in samples if sample in wanted]
 
 
-def _listing(source: str, frames: Sequence[F], *findings: Finding) -> Listing[F]:
-    distinct = Attempts(lyft.DISTINCT_FRAMES)
+def _listing(source: str, frames: Sequence[F], findings: Sequence[Finding] = ()) -> Listing[F]:
+    inspection = Inspection()
     by_name: dict[str, F] = {}
     for frame in sorted(frames, key=lambda frame: natural_key(frame.name)):
-        distinct.expect(frame.name not in by_name, f"{source}: frame {frame.name}")
+        repeat = frame.name in by_name and f"{source}: frame {frame.name}"
+        inspection.passes(lyft.REPEATED_SAMPLE, repeat)
         by_name[frame.name] = frame
-    return Listing(source, list(by_name.values()), [*findings, distinct.finding()])
+    return Listing(source, list(by_name.values()), [*findings, *inspection.findings()])
 
 
 def _list_json(path: str, scratch: str) -> Pending[Listing[Any]]:
@@ -146,16 +147,19 @@ def _images(root: str) -> list[tuple[str, str, str]]:
     ]
 
 
-def _mask_files(root: str, images: list[tuple[str, str, str]]) -> tuple[list[MaskFiles], Finding]:
+def _mask_files(
+    root: str, images: list[tuple[str, str, str]]
+) -> tuple[list[MaskFiles], list[Finding]]:
     by_name: dict[str, list[tuple[str, str]]] = {}
     for folder, name, path in images:
         if folder in lyft.CLASSES:
             by_name.setdefault(name, []).append((folder, path))
     if not by_name:
         raise InputError(f"{root} has no PNG masks in car/ and road/, and is no JSON file.")
-    both, frames = Attempts(lyft.BOTH_MASKS), []
+    inspection, frames = Inspection(), []
     for name, masks in by_name.items():
         folders, paths = zip(*sorted(masks), strict=True)
-        both.expect(folders == lyft.CLASSES, f"frame {name} has just {' and '.join(paths)}")
+        lone = folders != lyft.CLASSES and f"frame {name} has just {' and '.join(paths)}"
+        inspection.passes(lyft.MISSING_MASKS, lone)
         frames.append(MaskFiles(name, paths))
-    return frames, both.finding()
+    return frames, inspection.findings()

@@ -6,13 +6,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.pixels import masks
 from highbeam.metrics.pixels.masks import Bitmap
-from highbeam.readers.attempts import Attempts
 from highbeam.readers.lyft.frames import CarlaLabel, Frame, Mask, Truth
 from highbeam.schemas import lyft
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.checks import Finding
 from highbeam.schemas.lyft import CLASSES, LyftSettings
 from highbeam.storage import files
 
@@ -21,18 +20,12 @@ _LABELS |= dict.fromkeys(["width", "height", "label_pixels"], pl.Int64)
 _PREDICTIONS = dict.fromkeys(["predicted_pixels", "true_positives"], pl.Int64)
 
 
-class FrameReader:
+class FrameReader(Inspection):
     """Reads frames one by one, and keeps what the checks found."""
 
     def __init__(self, settings: LyftSettings) -> None:
+        super().__init__()
         self._settings, self._last_id = settings, settings.last_class_id
-        self._valid, self._sized = Attempts(lyft.VALID_PNG), Attempts(lyft.SAME_SIZE)
-        self._binary, self._known = Attempts(lyft.BINARY_MASKS), Attempts(lyft.KNOWN_CLASS_IDS)
-        self._height, self._ordered = Attempts(lyft.USUAL_HEIGHT), Attempts(lyft.CLASSES_IN_ORDER)
-
-    def findings(self) -> list[Finding]:
-        checks = self._valid, self._sized, self._known, self._binary, self._height, self._ordered
-        return [each.finding() for each in checks]
 
     def read(self, frame: Frame) -> tuple[list[Bitmap], list[Bitmap]] | None:
         """The true and the predicted masks, by class. None for a frame that cannot be scored."""
@@ -40,11 +33,12 @@ class FrameReader:
         predicted = self._masks(frame.prediction) if frame.prediction else []
         if truth is None or predicted is None:
             return None
-        shape = truth[0].values.shape
+        shape, expected = truth[0].values.shape, f"{truth[0].source} {_size(truth[0])}"
         fits = [
-            self._sized.expect(
-                mask.values.shape == shape,
-                f"{mask.source} is {_size(mask)} pixels, and {truth[0].source} {_size(truth[0])}",
+            self.passes(
+                lyft.WRONG_SIZE,
+                mask.values.shape != shape
+                and f"{mask.source} is {_size(mask)} pixels, and {expected}",
             )
             for mask in [*truth[1:], *predicted]
         ]
@@ -53,30 +47,32 @@ class FrameReader:
         true = [mask.values for mask in truth]
         found = [mask.values for mask in predicted] or [np.zeros(shape, bool)] * len(CLASSES)
         if predicted:
-            self._ordered.expect(not masks.fit_better_swapped(true, found), predicted[0].source)
+            swapped = masks.fit_better_swapped(true, found)
+            self.passes(lyft.CLASSES_SWAPPED, swapped and predicted[0].source)
         return true, found
 
     def _masks(self, frame: Truth) -> list[Mask] | None:
         if isinstance(frame, CarlaLabel):
-            label = self._valid.read(frame.read)
+            label = self.attempt(lyft.BROKEN_PNG, frame.read)
             return label and self._from_label(label)
-        read = self._valid.read(frame.read)
+        read = self.attempt(lyft.BROKEN_PNG, frame.read)
         return read and [self._members(mask) for mask in read]
 
     def _members(self, mask: Mask) -> Mask:
         largest = mask.values.max()
-        self._binary.expect(largest <= 1, f"{mask.source} holds {largest}")
+        self.passes(lyft.MASK_NOT_BINARY, largest > 1 and f"{mask.source} holds {largest}")
         return Mask(mask.values.astype(bool), mask.source)
 
     def _from_label(self, label: Mask) -> list[Mask]:
         settings, largest = self._settings, label.values.max()
-        self._known.expect(
-            largest <= self._last_id,
-            f"{label.source} holds the id {largest}, and the last is {self._last_id}",
+        self.passes(
+            lyft.UNKNOWN_CLASS,
+            largest > self._last_id
+            and f"{label.source} holds the id {largest}, and the last is {self._last_id}",
         )
         if "hood_row" not in settings.model_fields_set:
-            usual = len(label.values) == lyft.LABEL_HEIGHT
-            self._height.expect(usual, f"{label.source} is {_size(label)} pixels")
+            unusual = len(label.values) != lyft.LABEL_HEIGHT
+            self.passes(lyft.UNUSUAL_HEIGHT, unusual and f"{label.source} is {_size(label)} pixels")
         return [Mask(each, label.source) for each in masks.car_and_road(label.values, settings)]
 
 

@@ -151,7 +151,7 @@ def average_precision_box_by_box(labels, predictions, threshold):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_crowded_rooms_score_as_a_plain_loop_does(seed, monkeypatch):
-    monkeypatch.setattr(matching, "_PAIRS_A_CHUNK", 17)
+    monkeypatch.setattr(matching, "_PAIRS_PER_CHUNK", 17)
     truth, predictions = crowded_rooms(seed, samples=6)
     thresholds = {"bed": 0.25, "chair": 0.5, "desk": 0.7}
     metrics = score(truth.to_dicts(), predictions.to_dicts(), iou_per_class=thresholds)

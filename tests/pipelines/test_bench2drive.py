@@ -33,7 +33,8 @@ def test_real_models_score_as_in_the_official_scripts(real, model, truth):
         f"{SIGNS}/high": 100 * counted["traffic_signs_v003_bounds"][1],
         **{f"ability/{name}": 100 * won / total for name, (won, total) in abilities.items()},
     }
-    failed, metrics, records, _ = score(real / model, truth and real / truth)
+    run = score(real / model, truth and real / truth)
+    failed, metrics, records = run.findings, run.metrics, run.records
     assert {name: metrics[name] for name in official} == pytest.approx(official, abs=1e-9)
     assert set(metrics) == set(METRICS)
     assert metrics[SIGNS] is None
@@ -76,7 +77,7 @@ def test_efficiency_drops_values_over_1000_and_averages_by_route(tmp_path):
     records = (record(route, min_speed_infractions=each) for route, each in speeds.items())
     scored = score(write_results(tmp_path / "a.json", *records), routes=4)
     assert scored.metrics["efficiency"] == (20 + 1000) / 2
-    assert scored.failed.keys() == {"speeds_read"}
+    assert scored.failed.keys() == {"unreadable_speed"}
 
 
 def test_repetitions_are_averaged_before_routes(tmp_path):
@@ -84,7 +85,7 @@ def test_repetitions_are_averaged_before_routes(tmp_path):
         write_results(tmp_path / "a.json", record(1), collision(1, rep=1), record(2)), routes=2
     )
     assert (scored.metrics["driving_score"], scored.metrics["success_rate"]) == (90, 75)
-    assert scored.failed["uneven_repetitions"].examples == ("route 2 has 1",)
+    assert scored.findings["uneven_repetitions"].examples == ("route 2 has 1",)
 
 
 def test_a_merged_file_beside_its_parts_counts_once(tmp_path):
@@ -96,7 +97,7 @@ def test_a_merged_file_beside_its_parts_counts_once(tmp_path):
     (tmp_path / "notes.json").write_text("[]")
     scored = score(tmp_path, routes=1)
     assert scored.metrics["driving_score"] == 60
-    counts = {name: finding.failed for name, finding in scored.failed.items()}
+    counts = {name: finding.failed for name, finding in scored.findings.items()}
     assert counts == {"copied_routes": 1, "empty_files": 2, "other_files": 1}
 
 
@@ -108,7 +109,7 @@ def test_differing_records_block_unless_a_setting_chooses(tmp_path, policy, kept
         write_results(tmp_path / f"{name}.json", record(1, value))
     scored = score(tmp_path, routes=1, repeated_routes=policy)
     assert (scored.metrics and scored.metrics["driving_score"]) == kept
-    assert "b.json record 0 scores 90" in scored.failed["repeated_routes"].examples[0]
+    assert "b.json record 0 scores 90" in scored.findings["repeated_routes"].examples[0]
 
 
 @pytest.mark.parametrize("listed", [False, True])
@@ -120,7 +121,7 @@ def test_a_missing_route_follows_the_policy(tmp_path, listed, policy, expected):
     results = write_results(tmp_path / "a.json", record(1))
     scored = score(results, truth if listed else None, routes=2, missing_samples=policy)
     assert (scored.metrics and scored.metrics["driving_score"]) == expected
-    assert scored.failed["missing_samples"].failed == 1
+    assert scored.findings["missing_samples"].failed == 1
 
 
 def test_the_truth_decides_the_routes_their_types_and_their_slices(tmp_path):
@@ -132,10 +133,10 @@ def test_the_truth_decides_the_routes_their_types_and_their_slices(tmp_path):
     assert scored.failed.keys() == {
         "missing_samples",
         "extra_samples",
-        "routes_agree",
-        "known_scenarios",
+        "route_mismatch",
+        "unknown_scenario",
     }
-    slices = scored.files["slices.parquet"].filter(metric="driving_score")
+    slices = scored.scores.files["slices.parquet"].filter(metric="driving_score")
     assert slices.select("slice", "value", "labels", "predictions").rows() == [
         ("town=A", 50, 2, 1),
         ("weather=3", 100, 1, 1),
@@ -149,12 +150,12 @@ def test_the_truth_decides_the_routes_their_types_and_their_slices(tmp_path):
     [
         ([], "nothing_to_score"),
         ([record(1), record(2)], "too_many_routes"),
-        ([record(1, 101.0)], "scores_in_range"),
-        ([record(1, float("nan"))], "scores_in_range"),
+        ([record(1, 101.0)], "bad_score"),
+        ([record(1, float("nan"))], "bad_score"),
     ],
 )
 def test_what_cannot_be_scored_blocks(tmp_path, records, check):
-    assert score(write_results(tmp_path / "a.json", *records), routes=1).failed[check].blocks
+    assert score(write_results(tmp_path / "a.json", *records), routes=1).findings[check].blocks
 
 
 def test_stored_scores_are_used_and_a_wrong_penalty_warns(tmp_path):
@@ -165,7 +166,7 @@ def test_stored_scores_are_used_and_a_wrong_penalty_warns(tmp_path):
     )
     scored = score(write_results(tmp_path / "a.json", *records), routes=2)
     assert scored.metrics["driving_score"] == pytest.approx(44.2)
-    [example] = scored.failed["scores_agree"].examples
+    [example] = scored.findings["inconsistent_scores"].examples
     assert "record 1 (route 2)" in example
 
 
@@ -198,7 +199,7 @@ def test_traffic_signs_is_bounded_until_the_junctions_are_known(
     )
     table.write_text(rows.replace("4,0.5\n", ""))
     partly = score(results, junctions=str(table), **settings)
-    assert (partly.metrics[SIGNS], partly.failed["junctions_listed"].failed) == (None, 1)
+    assert (partly.metrics[SIGNS], partly.findings["missing_junctions"].failed) == (None, 1)
 
 
 @pytest.mark.parametrize("beside", [True, False])
@@ -212,7 +213,7 @@ def test_comfort_is_the_mean_over_the_routes_with_a_usable_trace(real, tmp_path,
     (traces / "drive_3_0" / "metric_info.json").write_text('{"0": {"accel')
     scored = score(tmp_path / "results", routes=5, traces=None if beside else str(traces))
     assert scored.metrics["comfort"] == pytest.approx((100 + 0 + 60) / 3)
-    assert scored.failed["traces_read"].failed == 2
+    assert scored.findings["unusable_trace"].failed == 2
 
 
 def test_the_run_does_not_depend_on_the_shards(real, tmp_path):

@@ -9,11 +9,9 @@ from polars.testing import assert_frame_equal
 import highbeam
 from highbeam.evaluators.boxes import BoxEvaluator
 from highbeam.pipelines.boxes import BENCHMARK
-from highbeam.schemas.benchmark import Job, Totals
-from highbeam.schemas.boxes import BOX, MAX_BOXES_A_SAMPLE, BoxSettings
-from highbeam.schemas.checks import pool
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.boxes import BOX, MAX_BOXES_PER_SAMPLE, BoxSettings
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
+from tests.plain_runs import run_plainly
 
 
 @pytest.fixture
@@ -33,26 +31,11 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def complaints(save, tmp_path):
+def complaints(save):
     """The examples of each input check that fails, from the benchmark's functions alone."""
 
     def complaints(truth, predictions, split=None, **settings):
-        settings = BoxSettings(**settings)
-        job = Job(**save(truth, predictions), split=split, settings=settings, scratch=str(tmp_path))
-        plan = resolve(BENCHMARK.plan(job))
-        findings = list(plan.findings)
-        for shard in plan.shards:
-            batch = BENCHMARK.read(job, shard)
-            if not any(finding.blocks for finding in batch.findings):
-                for step in BENCHMARK.steps.values():
-                    batch = step(batch, settings)
-                findings += BENCHMARK.review(Totals(batch.samples, tallies=batch.tallies), settings)
-            findings += batch.findings
-        return {
-            each.check.name: "\n".join(each.examples)
-            for each in pool(findings)
-            if each.failed > each.check.allowed(each.examined)
-        }
+        return run_plainly(BENCHMARK, **save(truth, predictions), split=split, **settings).failed
 
     return complaints
 
@@ -129,17 +112,17 @@ HIT = box(score=1.0)
     ("truth", "predictions", "settings", "check", "example"),
     [
         ([box(dz=-1)], [HIT], {}, "size_not_positive", "truth.csv, line 2 (sample 1): dz is -1"),
-        ([box()], [HIT, HIT | {"x": float("nan")}], {}, "boxes_not_finite", "line 3"),
-        ([box()], [HIT | {"dx": 1e300}], {}, "boxes_not_finite", "dx is 1e"),
-        ([box()], [HIT | {"score": None}], {}, "boxes_not_finite", "score is empty"),
+        ([box()], [HIT, HIT | {"x": float("nan")}], {}, "not_finite", "line 3"),
+        ([box()], [HIT | {"dx": 1e300}], {}, "not_finite", "dx is 1e"),
+        ([box()], [HIT | {"score": None}], {}, "not_finite", "score is empty"),
         ([box()], [HIT | {"class": None}], {}, "no_class", "line 2"),
-        ([box()], [HIT] * (MAX_BOXES_A_SAMPLE + 1), {}, "too_many_boxes", "20001 boxes"),
+        ([box()], [HIT] * (MAX_BOXES_PER_SAMPLE + 1), {}, "too_many_boxes", "20001 boxes"),
         ([box(scene="a"), box(scene="b")], [HIT], {}, "several_scenes", "is in a, b"),
         ([box(sample="001")], [HIT], {}, "no_common_sample", "'001'"),
         ([box(ignore=True)], [HIT], {}, "no_labels", "none"),
         ([box()], [HIT], {"iou_per_class": {"Chair": 0.5}}, "no_labels", "chair"),
         ([box(), box(sample="2")], [HIT], {"missing_samples": "block"}, "missing_samples", "2 is"),
-        ([box()], [HIT, box("Chair", score=1)], {}, "unlabelled_classes", "Did you mean 'chair'"),
+        ([box()], [HIT, box("Chair", score=1)], {}, "class_without_labels", "Did you mean 'chair'"),
         ([box()] * 40, [HIT], {"interpolation": "r40"}, "few_labels", "chair has 40"),
         ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "yaw is 90"),
     ],

@@ -68,7 +68,7 @@ def test_a_fixed_radius_has_no_scale_repeatability(tmp_path):
 
 def test_scales_that_are_not_positive_warn(tmp_path):
     run = one_pair(tmp_path, [(1, 1, 0)], [(1, 1, 0)], scales=(0, 0))
-    assert (measures(run), list(run.failed)) == ((1, 1, None), ["positive_scales"])
+    assert (measures(run), list(run.failed)) == ((1, 1, None), ["scale_not_positive"])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_scales_that_are_not_positive_warn(tmp_path):
         ([], [], (0, None, None), []),
         ([], [(1, 1, 0)], (0, None, None), []),
         ([(1, 1, 0)], [], (0, 0, None), []),
-        ([(1, 1, 5)], [(1, 1, 5)], (0, None, None), ["something_visible"]),
+        ([(1, 1, 5)], [(1, 1, 5)], (0, None, None), ["nothing_visible"]),
     ],
 )
 def test_empty_cases(tmp_path, model, scene, expected, warnings):
@@ -132,7 +132,7 @@ def test_the_real_kinect_layout_is_scored_once_it_has_a_scene(data, tmp_path):
     root = tmp_path / "kinect"
     shutil.copytree(data / "keypoints" / "kinect", root, copy_function=shutil.copyfile)
     (split := tmp_path / "split.txt").write_text("scene005\n")
-    assert "scene005.ply has no file" in score(root, tmp_path, split).failed["files_present"]
+    assert "scene005.ply has no file" in score(root, tmp_path, split).failed["missing_files"]
     (poses,) = root.rglob("configwithbestview")
     scene = []
     for index, model in enumerate(["Doll018", "mario000", "PeterRabbit001"]):
@@ -192,13 +192,13 @@ def test_missing_keypoints_block_or_follow_the_policy(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "check"),
     [
-        ("feats/ISS_scene0_0.feat", "2\n1 2 3 1 0 0\n", "valid_feat"),
-        ("feats/copy/ISS_scene0_0.feat", "", "distinct_names"),
-        ("{truth}/scene0.xf", None, "files_present"),
-        ("{truth}/scene0.xf", "1 0 0\n", "valid_pose"),
-        ("{truth}/scene0.ini", "[MODELS]\n", "valid_ini"),
-        ("{truth}/scene0_0.ply", "ply\n", "valid_ply"),
-        ("{truth}/models/flat_plate_0.ply", "", "valid_ply"),
+        ("feats/ISS_scene0_0.feat", "2\n1 2 3 1 0 0\n", "broken_feat"),
+        ("feats/copy/ISS_scene0_0.feat", "", "repeated_name"),
+        ("{truth}/scene0.xf", None, "missing_files"),
+        ("{truth}/scene0.xf", "1 0 0\n", "broken_pose"),
+        ("{truth}/scene0.ini", "[MODELS]\n", "broken_ini"),
+        ("{truth}/scene0_0.ply", "ply\n", "broken_ply"),
+        ("{truth}/models/flat_plate_0.ply", "", "broken_ply"),
     ],
 )
 def test_a_bad_file_blocks_by_name(tmp_path, name, content, check):
@@ -223,7 +223,7 @@ def test_a_model_without_faces_needs_its_resolution(tmp_path):
     inputs = write_data_set(tmp_path)
     expected = score(**inputs).metrics
     write_ply(inputs["truth"] / "models" / "flat_plate_0.ply", grid(12)[0])
-    assert "flat_plate" in score(**inputs).failed["known_resolution"]
+    assert "flat_plate" in score(**inputs).failed["no_resolution"]
     assert score(**inputs, mesh_resolution={"flat_plate": 1}).metrics == expected
     with pytest.raises(InputError, match="Did you mean 'flat_plate'"):
         score(**inputs, mesh_resolution={"flatplate": 1})
@@ -233,7 +233,7 @@ def test_misnamed_keypoints_are_told_the_expected_name(tmp_path):
     truth, feats = write_data_set(tmp_path).values()
     for path in list(feats.iterdir()):
         path.rename(feats / path.name.replace("_0.feat", ".feat"))
-    assert "expected <Detector>_scene0_0.feat" in score(truth, feats).failed["detector_found"]
+    assert "expected <Detector>_scene0_0.feat" in score(truth, feats).failed["no_detector"]
 
 
 def test_paths_ignore_case_and_slashes_but_stay_in_the_root(tmp_path):
@@ -243,17 +243,17 @@ def test_paths_ignore_case_and_slashes_but_stay_in_the_root(tmp_path):
     assert score(truth, feats).metrics == expected
     shutil.copy(truth / "scene0.xf", tmp_path)
     write_ini(truth / "scene0.ini", "scene0.ply", ("models/flat_plate.ply", "../scene0.xf"))
-    assert "../scene0.xf is missing" in score(truth, feats).failed["files_present"]
+    assert "../scene0.xf is missing" in score(truth, feats).failed["missing_files"]
 
 
 def test_a_split_chooses_among_two_descriptions_of_a_scene(tmp_path):
     truth, feats = write_data_set(tmp_path).values()
     (truth / "best view").mkdir()
     shutil.copy(truth / "scene0.ini", truth / "best view")
-    assert list(score(truth, feats).failed) == ["distinct_names"]
+    assert list(score(truth, feats).failed) == ["repeated_name"]
     assert score(truth, feats, "best view").failed == {}
 
 
 def test_a_scaled_pose_warns(tmp_path):
     run = one_pair(tmp_path, [(1, 1, 0)], [(1, 1, 0)], pose=np.diag([2.0, 2, 2, 1]))
-    assert list(run.failed) == ["rigid_pose"]
+    assert list(run.failed) == ["pose_not_rigid"]

@@ -76,7 +76,7 @@ def test_real_submissions_equal_the_official_scorer(data, name):
         official = expected[metric.capitalize().replace("_f", "_F").replace("Average", "Averaged")]
         if math.isnan(official):
             assert run.metrics[metric] == (0 if metric.endswith("_f") else None)
-            assert run.failed["class_predicted"] == "car\nroad"
+            assert run.failed["class_without_predictions"] == "car\nroad"
         else:
             assert run.metrics[metric] == pytest.approx(official, abs=1e-12)
 
@@ -179,11 +179,11 @@ WORDS = [f"frame_{number}" for number in NUMBERS]
     [
         (None, NUMBERS, []),
         (None, [f"{number:06}" for number in FROM_ZERO], []),
-        (None, WORDS, ["paired_by_name"]),
+        (None, WORDS, ["paired_by_order"]),
         (WORDS, WORDS, []),
         (WORDS, NUMBERS, []),
         (FROM_ZERO, FROM_ZERO, []),
-        (FROM_ZERO, NUMBERS, ["paired_by_name"]),
+        (FROM_ZERO, NUMBERS, ["paired_by_order"]),
         (range(100, 111), range(100, 111), []),
     ],
 )
@@ -215,9 +215,9 @@ def test_a_split_lists_frames(tmp_path, key):
 @pytest.mark.parametrize(
     ("frames", "warning", "average_f"),
     [
-        (video() * 255, "binary_masks", 1),
+        (video() * 255, "mask_not_binary", 1),
         (video(12), "extra_samples", 1),
-        (video()[:, ::-1], "classes_in_order", 0),
+        (video()[:, ::-1], "classes_swapped", 0),
     ],
 )
 def test_warnings(tmp_path, key, frames, warning, average_f):
@@ -228,12 +228,12 @@ def test_warnings(tmp_path, key, frames, warning, average_f):
 @pytest.mark.parametrize(
     ("frame", "check"),
     [
-        ('["abc", "abc"]', "valid_png"),
-        ('["abcd", "abcd"]', "valid_png"),
-        ('["é", "é"]', "valid_png"),
-        ('["abcd"]', "valid_png"),
-        ("[1, null]", "valid_png"),
-        ('[], "3": []', "distinct_frames"),
+        ('["abc", "abc"]', "broken_png"),
+        ('["abcd", "abcd"]', "broken_png"),
+        ('["é", "é"]', "broken_png"),
+        ('["abcd"]', "broken_png"),
+        ("[1, null]", "broken_png"),
+        ('[], "3": []', "repeated_sample"),
     ],
 )
 def test_a_bad_frame_blocks_by_file_and_number(tmp_path, key, frame, check):
@@ -248,16 +248,16 @@ def test_a_bad_frame_blocks_by_file_and_number(tmp_path, key, frame, check):
 def test_half_a_frame_blocks(tmp_path, key):
     masks = write_masks(tmp_path / "masks", video(), NUMBERS)
     (masks / "road" / "2.png").unlink()
-    assert "car/2.png" in score(key, masks).failed["both_masks"]
+    assert "car/2.png" in score(key, masks).failed["missing_masks"]
 
 
 def test_labels_of_another_carla_block_until_their_ids_are_set(tmp_path):
     (labels := tmp_path / "labels").mkdir()
     (labels / "a.png").write_bytes(png([[14, 1, 24]]))
     found = write_json(tmp_path / "found.json", [([[1, 0, 0]], [[0, 1, 1]])])
-    assert "a.png holds the id 24" in score(labels, found).failed["known_class_ids"]
+    assert "a.png holds the id 24" in score(labels, found).failed["unknown_class"]
     run = score(labels, found, car_ids=14, road_ids=[1, 24])
-    assert (run.metrics["average_f"], list(run.failed)) == (1, ["usual_height"])
+    assert (run.metrics["average_f"], list(run.failed)) == (1, ["unusual_height"])
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"])

@@ -9,8 +9,9 @@ import highbeam
 from highbeam.evaluators.instances import InstanceEvaluator
 from highbeam.metrics.instances.precision import scene_statistics
 from highbeam.pipelines.scannet import BENCHMARK
-from highbeam.schemas.benchmark import Job, Totals
+from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.scannet import OFFICIAL_OUTPUT, ScanNetSettings
+from tests.plain_runs import run_plainly
 from tests.segmentation import random_scene, scene, write_lines, write_scenes
 
 FOUND = scene([(0, 0, 200)], [(0, 0, 200, 0.9)], points=300)
@@ -23,15 +24,8 @@ def in_process(scenes):
     return evaluator.compute()
 
 
-def read(folder, split=None, **settings):
-    """The plan, and the batch of its one shard."""
-    job = Job(f"{folder}/gt", f"{folder}/pred", split, ScanNetSettings(**settings), "")
-    plan = BENCHMARK.plan(job)
-    return plan, BENCHMARK.read(job, plan.shards[0])
-
-
-def offences(batch):
-    return {each.check.name: each.examples[0] for each in batch.findings if each.failed}
+def score(folder, split=None, **settings):
+    return run_plainly(BENCHMARK, folder / "gt", folder / "pred", split, **settings)
 
 
 def test_the_real_scene_equals_the_official_script(data, tmp_path):
@@ -74,12 +68,12 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
 def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
     masks = [(0, 0, 50, 0.9), (0, 0, 200, 0.3), (0, 0, 150, 0.6)]
     write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400)], masks)])
-    batch, settings = read(tmp_path)[1], ScanNetSettings()
+    batch, settings = score(tmp_path).batches[0], ScanNetSettings()
     for step in BENCHMARK.steps.values():
         batch = step(batch, settings)
     records = BENCHMARK.match(batch, settings)
     assert records.select(
-        "row", "instance", "best_iou", "tp@0.5", "fp@0.5", "matched_row@0.5", "matched_row@0.8"
+        "row", "instance", "iou", "tp@0.5", "fp@0.5", "match@0.5", "match@0.8"
     ).rows() == [
         (1, None, 1.0, 0, 1, None, None),
         (2, None, 0.75, 1, 0, None, None),
@@ -93,59 +87,60 @@ def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
 @pytest.mark.parametrize(
     ("name", "lines", "check", "detail"),
     [
-        ("pred/masks/000000_0.txt", [1] * 299, "mask_lengths", "299 values, for the 300"),
-        ("pred/masks/000000_0.txt", [1] * 301, "mask_lengths", "301 values"),
-        ("pred/masks/000000_0.txt", [0] * 299 + [0.7], "mask_values", "vertex 300 is 0.7"),
-        ("pred/masks/000000_0.txt", ["nan"] * 300, "mask_values", "vertex 1 is nan"),
-        ("pred/000000.txt", ["../gt/000000.txt 3 1"], "mask_paths", "line 1"),
-        ("pred/000000.txt", ["masks/../../pred2/a.txt 3 1"], "mask_paths", "line 1"),
-        ("pred/000000.txt", ["..\\gt\\000000.txt 3 1"], "mask_paths", "line 1"),
-        ("pred/000000.txt", ["", "/masks/000000_0.txt 3 1"], "mask_paths", "line 2"),
+        ("pred/masks/000000_0.txt", [1] * 299, "wrong_size", "299 values, for the 300"),
+        ("pred/masks/000000_0.txt", [1] * 301, "wrong_size", "301 values"),
+        ("pred/masks/000000_0.txt", [0] * 299 + [0.7], "soft_mask", "vertex 300 is 0.7"),
+        ("pred/masks/000000_0.txt", ["nan"] * 300, "soft_mask", "vertex 1 is nan"),
+        ("pred/000000.txt", ["../gt/000000.txt 3 1"], "mask_outside_folder", "line 1"),
+        ("pred/000000.txt", ["masks/../../pred2/a.txt 3 1"], "mask_outside_folder", "line 1"),
+        ("pred/000000.txt", ["..\\gt\\000000.txt 3 1"], "mask_outside_folder", "line 1"),
+        ("pred/000000.txt", ["", "/masks/000000_0.txt 3 1"], "mask_outside_folder", "line 2"),
         ("pred/000000.txt", ["masks/none.txt 3 1"], "missing_masks", "none.txt"),
-        ("pred/000000.txt", ["masks/000000_0.txt 3 nan"], "prediction_values", "nan"),
-        ("pred/000000.txt", ["masks/000000_0.txt 0.9 3"], "prediction_values", "0.9 3"),
-        ("gt/000000.txt", [3001, -5], "vertex_ids", "vertex 2 is -5"),
-        ("gt/000000.txt", [], "vertex_ids", "is empty"),
+        ("pred/000000.txt", ["masks/000000_0.txt 3 nan"], "bad_label_or_score", "nan"),
+        ("pred/000000.txt", ["masks/000000_0.txt 0.9 3"], "bad_label_or_score", "0.9 3"),
+        ("gt/000000.txt", [3001, -5], "bad_vertex_id", "vertex 2 is -5"),
+        ("gt/000000.txt", [], "bad_vertex_id", "is empty"),
     ],
 )
 def test_bad_input_blocks_and_names_the_file(tmp_path, name, lines, check, detail):
     write_scenes(tmp_path, [FOUND])
     write_lines(tmp_path / name, lines)
-    batch = read(tmp_path)[1]
-    assert [each.check.name for each in batch.findings if each.blocks] == [check]
-    assert name in offences(batch)[check]
-    assert detail in offences(batch)[check]
+    run = score(tmp_path)
+    assert [name for name, each in run.findings.items() if each.blocks] == [check]
+    assert name in run.failed[check]
+    assert detail in run.failed[check]
 
 
 @pytest.mark.parametrize("linked", ["masks", "masks/000000_0.txt"])
-@pytest.mark.parametrize(("target", "failed"), [("pred2", ["mask_paths"]), ("pred/other", [])])
+@pytest.mark.parametrize(
+    ("target", "failed"), [("pred2", ["mask_outside_folder"]), ("pred/other", [])]
+)
 def test_a_link_may_not_lead_out_of_the_folder(tmp_path, linked, target, failed):
     write_scenes(tmp_path, [FOUND])
     (tmp_path / "pred" / linked).rename(tmp_path / target)
     (tmp_path / "pred" / linked).symlink_to(tmp_path / target)
-    assert list(offences(read(tmp_path)[1])) == failed
+    assert list(score(tmp_path).failed) == failed
 
 
 def test_a_repeated_mask_keeps_its_last_row_and_an_unknown_label_is_not_read(tmp_path):
     write_scenes(tmp_path, [FOUND])
     rows = ["masks/000000_0.txt 4 0.9", "none.txt 1 0.5", "./masks/000000_0.txt 3.0 0.2"]
     write_lines(tmp_path / "pred" / "000000.txt", rows)
-    batch = read(tmp_path)[1]
-    assert batch.predictions.select("row", "class").rows() == [(2, "cabinet"), (1, None)]
-    assert set(offences(batch)) == {"repeated_masks", "unknown_classes"}
+    run = score(tmp_path)
+    assert run.batches[0].predictions.select("row", "class").rows() == [(2, "cabinet"), (1, None)]
+    assert set(run.failed) == {"repeated_masks", "unknown_class"}
 
 
 def test_a_scene_without_predictions_follows_the_setting_and_the_split(tmp_path):
     write_scenes(tmp_path, [FOUND, FOUND])
     (tmp_path / "pred" / "000001.txt").unlink()
-    assert "000001" in offences(read(tmp_path)[0])["missing_samples"]
-    assert read(tmp_path, missing_samples="empty")[1].labels.height == 2
-    assert read(tmp_path, missing_samples="skip")[0].partial
+    assert "000001" in score(tmp_path).failed["missing_samples"]
+    assert score(tmp_path, missing_samples="empty").batches[0].labels.height == 2
+    assert score(tmp_path, missing_samples="skip").plan.partial
     (split := tmp_path / "val.txt").write_bytes(b"\xef\xbb\xbf000000\r\n\r\n")
-    assert not offences(read(tmp_path, str(split))[0])
+    assert not score(tmp_path, split).failed
     split.write_text("0\n")
-    with pytest.raises(highbeam.InputError, match="no truth file, such as '0'"):
-        read(tmp_path, str(split))
+    assert score(tmp_path, split).failed["missing_labels"].endswith("has no 0.txt")
 
 
 def test_check_blocks_on_a_short_mask(tmp_path, command):

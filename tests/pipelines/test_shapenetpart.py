@@ -8,8 +8,7 @@ import highbeam
 from highbeam.evaluators.parts import PartEvaluator
 from highbeam.metrics.parts.iou import shape_statistics
 from highbeam.pipelines.shapenetpart import BENCHMARK
-from highbeam.schemas.benchmark import Job
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
+from tests.plain_runs import run_plainly
 from tests.segmentation import random_shape, write_lines, write_shapes
 
 NAME = "00000000/000000"
@@ -22,9 +21,8 @@ def in_process(shapes, **settings):
     return evaluator.compute()
 
 
-def read(folder, split=None, **settings):
-    job = Job(f"{folder}/gt", f"{folder}/pred", split, ShapeNetPartSettings(**settings), "")
-    return BENCHMARK.read(job, BENCHMARK.plan(job).shards[0])
+def score(folder, split=None, **settings):
+    return run_plainly(BENCHMARK, folder / "gt", folder / "pred", split, **settings)
 
 
 def test_the_real_shapes_equal_dgcnn(data, tmp_path):
@@ -64,23 +62,23 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
 @pytest.mark.parametrize(
     ("prediction", "truth", "check", "message"),
     [
-        ([6], [6, 7], "prediction_shapes", f"pred/{NAME}.npy: size (1,)"),
-        (np.zeros((50, 2)), [6, 7], "prediction_shapes", "logits of size (2, 50)"),
-        (6, [6, 7], "prediction_shapes", "size ()"),
-        ([6, 50], [6, 7], "predicted_parts", f"pred/{NAME}.npy: point 2 has the label 50"),
-        ([-1, 6], [6, 7], "predicted_parts", "point 1 has the label -1"),
-        ([6, np.nan], [6, 7], "predicted_parts", "label nan"),
-        (np.full((2, 50), np.nan), [6, 7], "predicted_parts", "point 1 has a NaN logit"),
-        ([6, 7], [6, 50], "true_parts", f"gt/{NAME}.txt: point 2 has the label 50"),
-        ([6, 7], [6, 6.5], "true_parts", "label 6.5"),
-        ([6, 7], [6, 8], "one_category", "Cap and Car"),
-        ([], [], "one_category", "no points"),
+        ([6], [6, 7], "wrong_size", f"pred/{NAME}.npy: size (1,)"),
+        (np.zeros((50, 2)), [6, 7], "wrong_size", "logits of size (2, 50)"),
+        (6, [6, 7], "wrong_size", "size ()"),
+        ([6, 50], [6, 7], "unknown_predicted_part", f"pred/{NAME}.npy: point 2 has the label 50"),
+        ([-1, 6], [6, 7], "unknown_predicted_part", "point 1 has the label -1"),
+        ([6, np.nan], [6, 7], "unknown_predicted_part", "label nan"),
+        (np.full((2, 50), np.nan), [6, 7], "unknown_predicted_part", "point 1 has a NaN logit"),
+        ([6, 7], [6, 50], "unknown_true_part", f"gt/{NAME}.txt: point 2 has the label 50"),
+        ([6, 7], [6, 6.5], "unknown_true_part", "label 6.5"),
+        ([6, 7], [6, 8], "no_single_category", "Cap and Car"),
+        ([], [], "no_single_category", "no points"),
         ([0, 1], [6, 7], "foreign_parts", "Cap has the parts [6, 7]"),
     ],
 )
 def test_bad_input_is_found_and_named(tmp_path, prediction, truth, check, message):
     write_shapes(tmp_path, [(prediction, truth)])
-    (finding,) = (each for each in read(tmp_path).findings if each.failed)
+    (finding,) = score(tmp_path).findings.values()
     assert (finding.check.name, finding.blocks) == (check, check != "foreign_parts")
     assert message in finding.examples[0]
 
@@ -88,27 +86,28 @@ def test_bad_input_is_found_and_named(tmp_path, prediction, truth, check, messag
 def test_the_release_is_read_with_its_own_split(tmp_path):
     write_shapes(tmp_path, [([[6], [7]], [6, 7])] * 3)
     write_lines(tmp_path / "gt" / "synsetoffset2category.txt", ["Cap\t02954340"])
-    assert read(tmp_path).samples.height == 3
+    assert score(tmp_path).totals.samples.height == 3
     split = tmp_path / "gt" / "train_test_split" / "shuffled_test_file_list.json"
     write_lines(split, [json.dumps([f"shape_data/{NAME}"] * 2, indent=2)])
     for name in ("test", str(split)):
-        assert read(tmp_path, name).samples["sample"].to_list() == [NAME]
+        assert score(tmp_path, name).totals.samples["sample"].to_list() == [NAME]
     write_lines(split, ['["shape_data/00000000/none"]'])
-    with pytest.raises(highbeam.InputError, match="no truth file"):
-        read(tmp_path, "test")
+    assert "00000000/none.txt" in score(tmp_path, "test").failed["missing_labels"]
+    write_lines(lines := tmp_path / "split.txt", [NAME.replace("/", "\\") + ".txt"])
+    assert score(tmp_path, lines).totals.samples["sample"].to_list() == [NAME]
 
 
 def test_two_predictions_for_one_shape_are_ambiguous(tmp_path):
     write_shapes(tmp_path, [([6], [6])])
     write_lines(tmp_path / "pred" / f"{NAME}.TXT", [7])
     with pytest.raises(highbeam.InputError, match="Keep one"):
-        read(tmp_path)
+        score(tmp_path)
 
 
 def test_a_shape_scored_as_empty_misses_its_parts(tmp_path):
     write_shapes(tmp_path, [([6, 7], [6, 7])])
     (tmp_path / "pred" / f"{NAME}.npy").unlink()
-    batch = read(tmp_path, missing_samples="empty")
+    (batch,) = score(tmp_path, missing_samples="empty").batches
     records = BENCHMARK.match(batch, None)
     assert records["iou"].to_list() == [0, 0]
     assert [BENCHMARK.verify(batch, each, None)[0].failed for each in (records, records[1:])] == [

@@ -16,7 +16,7 @@ _SCORES = pl.format(
 )
 
 
-def inspect_drives(drives: pl.DataFrame) -> list[Finding]:
+def check_drives(drives: pl.DataFrame) -> list[Finding]:
     in_range = (
         pl.col("score").is_between(0, 100)
         & pl.col("route_completion").is_between(0, 100)
@@ -27,13 +27,13 @@ def inspect_drives(drives: pl.DataFrame) -> list[Finding]:
         (pl.col("route_completion") * pl.col("penalty") - pl.col("score")).abs() / 100,
     )
     return [
-        protocol.SCORES_IN_RANGE.test(drives, ~in_range, _SCORES),
-        protocol.SCORES_AGREE.test(
+        protocol.BAD_SCORE.test(drives, ~in_range, _SCORES),
+        protocol.INCONSISTENT_SCORES.test(
             drives,
             in_range & (disagreement > protocol.PENALTY_TOLERANCE),
             pl.format("{}; its infractions give the penalty {}", _SCORES, penalty().round(6)),
         ),
-        protocol.SPEEDS_READ.test(
+        protocol.UNREADABLE_SPEED.test(
             drives, pl.col("speed_percents").list.eval(pl.element().is_null()).list.any(), PLACE
         ),
         protocol.CRASHED_ROUTES.test(
@@ -49,7 +49,7 @@ def inspect_drives(drives: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def inspect_routes(
+def check_routes(
     routes: pl.DataFrame, drives: pl.DataFrame, *, with_junctions: bool
 ) -> list[Finding]:
     """How the routes to be scored fit their drives, the abilities and the table of junctions."""
@@ -57,7 +57,7 @@ def inspect_routes(
     known = [name for scenarios in protocol.ABILITIES.values() for name in scenarios]
     described = pl.format("route {} ({})", "sample", scenario)
     findings = [
-        protocol.ROUTES_AGREE.test(
+        protocol.ROUTE_MISMATCH.test(
             drives.join(routes, on="sample", suffix="_true", maintain_order="left"),
             (pl.col("town") != pl.col("town_true")) | (scenario != pl.col("scenario_type_true")),
             pl.format(
@@ -69,11 +69,11 @@ def inspect_routes(
                 ),
             ),
         ),
-        protocol.KNOWN_SCENARIOS.test(routes, ~scenario.is_in(known), described),
+        protocol.UNKNOWN_SCENARIO.test(routes, ~scenario.is_in(known), described),
     ]
     if with_junctions:
         signs = routes.filter(scenario.is_in(protocol.ABILITIES[protocol.TRAFFIC_SIGNS]))
-        findings.append(protocol.JUNCTIONS_LISTED.test(signs, junction.is_null(), described))
+        findings.append(protocol.MISSING_JUNCTIONS.test(signs, junction.is_null(), described))
     return findings
 
 

@@ -1,0 +1,25 @@
+import pytest
+
+from highbeam import InputError
+from highbeam.readers.splits import read_split
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("val.txt", "\ufeff000123\r\n\r\n 7\t\r\n000123"),
+        ("val.JSON", '\ufeff[\r\n  "000123",\r\n  7\r\n]'),
+    ],
+)
+def test_a_split_is_lines_or_a_json_list(tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content.encode())
+    assert read_split(str(path)) == ["000123", "7"]
+
+
+@pytest.mark.parametrize(
+    "content", ['{"val": ["a"]}', '["a", 1.5]', '["a"', "[" * 100_000], ids=len
+)
+def test_other_json_is_not_taken_for_lines(tmp_path, content):
+    (path := tmp_path / "val.json").write_text(content)
+    with pytest.raises(InputError, match="not a JSON list"):
+        read_split(str(path))

@@ -55,7 +55,10 @@ def _benchmarks(_: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
 
 def _settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
     differing = other_settings(benchmark, baseline, candidate)
-    if found := [differing[name] for name in differing if name not in benchmark.settings.NEUTRAL]:
+    harmless = benchmark.settings.NEUTRAL
+    if not (baseline.manifest.partial or candidate.manifest.partial):
+        harmless |= {"missing_samples"}  # Neither left a sample out.
+    if found := [differing[name] for name in differing if name not in harmless]:
         return f"their settings differ: {'; '.join(found)}. Evaluate both with the same settings."
     return None
 

@@ -119,7 +119,7 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
             yield pairing.if_unnamed
     yield from caveats(after.departures, partial=before.partial or after.partial)
     for words in comparable.other_settings(benchmark, baseline, candidate).values():
-        yield f"The setting {words}. It leaves the official figures as they are."
+        yield f"The setting {words}."
     for role, run in {"candidate": candidate, "baseline": baseline}.items():
         for check in run.checks():
             if not check.passed:

@@ -19,7 +19,10 @@ _MOST_ROWS = 5
 def state_verdict(
     headline: Mapping[str, Change], changes: pl.DataFrame, gates: Sequence[GateResult]
 ) -> str:
-    """Whether the gates held, what became of the first headline metric, and where it fell most."""
+    """Whether the gates held, what became of the first headline metric, and where it fell most.
+
+    Metrics that became null are named too: they have no change, so no table would show them.
+    """
     sentences = []
     if gates:
         failed = sum(gate.failed for gate in gates)
@@ -34,6 +37,14 @@ def state_verdict(
             worse.select("slice", pl.col("change").abs()).top_k(1, by="change").rows()
         ):
             sentences.append(f"The slice {name} is clearly worse, by {size:.4f}.")
+    lost = changes.filter(tables.IN_WHOLE_RUN, pl.col("candidate").is_null()).drop_nulls("baseline")
+    if lost.height == 1:
+        sentences.append(f"{lost['metric'][0]} is null in the candidate, and not in the baseline.")
+    elif lost.height:
+        sentences.append(
+            f"{lost.height} metrics that the baseline has are null in the candidate, "
+            f"such as {lost['metric'][0]}."
+        )
     return " ".join(sentences)
 
 

@@ -1,0 +1,33 @@
+"""`docs/limits.md` holds every limit of the code, with its value."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+ROWS = re.findall(r"(?m)\| ([^|]+) \| `([\w.]+)` \|$", (ROOT / "docs/limits.md").read_text())
+UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+NOTHING_IS_REFUSED_PAST = {
+    "readers.tables.parquet.MAX_SHARED_GROUP_ROWS",
+    "schemas.bench2drive.MAX_SPEED_PERCENT",
+    "schemas.nuscenes.settings.MAX_VELOCITY_GAP_S",
+}
+
+
+def limits():
+    for layer in ("readers", "schemas", "storage"):
+        for path in (ROOT / layer).rglob("*.py"):
+            module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+            for assigned in re.findall(r"(?m)^(MAX_[\w, ]+) =", path.read_text()):
+                for name in assigned.split(", "):
+                    yield f"{module}.{name}", getattr(import_module(f"highbeam.{module}"), name)
+
+
+def amount(text):
+    number, _, unit = text.partition(" ")
+    return float(number.replace(",", "")) * UNITS[unit]
+
+
+def test_the_page_states_every_limit_with_its_value():
+    expected = {name: value for name, value in limits() if name not in NOTHING_IS_REFUSED_PAST}
+    assert {name: amount(text) for text, name in ROWS} == expected

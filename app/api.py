@@ -10,6 +10,7 @@ from highbeam.pipelines.launch import run_evaluation
 from highbeam.pipelines.runners import load_runner
 from highbeam.readers.configuration import read_settings
 from highbeam.readers.runs import Run, load_run
+from highbeam.readers.splits import locate_split
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
@@ -78,13 +79,10 @@ def _job(
 ) -> Job[Any]:
     if shards is not None and shards < 1:
         raise InputError(f"The number of shards is {shards}, and must be at least 1.")
-    split_name = _text(split)
     return Job(
         truth=None if truth is None else files.absolute(truth),
         predictions=files.absolute(predictions),
-        split=files.absolute(split_name)
-        if split_name and files.is_file(split_name)
-        else split_name,
+        split=locate_split(split),
         settings=read_settings(benchmark.settings, _text(config), settings or {}),
         scratch=staging.private("scratch"),
         shards=shards,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from highbeam.pipelines.preparing import prepare_truth
 from highbeam.pipelines.runners import load_runner
+from highbeam.readers.splits import locate_split
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -25,7 +26,6 @@ def prepare(
     if benchmark != "nuscenes":
         raise InputError(f"Only nuscenes truth can be prepared. {benchmark!r} is read as it is.")
     runner = load_runner(None if runner_config is None else os.fspath(runner_config), beam_flags)
-    name = None if split is None else os.fspath(split)
     folder = files.absolute(output)
-    prepare_truth(files.absolute(truth), name, folder, runner, overwrite=overwrite)
+    prepare_truth(files.absolute(truth), locate_split(split), folder, runner, overwrite=overwrite)
     return folder

@@ -22,7 +22,9 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
+                    raise ValueError(
+                        f"line {key.start_mark.line + 1} repeats the key {key.value!r}"
+                    )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 

@@ -38,6 +38,7 @@ MAX_DEPTH = 100
 _SPACE = rb"[ \t\r\n]*"
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _KEY = re.compile(_SPACE + b"(,?)" + _SPACE + b"(" + _STRING + b")" + _SPACE + b":" + _SPACE)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _TOKEN = re.compile(b"(" + _STRING + b")(" + _SPACE + b":" + _SPACE + rb"(?=\{))?|[][{}]")
 
 
@@ -68,7 +69,10 @@ class JsonFile:
     def loads(self, text: bytes, offset: int, **options: Any) -> Any:
         """Parses the text found at `offset` as Python does, with its bare NaN and Infinity."""
         try:
-            return json.loads(text.decode("utf-8-sig"), **options)
+            document = json.loads(text.decode("utf-8-sig"), **options)
+            if _SURROGATE.search(text):  # Python admits half a pair, which no table can hold.
+                json.dumps(document, ensure_ascii=False).encode()
+            return document
         except json.JSONDecodeError as error:
             raise self.malformed(offset + error.pos, error.msg.removesuffix(" at")) from None
         except (ValueError, RecursionError) as error:

@@ -1,5 +1,6 @@
 """A split given as a file: a sample's id a line, or a JSON list of the ids."""
 
+import os
 from typing import Any
 
 import msgspec
@@ -9,6 +10,13 @@ from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 MAX_SPLIT_BYTES = 1 << 28
+
+
+def locate_split(split: str | os.PathLike[str] | None) -> str | None:
+    """A file by its absolute path, which workers can open, and a split's name as it is."""
+    if split is None:
+        return None
+    return path if files.is_file(path := files.absolute(split)) else os.fspath(split)
 
 
 def read_split(path: str) -> list[str]:

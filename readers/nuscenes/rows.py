@@ -28,8 +28,8 @@ class Log(Struct, gc=False):
 class Scene(Struct, gc=False):
     token: str
     name: str
-    log_token: str = ""
-    description: str = ""
+    log_token: str | None = None
+    description: str | None = None
 
 
 class Sample(Struct, gc=False):
@@ -80,23 +80,26 @@ class Annotation(Struct, gc=False):
     translation: tuple[Number, Number, Number]
     size: tuple[Number, Number, Number]
     rotation: tuple[Number, Number, Number, Number]
-    prev: str
-    next: str
+    prev: str | None
+    next: str | None
     attribute_tokens: list[str] = []
-    visibility_token: str = ""
+    visibility_token: str | None = None
     num_lidar_pts: Points = None
     num_radar_pts: Points = None
 
 
 def decode(file: JsonFile, text: bytes, offset: int, shape: type[T]) -> T:
-    """Parses the text found at `offset`. Python's parser takes over for its NaN, and for errors."""
+    """Parses the text found at `offset`.
+
+    Python's parser takes over for its NaN, for numbers in another form, and for errors.
+    """
     try:
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         document = file.loads(text, offset)
     try:
-        return msgspec.json.decode(msgspec.json.encode(document), type=shape)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        return msgspec.json.decode(msgspec.json.encode(document), type=shape, strict=False)
+    except msgspec.ValidationError as error:
         reason = str(error).replace("`", "")
         raise InputError(f"{file.name}, in the part from byte {offset:,}: {reason}.") from None
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from math import nan
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from highbeam.readers.json_members import JsonObject, survey_object
@@ -13,6 +14,8 @@ from highbeam.readers.nuscenes.truth import Truth, place_in, store_truth
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nuscenes import checks
 from highbeam.schemas.survey import Pending, after
+
+_SAME_POSITION_M = 0.1
 
 
 class _Placed(msgspec.Struct, gc=False):
@@ -27,6 +30,8 @@ def survey_serialised(path: str, scratch: str, store: str) -> Pending[Truth]:
 
 def _truth(document: JsonObject, store: str) -> Truth:
     file, members = document.file, list({each.key: each for each in document.members}.values())
+    if not members:
+        raise InputError(f"{file.name} has no samples.")
     if "results" in (member.key for member in members):
         raise InputError(f"{file.name} is a submission. Are --truth and --predictions swapped?")
     labels, findings = read_boxes(file, dict(enumerate(members)))
@@ -47,8 +52,15 @@ def _truth(document: JsonObject, store: str) -> Truth:
     return replace(store_truth(samples, labels, store, place_in(file.name)), findings=findings)
 
 
-def _ego(boxes: list[_Placed]) -> tuple[float, float]:
+def _ego(boxes: list[_Placed]) -> tuple[float, float] | tuple[None, None]:
+    """The position that the boxes agree on: NaN with no box, and None if they tell none.
+
+    The devkit leaves every offset at zero until `add_center_dist` has run.
+    """
     if not boxes:
         return nan, nan
-    (x, y, _), (dx, dy, _) = boxes[0].translation, boxes[0].ego_translation
-    return x - dx, y - dy
+    offsets = np.array([box.ego_translation[:2] for box in boxes])
+    egos = np.array([box.translation[:2] for box in boxes]) - offsets
+    if not offsets.any() or np.ptp(egos, axis=0).max() > _SAME_POSITION_M:
+        return None, None
+    return float(egos[0, 0]), float(egos[0, 1])

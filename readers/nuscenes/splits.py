@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
 from highbeam.readers.nuscenes.truth import Truth
@@ -30,7 +29,8 @@ def select_samples(
     everything = pl.repeat(True, samples.height, eager=True)
     if split is None:
         return Selection(everything)
-    entries = _entries(split, named)
+    if not (entries := _entries(split, named)):
+        raise InputError(f"The split {split} is empty. It must list scene names or sample tokens.")
     if split in SPLITS and samples["scene"].is_null().all():
         return Selection(everything, [checks.SPLIT_NOT_APPLIED.found([split], examined=1)])
     chosen = samples["scene"].is_in(entries).fill_null(False) | samples["sample"].is_in(entries)
@@ -75,9 +75,4 @@ def _entries(split: str, named: Mapping[str, list[str]]) -> list[str]:
         raise InputError(
             f"The split {split!r} is no known name and no file. {suggest(split, known)}"
         )
-    if not split.lower().removesuffix(".gz").endswith(".json"):
-        return read_split(split)
-    try:
-        return msgspec.json.decode(files.read_text(split), type=list[str])
-    except msgspec.DecodeError as error:
-        raise InputError(f"{split} must list scene names or sample tokens: {error}.") from None
+    return read_split(split)

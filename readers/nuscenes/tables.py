@@ -113,7 +113,7 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     scenes, samples = tables.small("scene", rows.Scene), tables.small("sample", rows.Sample)
     described = pl.DataFrame(
         [
-            (each.token, each.name, locations.get(each.log_token), each.description)
+            (each.token, each.name, locations.get(each.log_token or ""), each.description)
             for each in scenes
         ],
         dict.fromkeys(("scene_token", "scene", "location", "description"), pl.String),
@@ -129,8 +129,7 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     )
     if not listed.height:
         raise InputError(f"{tables.path('sample')} has no samples.")
-    if (repeated := listed["sample"].filter(listed["sample"].is_duplicated())).len():
-        raise InputError(f"{tables.path('sample')} lists the token {repeated[0]} more than once.")
+    _require_distinct(listed["sample"], tables.path("sample"))
     _look_up(
         listed["scene_token"], {each.token: each.name for each in scenes}, tables.path("scene")
     )
@@ -144,7 +143,7 @@ def _samples(tables: _Tables) -> pl.DataFrame:
 def _annotations(part: JsonRows, samples: set[str]) -> pl.DataFrame:
     picked = [
         (
-            *(row.token, row.sample_token, row.instance_token, row.prev, row.next),
+            *(row.token, row.sample_token, row.instance_token, row.prev or "", row.next or ""),
             *(row.visibility_token, ",".join(row.attribute_tokens)),
             *(*row.translation, *row.size, *row.rotation, row.num_lidar_pts, row.num_radar_pts),
         )
@@ -199,6 +198,12 @@ def _egos(tables: _Tables, poses: list[JsonRows], key_frames: list[str]) -> Pend
 def _labels(
     tables: _Tables, annotations: pl.DataFrame, context: pl.DataFrame, samples: pl.DataFrame
 ) -> pl.DataFrame:
+    if not annotations.height:
+        raise InputError(
+            f"{tables.path('sample_annotation')} has no annotation in the scenes to be scored. "
+            "The labels of the nuScenes test split are not public: only its server can score it."
+        )
+    _require_distinct(annotations["token"], tables.path("sample_annotation"))
     timed = annotations.join(
         context.select("sample", "timestamp"), on="sample", maintain_order="left"
     )
@@ -221,6 +226,12 @@ def _labels(
         row=pl.int_range(pl.len()).over("sample_index"),
         points=total_points(pl.col("lidar_points"), pl.col("radar_points")),
     )
+
+
+def _require_distinct(tokens: pl.Series, path: str) -> None:
+    if tokens.n_unique() < len(tokens):
+        repeated = tokens.filter(tokens.is_duplicated())[0]
+        raise InputError(f"{path} lists the token {repeated} more than once.")
 
 
 def _look_up(tokens: pl.Series, table: Mapping[str, str], path: str) -> pl.Series:

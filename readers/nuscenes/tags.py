@@ -12,27 +12,31 @@ from highbeam.schemas.nuscenes.settings import NuScenesSettings
 MAX_TAG_VALUES = 2000
 
 _KEYS = {"sample": "sample", "sample_token": "sample", "scene": "scene"}
+_CONDITIONS = ("night", "rain")
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _RESERVED = {"position", "ego_x", "ego_y", "ego_yaw", "stored_index", *OBJECT_KEYS}
 
 
 def slice_keys(settings: NuScenesSettings) -> list[str]:
     """What a run can be sliced by."""
     tags = _read_tags(settings.sample_tags).columns if settings.sample_tags else []
-    return ["night", "rain", "location", "scene", *OBJECT_KEYS, *tags]
+    return [*_CONDITIONS, "location", "scene", *OBJECT_KEYS, *tags]
 
 
 def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding]:
     """Adds the tags, by `sample` or else by `scene`. A tag replaces a column of the same name.
 
-    Names are lower-cased. A column of only true and false is one slice, like `night`.
+    Names are lower-cased. A column of flags is one slice, like `night`.
     """
     tags = _read_tags(path)
     names = tags.columns
     if not (key := next((name for name in ("sample", "scene") if name in names), None)):
         raise InputError(f"{path} needs a column sample or scene. It has: {', '.join(names)}.")
-    tags = tags.with_columns(pl.all().str.strip_chars().replace("", None)).unique(
-        maintain_order=True
-    )
+    tags = tags.with_columns(pl.all().str.strip_chars().replace("", None))
+    tags = tags.filter(pl.any_horizontal(pl.all().is_not_null())).unique(maintain_order=True)
+    if tags[key].has_nulls():
+        cells = filter(None, tags.filter(pl.col(key).is_null()).row(0))
+        raise InputError(f"{path} has a row without a {key}: {', '.join(cells)}. Fill it in.")
     if (repeated := tags[key].filter(tags[key].is_duplicated())).len():
         raise InputError(f"{path} tags the {key} {repeated[0]} twice, in different ways.")
     for values in tags.drop(key):
@@ -41,8 +45,9 @@ def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding
                 f"{path}: the column {values.name!r} has over {MAX_TAG_VALUES:,} values, and each "
                 "would be a slice. Remove the column, or group its values."
             )
-        if set(values.drop_nulls().str.to_lowercase()) <= {"true", "false"}:
-            tags = tags.with_columns(values.str.to_lowercase() == "true")
+        flags = _FLAGS | ({"1": True, "0": False} if values.name in _CONDITIONS else {})
+        if set((folded := values.str.to_lowercase()).drop_nulls()) <= set(flags):
+            tags = tags.with_columns(folded.replace_strict(flags, return_dtype=pl.Boolean))
     untagged = checks.UNTAGGED_SAMPLE.test(
         samples,
         ~pl.col(key).is_in(tags[key].implode()).fill_null(False),
@@ -53,9 +58,12 @@ def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding
 
 
 def _read_tags(path: str) -> pl.DataFrame:
-    tags = read_small_table(path)
+    # A column without a name is the row index that pandas writes.
+    tags = pl.DataFrame([values for values in read_small_table(path) if values.name.strip()])
     names = [_KEYS.get(folded := name.strip().lower(), folded) for name in tags.columns]
-    if bad := [n for n in names if n in _RESERVED or "=" in n or names.count(n) > 1]:
-        raise InputError(f"{path}: the column name {bad[0]!r} is taken or holds '='. Rename it.")
+    if bad := [n for n in names if n in _RESERVED or set(n) & set("=*^") or names.count(n) > 1]:
+        raise InputError(
+            f"{path}: the column name {bad[0]!r} is taken, or holds =, * or ^. Rename it."
+        )
     tags.columns = names
     return tags

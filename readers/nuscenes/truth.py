@@ -12,9 +12,9 @@ import polars as pl
 
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.nuscenes.columns import LABELS, SAMPLES, conform
+from highbeam.schemas.run import TRUTH_MANIFEST
 from highbeam.storage import documents, files
 
-MANIFEST = "truth.json"
 FORMAT_VERSION = 1
 
 _SAMPLES = "samples.parquet"
@@ -110,11 +110,13 @@ def describe_truth(truth: Truth, run_id: str) -> TruthManifest:
 
 
 def is_prepared(path: str) -> bool:
-    return files.is_file(files.join(path, MANIFEST))
+    return files.is_file(files.join(path, TRUTH_MANIFEST))
 
 
 def read_manifest(folder: str) -> TruthManifest:
-    return documents.read_versioned(files.join(folder, MANIFEST), TruthManifest, FORMAT_VERSION)
+    return documents.read_versioned(
+        files.join(folder, TRUTH_MANIFEST), TruthManifest, FORMAT_VERSION
+    )
 
 
 def load_prepared(folder: str) -> Truth:

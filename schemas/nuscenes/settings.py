@@ -2,7 +2,14 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from highbeam.schemas.settings import MissingSamples, Settings
 
@@ -79,6 +86,8 @@ MAX_VELOCITY_GAP_S = 1.5
 
 class NuScenesSettings(Settings):
     """The first eight are named as in the devkit, so that its configuration files load as is."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class 0 as a number.
 
     class_range: Annotated[dict[str, PositiveFloat], Field(min_length=1)] = CLASS_RANGE_M
     dist_fcn: Literal["center_distance"] = "center_distance"

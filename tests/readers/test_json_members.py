@@ -99,6 +99,7 @@ def test_byte_order_mark_and_gzip_change_nothing(saved):
         ('{"results": {"a": null}}', "expected a key and then its list"),
         ('{"results": {"a": []}, "results": {}}', "a key is repeated"),
         ('{"a": []}', 'no object under the key "results"'),
+        (r'{"results": {"\ud800": []}}', "surrogates not allowed"),
         ('{"results": {"a": ' + "[" * 200 + "]" * 200 + "}}", "limit of 100 levels"),
         ('{"results": {}}'.encode("utf-16"), "must be UTF-8 JSON"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 from highbeam import InputError
-from highbeam.readers.splits import read_split
+from highbeam.readers.splits import locate_split, read_split
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,11 @@ def test_other_json_is_not_taken_for_lines(tmp_path, content):
     (path := tmp_path / "val.json").write_text(content)
     with pytest.raises(InputError, match="not a JSON list"):
         read_split(str(path))
+
+
+def test_a_file_becomes_absolute_and_a_name_stays(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (path := tmp_path / "mine.txt").touch()
+    assert locate_split("mine.txt") == locate_split("~/mine.txt") == str(path)
+    assert (locate_split("val"), locate_split(None)) == ("val", None)

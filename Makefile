@@ -22,7 +22,7 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy -p highbeam
-	$(VENV)/bin/mypy benchmarks examples
+	$(VENV)/bin/mypy --explicit-package-bases benchmarks examples
 	$(VENV)/bin/lint-imports
 
 $(VENV)/dependencies: pyproject.toml constraints.txt

@@ -68,12 +68,12 @@ def write_data_set(folder: Path, count: int) -> tuple[Path, Path]:
 def _place(vertices: Points, pose_path: Path, rng: np.random.Generator) -> Points:
     turn, shift = Rotation.from_quat(rng.normal(size=4)).as_matrix(), rng.uniform(0, 2 * SIDE, 3)
     np.savetxt(pose_path, np.r_[np.c_[turn, shift], [[0, 0, 0, 1]]])
-    return vertices @ turn.T + shift
+    return np.asarray(vertices @ turn.T + shift)
 
 
 def _triangles(rows: int) -> NDArray[np.int64]:
     corners = np.arange(rows * SIDE).reshape(rows, SIDE)[:-1, :-1].reshape(-1, 1, 1)
-    return (corners + np.array([[0, 1, SIDE], [1, SIDE + 1, SIDE]])).reshape(-1, 3)
+    return np.add(corners, [[0, 1, SIDE], [1, SIDE + 1, SIDE]], dtype=np.int64).reshape(-1, 3)
 
 
 def _write_ply(path: Path, vertices: Points, faces: NDArray[np.int64]) -> None:

@@ -1,5 +1,6 @@
 """The launcher: claims the output folder, runs a graph, and reports how it ended."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Build = Callable[[Mapping[str, str], Any], None]
 """Adds a graph to a pipeline, given the stamps of its inputs."""
+
+_BEAM_STEP = re.compile(r" \[while running '.*'\]")
 
 
 class Submitted(HighbeamError):  # noqa: N818
@@ -69,7 +72,8 @@ def launch(
         stamps = fingerprints.stamps(sources, staging.output)
         size = sum(file.size for file in fingerprints.input_files(list(stamps), staging.output))
         with staging.claim(overwrite=overwrite), _discarding(staging):
-            _run(partial(runner.run, partial(build, stamps), input_bytes=size), staging)
+            with _blaming_changes(stamps, staging):
+                _run(partial(runner.run, partial(build, stamps), input_bytes=size), staging)
             if not runner.waits:
                 manifest = files.join(staging.output, staging.manifest)
                 raise Submitted(
@@ -79,6 +83,7 @@ def launch(
                 return ()
             outcome = _outcome(staging)
     if outcome.unreadable:
+        fingerprints.require_unchanged(stamps, staging.output)
         raise InputError(outcome.unreadable)
     if any(verdict.blocks for verdict in outcome.checks):
         raise QualityError(f"The checks blocked the result.\n{format_failures(outcome.checks)}")
@@ -131,13 +136,29 @@ def _discarding(staging: Staging) -> Iterator[None]:
 
 
 @contextmanager
+def _blaming_changes(stamps: Mapping[str, str], staging: Staging) -> Iterator[None]:
+    """An input that changed under a job is the likeliest cause of its failure."""
+    try:
+        yield
+    except Exception:
+        with suppress(RunError, OSError):  # The storage may be what failed.
+            fingerprints.require_unchanged(stamps, staging.output)
+        raise
+
+
+@contextmanager
 def _explaining_failures(runner: Runner) -> Iterator[None]:
     try:
         yield
-    except HighbeamError:
+    except HighbeamError as error:
+        error.args = (_BEAM_STEP.sub("", str(error)),)
         raise
     except Exception as error:
-        raise RunError(f"The run failed: {runner.redact(_cause(error))}") from error
+        cause = runner.redact(_cause(error))
+        _, ours, message = cause.partition(f"{RunError.__module__}.{RunError.__name__}: ")
+        raise RunError(
+            _BEAM_STEP.sub("", message) if ours else f"The run failed: {cause}"
+        ) from error
 
 
 def _cause(error: Exception) -> str:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from highbeam.pipelines.launch import launch
 from highbeam.pipelines.runners import Runner
 from highbeam.readers.nuscenes import inputs
-from highbeam.readers.nuscenes.truth import MANIFEST, Truth, describe_truth, is_prepared
+from highbeam.readers.nuscenes.truth import Truth, describe_truth, is_prepared
 from highbeam.readers.nuscenes.versions import find_version
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.run import TRUTH_MANIFEST
+from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.staging import Staging
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 def prepare_truth(
     truth: str, split: str | None, output: str, runner: Runner, *, overwrite: bool
 ) -> None:
-    staging = Staging(output, MANIFEST)
+    staging = Staging(output, TRUTH_MANIFEST)
 
     def build(stamps: Mapping[str, str], pipeline: Any) -> None:
         from highbeam.transforms.planning import RunSurveys
@@ -45,8 +47,6 @@ def prepare_truth(
 def _publish(
     staging: Staging, stamps: Mapping[str, str], truth: Truth, seconds: Mapping[str, float]
 ) -> "Outcome | None":
-    from highbeam.transforms.publishing import require_unchanged
-
     require_unchanged(stamps, staging.output)
     staging.publish(describe_truth(truth, staging.run_id))
     return None

@@ -9,6 +9,8 @@ from highbeam.schemas.benchmark import Count
 FORMAT_VERSION = 1
 
 MANIFEST = "run.json"
+TRUTH_MANIFEST = "truth.json"
+"""Marks a folder of prepared truth, which a run may not share."""
 METRICS = "metrics.json"
 QUALITY = "quality.json"
 BLOCKED_QUALITY = "quality.blocked.json"

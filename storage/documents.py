@@ -27,6 +27,11 @@ def read(path: str, shape: type[T]) -> T:
     return _decode(files.read_text(path), shape, path)
 
 
+def is_manifest(path: str) -> bool:
+    """Whether highbeam wrote the file. A user's own of the same name may be large."""
+    return files.is_file(path) and b'"highbeam_version"' in files.read_range(path, 0, 256)
+
+
 class _Versioned(msgspec.Struct):
     format_version: int
 

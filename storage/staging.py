@@ -22,6 +22,7 @@ from highbeam.schemas import run
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, documents, files
 
+_RESULTS = {run.MANIFEST: "a run", run.TRUTH_MANIFEST: "prepared truth"}
 _RECORDS = re.compile(r"class=[^/]*/part-\d+\.parquet")
 
 
@@ -66,8 +67,11 @@ class Staging:
         and the earlier one fails when it comes to publish.
         """
         with self._lock():
+            self._require_no_other_result()
+            # A first run that crashed while publishing was never seen, so it may simply run again.
+            protected = self.finished or files.is_file(self._retired)
             self.recover()
-            if self.finished:
+            if self.finished and protected:
                 documents.read(self._manifest, _Listing)
                 if not overwrite:
                     raise InputError(
@@ -122,6 +126,12 @@ class Staging:
             taken_over = self._owner not in (self.run_id, None)
             files.delete_folder(self.private() if taken_over else self._shared())
 
+    def _require_no_other_result(self) -> None:
+        """Each kind of result has files of the same names as another's."""
+        for name, kind in _RESULTS.items():
+            if name != self.manifest and documents.is_manifest(files.join(self.output, name)):
+                raise InputError(f"{self.output} holds {kind}. Choose another --output.")
+
     def _staged_names(self, run_id: str) -> set[str]:
         return _names_below(self._shared(run_id, "files"))
 
@@ -135,13 +145,12 @@ class Staging:
 
     def _retire(self, manifest: bytes | None, keep: set[str]) -> None:
         """Removes the earlier manifest, and those of highbeam's files that `keep` does not list."""
-        retired = self._shared("retired.json")
         if manifest is not None:
-            files.write(retired, manifest)
+            files.write(self._retired, manifest)
             files.delete(self._manifest)
         names = {run.BLOCKED_QUALITY}
-        if earlier := _read_if_there(retired):
-            names.update(_listing(earlier, retired).files)
+        if earlier := _read_if_there(self._retired):
+            names.update(_listing(earlier, self._retired).files)
         records = _names_below(files.join(self.output, run.MATCHES))
         names.update(f"{run.MATCHES}/{name}" for name in records if _RECORDS.fullmatch(name))
         for name in names - keep:
@@ -172,6 +181,10 @@ class Staging:
     @property
     def _manifest(self) -> str:
         return files.join(self.output, self.manifest)
+
+    @property
+    def _retired(self) -> str:
+        return self._shared("retired.json")
 
     def _shared(self, *names: str) -> str:
         return files.join(self.output, ".highbeam", *names)

@@ -18,12 +18,10 @@ from highbeam.schemas.survey import resolve
 
 
 def box(x=0.0, y=0.0, category="car", score=0.5, yaw=0.0, sample=0, **fields):
-    return {
-        **{"sample_index": sample, "category": category, "score": score, "attribute": ""},
-        **{"x": x, "y": y, "z": 0.0, "width": 2.0, "length": 4.0, "height": 1.5},
-        **{"qw": cos(yaw / 2), "qx": 0.0, "qy": 0.0, "qz": sin(yaw / 2), "vx": 0.0, "vy": 0.0},
-        **fields,
-    }
+    about = {"sample_index": sample, "category": category, "score": score, "attribute": ""}
+    shape = {"x": x, "y": y, "z": 0.0, "width": 2.0, "length": 4.0, "height": 1.5}
+    motion = {"qw": cos(yaw / 2), "qx": 0.0, "qy": 0.0, "qz": sin(yaw / 2), "vx": 0.0, "vy": 0.0}
+    return about | shape | motion | fields
 
 
 def batch(labels, predictions, **settings):

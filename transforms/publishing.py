@@ -17,7 +17,7 @@ from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, documents, files
-from highbeam.storage.fingerprints import require_unchanged as require_unchanged
+from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.staging import Staging
 from highbeam.transforms.checking import judge
 from highbeam.transforms.parcels import Apply, Parcel

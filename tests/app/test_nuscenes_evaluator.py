@@ -101,7 +101,8 @@ def test_it_imports_neither_beam_nor_great_expectations():
         import sys, highbeam
         evaluator = highbeam.NuScenesEvaluator()
         evaluator.update({cars(0, scores=[1])}, {cars(0)})
-        print(evaluator.compute()["map_car"], {{"apache_beam", "great_expectations"}} & set(sys.modules))"""
+        ap = evaluator.compute()["map_car"]
+        print(ap, {{"apache_beam", "great_expectations"}} & set(sys.modules))"""
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert (float(printed[0]), printed[1]) == (pytest.approx(1), "set()")
 

@@ -11,7 +11,7 @@ from highbeam.schemas.history import Night, standing
 from highbeam.storage import files
 from highbeam.storage.history import History
 
-VERSION_1 = Path(__file__).parent.parent / "fixtures" / "history_v1"
+VERSION_1 = Path(__file__).parent.parent / "fixtures" / "format-1" / "nightly" / "out" / "log"
 
 
 def night(day, status="passed"):
@@ -57,7 +57,7 @@ def test_any_model_name_is_one_visible_folder(tmp_path, model):
 
 
 def test_a_history_of_format_1_opens(tmp_path):
-    shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(VERSION_1, tmp_path / "log")
     history = History(str(tmp_path), history_files)
     history.refresh()
     nights = standing(history.attempts())

@@ -35,11 +35,11 @@ MAX_OUTER_BYTES = 4 << 20
 """The most text before or after the container, such as a submission's `meta`."""
 MAX_DEPTH = 100
 
-_SPACE = rb"[ \t\r\n]*"
+_SPACE = rb"[ \t\r\n]*+"
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _KEY = re.compile(_SPACE + b"(,?)" + _SPACE + b"(" + _STRING + b")" + _SPACE + b":" + _SPACE)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_TOKEN = re.compile(b"(" + _STRING + b")(" + _SPACE + b":" + _SPACE + rb"(?=\{))?|[][{}]")
+_TOKEN = re.compile(b"(" + _STRING + b")(" + _SPACE + b":" + _SPACE + rb'(?=\{))?|[][{}"]')
 
 
 class Member(NamedTuple):
@@ -74,7 +74,8 @@ class JsonFile:
                 json.dumps(document, ensure_ascii=False).encode()
             return document
         except json.JSONDecodeError as error:
-            raise self.malformed(offset + error.pos, error.msg.removesuffix(" at")) from None
+            place = offset + len(text) - len(error.doc[error.pos :].encode())
+            raise self.malformed(place, error.msg.removesuffix(" at")) from None
         except (ValueError, RecursionError) as error:
             raise self.malformed(offset, str(error)) from None
 
@@ -166,6 +167,8 @@ def _opening(file: JsonFile, head: bytes, bracket: bytes) -> int:
 def _opening_under(file: JsonFile, head: bytes, key: str) -> int:
     depth = 0
     for token in _TOKEN.finditer(head):
+        if token[0] == b'"':
+            break  # A string that does not end would be scanned again from each quote inside it.
         if token[1] is None:
             depth += 1 if token[0] in b"[{" else -1
         elif depth == 1 and token[2] and file.loads(token[1], token.start()) == key:

@@ -1,5 +1,6 @@
 import gzip
 import json
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -113,3 +114,25 @@ def test_a_member_past_the_limit_is_refused_before_it_is_parsed(saved, monkeypat
     monkeypatch.setattr(json_members, "MAX_MEMBER_BYTES", 10)
     with pytest.raises(InputError, match="the value of 'a' is larger than the limit"):
         resolve(survey_object(*saved('{"a": [not even JSON, and long]}')))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (json.dumps({"results": json.dumps({"a": ["b"] * 700_000})}), "no object under the key"),
+        ('{"results": "' + '\\"' * 500_000, "Unterminated string"),
+        ('{"results": {' + " " * 65_000 + "[]}}", "expected a key"),
+    ],
+    ids=["encoded twice", "cut short", "space for a key"],
+)
+def test_a_long_fault_is_refused_in_linear_time(saved, content, message):
+    started = time.process_time()
+    with pytest.raises(InputError, match=message):
+        read_object(*saved(content), json_members.RANGE_BYTES)
+    assert time.process_time() - started < 5
+
+
+def test_a_fault_is_placed_in_bytes_and_not_in_characters(saved):
+    content = '{"results": {"a": ["ééé", ?]}}'.encode()
+    with pytest.raises(InputError, match=f"near byte {content.index(b'?')}:"):
+        read_object(*saved(content))

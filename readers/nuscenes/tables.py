@@ -59,14 +59,14 @@ class _Tables:
         self,
         parts: Sequence[JsonRows],
         pick: Callable[[JsonRows, set[str]], pl.DataFrame],
-        wanted: pl.Series,
+        tokens: pl.Series,
     ) -> Survey[list[str]]:
-        """Has workers `pick` the rows with `wanted` tokens. Gives the files that hold them."""
+        """Has workers `pick` rows by `tokens`. Gives the files that hold them."""
         folder = files.join(self.scratch, pick.__name__)
-        files.write(tokens := files.join(folder, "wanted.parquet"), wanted.to_frame())
+        files.write(listed := files.join(folder, "tokens.parquet"), tokens.to_frame())
 
         def task(part: JsonRows) -> str:
-            picked = pick(part, set(_load([tokens]).to_series().to_list()))
+            picked = pick(part, set(_load([listed]).to_series().to_list()))
             files.write(path := files.join(folder, f"{part.start}.parquet"), picked)
             return path
 
@@ -80,13 +80,14 @@ def survey_tables(folder: str, split: str | None, scratch: str, store: str) -> P
     selection = select_samples(every_sample, split, named, folder)
     samples = every_sample.filter(selection.chosen)
     # A label's velocity needs its neighbours, which a split by sample may leave out.
-    context = every_sample.filter(pl.col("scene").is_in(samples["scene"].implode()))
+    in_scenes = pl.col("scene").is_in(samples["scene"].implode())
+    context, elsewhere = every_sample.filter(in_scenes), every_sample.filter(~in_scenes)
 
     def scan(
         annotations: list[JsonRows], frames: list[JsonRows], poses: list[JsonRows]
     ) -> Pending[Truth]:
         return together(
-            tables.scan(annotations, _annotations, context["sample"]),
+            tables.scan(annotations, _annotations, elsewhere["sample"]),
             after(
                 tables.scan(frames, _key_frames, samples["sample"]), partial(_egos, tables, poses)
             ),
@@ -130,6 +131,8 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     if not listed.height:
         raise InputError(f"{tables.path('sample')} has no samples.")
     _require_distinct(listed["sample"], tables.path("sample"))
+    if (untimed := listed["sample"].filter(~listed["timestamp"].is_finite())).len():
+        raise InputError(f"{tables.path('sample')} has no finite timestamp for {untimed[0]}.")
     _look_up(
         listed["scene_token"], {each.token: each.name for each in scenes}, tables.path("scene")
     )
@@ -140,7 +143,8 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     ).drop("scene_token")
 
 
-def _annotations(part: JsonRows, samples: set[str]) -> pl.DataFrame:
+def _annotations(part: JsonRows, elsewhere: set[str]) -> pl.DataFrame:
+    """All but those of the samples `elsewhere`, so that one of no known sample is noticed."""
     picked = [
         (
             *(row.token, row.sample_token, row.instance_token, row.prev or "", row.next or ""),
@@ -148,7 +152,7 @@ def _annotations(part: JsonRows, samples: set[str]) -> pl.DataFrame:
             *(*row.translation, *row.size, *row.rotation, row.num_lidar_pts, row.num_radar_pts),
         )
         for row in _decode(part, list[rows.Annotation])
-        if row.sample_token in samples
+        if row.sample_token not in elsewhere
     ]
     return pl.DataFrame(picked, _ANNOTATIONS, orient="row")
 
@@ -190,7 +194,8 @@ def _egos(tables: _Tables, poses: list[JsonRows], key_frames: list[str]) -> Pend
 
     def locate(found: list[str]) -> pl.DataFrame:
         located = frames.join(_load(found).unique("pose", keep="last"), on="pose")
-        return located.select("sample", "ego_x", "ego_y", ego_yaw=yaw())
+        # A NaN position would switch the range filter off, where a null one blocks.
+        return located.select("sample", pl.col("ego_x", "ego_y").fill_nan(None), ego_yaw=yaw())
 
     return after(tables.scan(poses, _poses, frames["pose"]), locate)
 
@@ -204,6 +209,7 @@ def _labels(
             "The labels of the nuScenes test split are not public: only its server can score it."
         )
     _require_distinct(annotations["token"], tables.path("sample_annotation"))
+    _look_up(annotations["sample"], dict(context["sample", "scene"].rows()), tables.path("sample"))
     timed = annotations.join(
         context.select("sample", "timestamp"), on="sample", maintain_order="left"
     )

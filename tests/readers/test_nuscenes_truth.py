@@ -70,12 +70,20 @@ def test_what_only_slices_need_may_be_null(changed, read):
         ("sample_annotation", lambda rows: [], "has no annotation.*test split"),
         ("sample_annotation", lambda rows: [*rows, rows[0]], "lists the token .* more than once"),
         ("sample", lambda rows: [*rows, rows[0]], "lists the token .* more than once"),
+        ("sample", lambda rows: rows[1:], "lacks the token .* which another table refers to"),
+        ("sample", lambda rows: [rows[0] | {"timestamp": "nan"}], "has no finite timestamp"),
         ("scene", lambda rows: [rows[0] | {"name": "\ud800"}], "is not valid JSON.*surrogate"),
     ],
 )
 def test_a_table_that_cannot_be_scored_is_named(changed, read, table, change, message):
     with pytest.raises(InputError, match=rf"{table}\.json {message}"):
         read(changed(**{table: change}))
+
+
+@pytest.mark.parametrize("x", [None, float("nan"), "nan", "inf"])
+def test_an_ego_position_that_is_not_finite_blocks(synthetic, changed, tmp_path, x):
+    folder = changed(ego_pose=lambda rows: [row | {"translation": [x, 0, 0]} for row in rows])
+    assert read_files(folder, synthetic.baseline, tmp_path)[1]["no_ego_position"].blocks
 
 
 @pytest.mark.parametrize(("name", "text"), [("split.txt", "\r\n"), ("split.json", "[]")])

@@ -1,5 +1,6 @@
 """Configuration files, in YAML or JSON, and `KEY=VALUE` overrides."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -13,12 +14,19 @@ S = TypeVar("S", bound=Settings)
 
 MAX_CONFIGURATION_BYTES = 1 << 20
 
+_TEXT, _MERGE, _DATE = (f"tag:yaml.org,2002:{name}" for name in ("str", "merge", "timestamp"))
+_OTHER_BASE = re.compile(r"[-+]?(0[0-9_]+|[0-9_]+(:[0-9]+)+(\.[0-9_]*)?)")
+
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML parsers silently keep the last."""
+    """YAML without its silent changes to what was typed.
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
+    It would keep the last of two equal keys, read the keys `1.10` and `no` as 1.1 and False, and
+    the values `010` and `1:30` as 8 and 90. These stay text for the schema, as does a date.
+    """
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
@@ -26,7 +34,17 @@ class _Loader(yaml.SafeLoader):
                         f"line {key.start_mark.line + 1} repeats the key {key.value!r}"
                     )
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+                if key.tag != _MERGE:
+                    key.tag = _TEXT
+        return node
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if node.tag == _DATE or _OTHER_BASE.fullmatch(node.value):
+            node.tag = _TEXT
+        # JSON escapes some characters as two halves, which PyYAML leaves apart.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        return node
 
 
 def read_mapping(path: str) -> dict[str, Any]:

@@ -1,7 +1,11 @@
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import Field
 
-from highbeam.readers.configuration import parse_assignments, read_settings
+from highbeam.readers.configuration import parse_assignments, read_mapping, read_settings
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.settings import Settings
 
@@ -47,6 +51,8 @@ def test_only_a_change_of_the_protocol_is_a_departure(settings):
         ("threshold: -1", [], "threshold is -1: .*greater than 0"),
         ("threshold: .inf", [], "finite"),
         ("threshold: 1\nthreshold: 2", [], "line 2 repeats the key 'threshold'"),
+        ("threshold: 1:30", [], "threshold is '1:30'"),
+        (r'class_range: {"\ud83d": 1}', [], "not valid YAML or JSON"),
         ("- threshold", [], "keys and values, not a list"),
         ("threshold: [", [], "not valid YAML or JSON"),
         ("threshold: !!python/name:os.getcwd", [], "not valid YAML or JSON"),
@@ -57,3 +63,26 @@ def test_only_a_change_of_the_protocol_is_a_departure(settings):
 def test_a_mistake_is_named(settings, text, assignments, message):
     with pytest.raises(InputError, match=message):
         settings(text, *assignments)
+
+
+def test_keys_stay_as_typed_and_a_leading_zero_is_not_octal(settings):
+    found = settings("class_range: {1.1: 1, 1.10: 2, no: 3, 2026-03-05: 050, <<: {010: 4}}")
+    assert found.class_range == {"1.1": 1, "1.10": 2, "no": 3, "2026-03-05": 50, "010": 4}
+
+
+def test_a_folder_may_be_named_by_a_date_or_a_padded_number():
+    assert parse_assignments(["a=[2026-03-05, 0010, 10]"]) == {"a": ["2026-03-05", "0010", 10]}
+
+
+names = st.text(st.sampled_from('"\\:#{[ 0é🚗\t\n') | st.characters(codec="utf-8"), max_size=6)
+
+
+@given(
+    st.dictionaries(names, st.lists(names | st.integers() | st.booleans() | st.none())),
+    st.sampled_from([None, 2, "\t"]),
+    st.sampled_from([(",", ":"), (", ", ": ")]),
+)
+def test_json_is_read_as_json_load_reads_it(tmp_path_factory, values, indent, separators):
+    path = tmp_path_factory.getbasetemp() / "settings.json"
+    path.write_text(json.dumps(values, indent=indent, separators=separators))
+    assert read_mapping(str(path)) == values

@@ -132,8 +132,13 @@ def read_results(paths: Sequence[str], root: str) -> tuple[pl.DataFrame, list[Fi
 
 
 def read_trace(path: str) -> Trace:
-    """The steps of a `metric_info.json`, in the order of the file."""
-    steps = _decode(files.read_text(path, MAX_FILE_BYTES), dict[str, _Step], path).values()
+    """The steps of a `metric_info.json`, by their numbers, or else in the order of the file.
+
+    A tool that sorts keys, as `jq -S` does, puts step 10 before step 2.
+    """
+    by_key = _decode(files.read_text(path, MAX_FILE_BYTES), dict[str, _Step], path)
+    keys = sorted(by_key, key=float) if all(map(str.isdecimal, by_key)) else by_key
+    steps = [by_key[key] for key in keys]
     if len(steps) < MIN_STEPS:
         raise InputError(f"{path} has {len(steps)} steps, and comfort needs {MIN_STEPS}.")
     return Trace(*(np.array([getattr(step, name) for step in steps]) for name in Trace._fields))

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from highbeam.readers.leaderboard import find_outputs, read_results
+from highbeam.metrics.driving.comfort import Trace
+from highbeam.readers.leaderboard import find_outputs, read_results, read_trace
 from highbeam.readers.routes import read_junctions, read_routes
 from highbeam.schemas.errors import InputError
 from tests.driving import collision, record, write_results
@@ -130,3 +131,26 @@ def test_a_junction_completion_must_be_a_fraction(tmp_path, value):
     (path := tmp_path / "j.csv").write_text(f"route_id,junction_completion\n1,{value}\n")
     with pytest.raises(InputError, match=f"junction_completion.*{value}"):
         read_junctions(str(path))
+
+
+@given(st.permutations(range(12)))
+def test_a_trace_follows_its_step_numbers_in_any_key_order(tmp_path_factory, order):
+    path = tmp_path_factory.getbasetemp() / "metric_info.json"
+    path.write_text(
+        json.dumps({step: dict.fromkeys(Trace._fields, (step, 0, 0)) for step in order})
+    )
+    assert read_trace(str(path)).acceleration[:, 0].tolist() == list(range(12))
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(st.integers(0, 10**6), st.floats(0, 2), max_size=4),
+    st.sampled_from(["{}", " {} ", '"{}"', "{}.0", "RouteScenario_{}", "RouteScenario_{}_rep3"]),
+    st.sampled_from(",;\t"),
+)
+def test_junctions_survive_any_spelling_of_their_routes(tmp_path_factory, shares, form, between):
+    rows = [("route_id", "junction_completion")]
+    rows += [(form.format(route), repr(share)) for route, share in shares.items()]
+    path = tmp_path_factory.getbasetemp() / "junctions.csv"
+    path.write_text("\n".join(map(between.join, rows)))
+    assert read_junctions(str(path)).rows() == [(str(key), shares[key]) for key in shares]

@@ -1,5 +1,6 @@
 import gzip
 import json
+import struct
 from contextlib import suppress
 
 import numpy as np
@@ -158,3 +159,56 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(
         assert type(read(reader, text[:at] + noise + text[at + length :])) is type(
             read(reader, text)
         )
+
+
+paths = st.text("aé1/\\ .%=:;#[]", min_size=1, max_size=8)
+newlines = st.sampled_from(["\n", "\r\n", "\n\n  "])
+
+
+@given(
+    paths,
+    st.lists(st.tuples(paths, paths), min_size=1, max_size=3),
+    st.sampled_from(['{}="{}"', "{} = '{}'", '{}\t= "{}" ; "old"']),
+    newlines,
+)
+def test_an_inis_quoted_paths_survive_writing(read, scene, models, entry, newline):
+    lines = ["[SCENE]", entry.format("PATH", scene), "[MODELS]", f"NUMBER={len(models)}"]
+    for index, (model, pose) in enumerate(models):
+        lines += [entry.format(f"MODEL_{index}_GROUNDTRUTH", pose)]
+        lines += [entry.format(f"MODEL_{index}", model)]
+    assert read(read_ini, newline.join(lines)) == (scene, models)
+
+
+points = st.tuples(*[st.floats(-1e9, 1e9)] * 3)
+
+
+@given(
+    st.lists(points, min_size=4, max_size=4),
+    st.sampled_from([repr, "{:+.17e}".format]),
+    st.sampled_from([" ", "\t", "; "]),
+    newlines,
+)
+def test_a_pose_survives_writing(read, columns, spell, separator, newline):
+    pose = [*np.transpose(columns).tolist(), [0, 0, 0, 1]]
+    text = newline.join(separator.join(map(spell, row)) for row in pose)
+    assert read(read_pose, text).tolist() == pose
+
+
+@given(
+    st.lists(points, min_size=4, max_size=5),
+    st.lists(st.lists(st.integers(0, 3), min_size=3, max_size=4), max_size=4),
+    st.sampled_from(["ascii", "binary_little_endian", "binary_big_endian"]),
+)
+def test_a_mesh_of_mixed_polygons_survives_writing(read, vertices, faces, form):
+    header = HEADER.replace("ascii", form).replace("3", str(len(vertices)))
+    header = header.replace("float", "double") + FACES.replace("1", str(len(faces)))
+    rows = [("3d", row) for row in vertices] + [(f"B{len(f)}i", [len(f), *f]) for f in faces]
+    body = b"".join(
+        f"{' '.join(map(repr, row))}\n".encode()
+        if form == "ascii"
+        else struct.pack((">" if "big" in form else "<") + layout, *row)
+        for layout, row in rows
+    )
+    mesh = read(read_mesh, f"{header}end_header\n".encode() + body)
+    assert np.array_equal(mesh.vertices, vertices)
+    assert [face for each in mesh.faces for face in each.tolist()] == sorted(faces, key=len)

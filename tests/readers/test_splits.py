@@ -1,4 +1,8 @@
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from highbeam import InputError
 from highbeam.readers.splits import locate_split, read_split
@@ -31,3 +35,15 @@ def test_a_file_becomes_absolute_and_a_name_stays(tmp_path, monkeypatch):
     (path := tmp_path / "mine.txt").touch()
     assert locate_split("mine.txt") == locate_split("~/mine.txt") == str(path)
     assert (locate_split("val"), locate_split(None)) == ("val", None)
+
+
+@given(
+    st.lists(st.text('01aé/ ,"#', max_size=4).map(str.strip)),
+    st.sampled_from(["\n", "\r\n", "\r", " \n\n\t"]),
+    st.sampled_from(["", "\ufeff"]),
+)
+def test_ids_keep_their_order_and_count_once_in_either_form(tmp_path_factory, ids, ending, start):
+    expected = sorted(set(ids) - {""}, key=ids.index)
+    for name, text in (("ids.txt", ending.join(ids)), ("ids.json", json.dumps(ids))):
+        (path := tmp_path_factory.getbasetemp() / name).write_bytes((start + text).encode())
+        assert read_split(str(path)) == expected

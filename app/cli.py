@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -27,7 +28,25 @@ app = typer.Typer(
 )
 for _module in pkgutil.iter_modules(commands.__path__):
     if not _module.name.startswith("_"):
-        app.command()(getattr(import_module(f"highbeam.commands.{_module.name}"), _module.name))
+        _command = getattr(import_module(f"highbeam.commands.{_module.name}"), _module.name)
+        app.command(short_help=_command.__doc__)(_command)  # Or the list cuts each one short.
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"highbeam {version('highbeam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that stand before any command."""
 
 
 def main() -> None:

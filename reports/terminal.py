@@ -60,7 +60,7 @@ def caveats(departures: Mapping[str, Any], *, partial: bool) -> list[str]:
         listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in departures.items())
         sentences.append(f"These are not the official settings: {listed}.")
     if partial:
-        sentences.append("This run is partial: samples without predictions were left out.")
+        sentences.append("This run is partial: it scores only some of the samples asked for.")
     return sentences
 
 

@@ -12,7 +12,7 @@ PAIRS_FILE = "pairs.csv"
 
 _TITLES = {name: name.replace("_", " ").capitalize() for name in MEASURES}
 _WEAKEST = 10
-_GROUP_TITLES = ["Detector", "Radius", "Noise"]
+_GROUP_TITLES = ["detector", "radius", "noise"]
 _GROUP_CELLS = [
     pl.col("detector"),
     pl.col("radius", "noise").cast(pl.String).str.strip_suffix(".0"),
@@ -28,7 +28,7 @@ def headline(groups: pl.DataFrame) -> dict[str, str]:
 def summary_table(groups: pl.DataFrame) -> Table:
     return Table(
         "Repeatability",
-        [*_GROUP_TITLES, "Pairs", "Absolute", "Relative", "Scale"],
+        [*_GROUP_TITLES, "pairs", "absolute", "relative", "scale"],
         groups.select(*_GROUP_CELLS, "pairs", *MEASURES).rows(),
         note="Means over the pairs of a model and a scene. The measures follow published "
         "descriptions, and have not been compared with the benchmark's own evaluator.",
@@ -73,7 +73,8 @@ def _weakest(pairs: pl.DataFrame) -> Table:
         "Lowest relative repeatability",
         [
             *_GROUP_TITLES,
-            *["Scene", "Model", "On the model", "On the scene", "Visible", "Repeated", "Relative"],
+            *["scene", "model", "on the model", "on the scene", "visible", "repeatable"],
+            "relative",
         ],
         weakest.select(*_GROUP_CELLS, "scene", "model", *counts, "relative_repeatability").rows(),
         note="Pairs without a visible keypoint come first.",

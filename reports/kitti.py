@@ -34,7 +34,7 @@ def precision_table(metrics: Mapping[str, float | None], settings: kitti.KittiSe
     columns = [(level, average) for average in kitti.AVERAGES for level in kitti.DIFFICULTIES]
     return Table(
         "Average precision, in percent",
-        ["Class", "Metric", "IoU", *(f"{level.title()} {average}" for level, average in columns)],
+        ["class", "metric", "IoU", *(f"{level.title()} {average}" for level, average in columns)],
         [
             [
                 name,

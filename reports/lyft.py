@@ -38,7 +38,7 @@ def class_table(by_class: Mapping[str, pl.DataFrame], metrics: Mapping[str, floa
     penalty = metrics["fps_penalty"]
     return Table(
         "Pixels by class",
-        ["Class", "Beta", "Precision", "Recall", "F", "Hit", "False", "Missed"],
+        ["class", "beta", "precision", "recall", "F", "found", "false positives", "missed"],
         rows,
         note="The score needs the frame rate: --set fps=NUMBER."
         if penalty is None

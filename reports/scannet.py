@@ -19,7 +19,7 @@ def class_table(
 ) -> Table:
     return Table(
         "Average precision by class",
-        ["Class", *(f"AP{ending}" for ending in AVERAGES), "Labels", "Predictions"],
+        ["class", *(f"AP{ending}" for ending in AVERAGES), "labels", "predictions"],
         [
             [
                 name,
@@ -61,7 +61,7 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
     )
     outcomes = Table(
         "Outcomes at IoU 0.5",
-        ["Class", "Found", "Missed", "False positives"],
+        ["class", "found", "missed", "false positives"],
         [
             [name, half.true_positives, result.labels - half.true_positives, half.false_positives]
             for name, result in scored.items()

@@ -19,7 +19,7 @@ def category_table(
     for name, result in results.items():
         part, iou = min(result.parts.items(), key=lambda item: item[1])
         rows.append((name, metrics[f"mIoU/{name}"], len(result.shapes), part, iou))
-    return Table("IoU by category", ["Category", "mIoU", "Shapes", "Worst part", "Its IoU"], rows)
+    return Table("IoU by category", ["category", "mIoU", "shapes", "worst part", "its IoU"], rows)
 
 
 def sections(results: Mapping[str, CategoryResult]) -> list[Section]:
@@ -53,7 +53,7 @@ def sections(results: Mapping[str, CategoryResult]) -> list[Section]:
     ]
     worst = Table(
         "The worst shapes",
-        ["Shape", "Category", "IoU"],
+        ["shape", "category", "IoU"],
         sorted(shapes, key=lambda row: (row[2], row[0]))[:_WORST_SHAPES],
     )
     return [Section("Parts", [parts]), Section("Shapes", [spread, worst])]

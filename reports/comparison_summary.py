@@ -79,7 +79,7 @@ def _tables(comparison: Comparison) -> list[Table]:
 
 
 def _labels(comparison: Comparison) -> list[str]:
-    if comparison.labels is None:
+    if comparison.labels is None or not tables.has_labels(comparison):
         return []
     lost = (comparison.labels["outcome"] == "lost").sum()
     return [f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."]

@@ -71,14 +71,23 @@ def subject_of(change: Change) -> str:
     return change.metric if change.slice is None else f"{change.metric} in {change.slice}"
 
 
+def has_labels(comparison: Comparison) -> bool:
+    """Without any, as for routes scored with no truth, "0 lost" would read as good news."""
+    movers = comparison.movers
+    return movers is not None and "labels" in movers.columns and bool(movers["labels"].sum())
+
+
 def movers_table(comparison: Comparison, most: int) -> Table:
-    if comparison.movers is None or comparison.movers.width == 1:
+    movers = comparison.movers
+    if movers is not None and not has_labels(comparison):
+        movers = movers.drop("labels", "lost", "gained", strict=False)
+    if movers is None or movers.width == 1:
         return Table("", [], [])
-    unit, *measures = comparison.movers.columns
+    unit, *measures = movers.columns
     moved = pl.any_horizontal(
         pl.col(name).abs() > ROUNDING for name in measures if name != "labels"
     )
-    rows = comparison.movers.filter(moved).head(most)
+    rows = movers.filter(moved).head(most)
     lead = next(iter(comparison.headline), "")
     return frame_table(
         f"The {unit}s that moved most",

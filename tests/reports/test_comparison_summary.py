@@ -1,0 +1,25 @@
+import polars as pl
+import pytest
+
+from highbeam.reports.comparison_summary import _labels
+from highbeam.reports.comparison_tables import movers_table
+
+
+class Compared:
+    """Two runs that differ on one route, which has so many labels. None is lost or gained."""
+
+    def __init__(self, labels):
+        self.headline = {"Driving Score": None}
+        self.labels = pl.DataFrame(schema={"outcome": pl.String})
+        self.movers = pl.DataFrame(
+            {"route": "1711", "influence": 0.5, "labels": labels, "lost": 0, "gained": 0}
+        )
+
+
+@pytest.mark.parametrize("labels", [0, 1])
+def test_labels_are_counted_only_where_there_are_some(labels):
+    comparison = Compared(labels)
+    table = movers_table(comparison, 5)
+    assert [row[0] for row in table.rows] == ["1711"]
+    assert ("lost" in table.columns) == bool(labels)
+    assert _labels(comparison) == ["Labels: 0 lost, 0 gained."] * labels

@@ -38,8 +38,16 @@ MAX_DEPTH = 100
 _SPACE = rb"[ \t\r\n]*+"
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _KEY = re.compile(_SPACE + b"(,?)" + _SPACE + b"(" + _STRING + b")" + _SPACE + b":" + _SPACE)
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOKEN = re.compile(b"(" + _STRING + b")(" + _SPACE + b":" + _SPACE + rb'(?=\{))?|[][{}"]')
+
+
+def loads_as_python(text: str, **options: Any) -> Any:
+    """Reads Python's bare NaN and Infinity. Half a surrogate pair is a `UnicodeEncodeError`."""
+    document = json.loads(text, **options)
+    if _SURROGATE.search(text):  # Python admits half a pair, which no table can hold.
+        json.dumps(document, ensure_ascii=False).encode()
+    return document
 
 
 class Member(NamedTuple):
@@ -67,12 +75,9 @@ class JsonFile:
         return InputError(f"{self.name} is not valid JSON near byte {offset:,}: {reason}.")
 
     def loads(self, text: bytes, offset: int, **options: Any) -> Any:
-        """Parses the text found at `offset` as Python does, with its bare NaN and Infinity."""
+        """Parses the text found at `offset`."""
         try:
-            document = json.loads(text.decode("utf-8-sig"), **options)
-            if _SURROGATE.search(text):  # Python admits half a pair, which no table can hold.
-                json.dumps(document, ensure_ascii=False).encode()
-            return document
+            return loads_as_python(text.decode("utf-8-sig"), **options)
         except json.JSONDecodeError as error:
             place = offset + len(text) - len(error.doc[error.pos :].encode())
             raise self.malformed(place, error.msg.removesuffix(" at")) from None

@@ -1,6 +1,5 @@
 """What CARLA's leaderboard evaluator and its agents write: route results and motion traces."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.metrics.driving.comfort import MIN_STEPS, Trace
+from highbeam.readers.json_members import loads_as_python
 from highbeam.schemas import bench2drive as protocol
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
@@ -184,9 +184,7 @@ def _row(record: _Record, file: str, row: int) -> tuple[Any, ...]:
 def _decode(text: str, shape: type[T], path: str) -> T:
     try:
         if "NaN" in text or "Infinity" in text:  # Python writes these, and only Python reads them.
-            document = json.loads(text)
-            json.dumps(document, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
-            return msgspec.convert(document, shape)
+            return msgspec.convert(loads_as_python(text), shape)
         return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not as the leaderboard writes it: {error}.") from None

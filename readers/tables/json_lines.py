@@ -1,6 +1,5 @@
 """Lines that each hold one JSON object."""
 
-import json
 from collections.abc import Sequence
 from itertools import chain
 from types import NoneType
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from highbeam.readers.json_members import loads_as_python
 from highbeam.readers.tables.columns import Column, Place, conform, locate
 from highbeam.readers.tables.pieces import Piece, as_text
 from highbeam.schemas.errors import InputError
@@ -46,7 +46,9 @@ def _decode(line: str, row: int, place: Place) -> dict[str, Any]:
         try:
             return _DECODER.decode(line)
         except msgspec.DecodeError:
-            value = json.loads(line)  # Slower, but it reads the bare NaN that Python writes.
+            value = loads_as_python(line)
+    except UnicodeEncodeError:
+        raise InputError(f"{place(row)} holds a broken \\u escape.") from None
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):
@@ -66,8 +68,4 @@ def _cells(column: Column, values: list[Any], place: Place) -> pl.Series:
         raise InputError(f"{place(row)}: {column.name} is a list or an object. Give one value.")
     if kinds != {str}:
         values = [None if value is None else str(value) for value in values]
-    try:
-        return pl.Series(column.name, values, pl.String)
-    except UnicodeEncodeError as error:
-        row = values.index(error.object)
-        raise InputError(f"{place(row)}: {column.name} holds a broken \\u escape.") from None
+    return pl.Series(column.name, values, pl.String)

@@ -83,6 +83,8 @@ def read_settings(model: type[S], path: str | None, overrides: Mapping[str, Any]
 def _parse(text: str, source: str) -> Any:
     try:
         return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{source} is not valid YAML or JSON: {reason}") from None
+    except LookupError:  # PyYAML trusts an explicit tag.
+        raise InputError(f"{source} has a value that does not fit its !! tag.") from None

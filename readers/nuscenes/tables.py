@@ -235,6 +235,8 @@ def _labels(
 
 
 def _require_distinct(tokens: pl.Series, path: str) -> None:
+    if (tokens == "").any():  # Every empty link would lead to that row.
+        raise InputError(f"{path} has a row with an empty token.")
     if tokens.n_unique() < len(tokens):
         repeated = tokens.filter(tokens.is_duplicated())[0]
         raise InputError(f"{path} lists the token {repeated} more than once.")

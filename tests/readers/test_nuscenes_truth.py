@@ -70,6 +70,7 @@ def test_what_only_slices_need_may_be_null(changed, read):
         ("sample_annotation", lambda rows: [], "has no annotation.*test split"),
         ("sample_annotation", lambda rows: [*rows, rows[0]], "lists the token .* more than once"),
         ("sample", lambda rows: [*rows, rows[0]], "lists the token .* more than once"),
+        ("sample_annotation", lambda rows: [rows[0] | {"token": ""}], "has a row with an empty"),
         ("sample", lambda rows: rows[1:], "lacks the token .* which another table refers to"),
         ("sample", lambda rows: [rows[0] | {"timestamp": "nan"}], "has no finite timestamp"),
         ("scene", lambda rows: [rows[0] | {"name": "\ud800"}], "is not valid JSON.*surrogate"),

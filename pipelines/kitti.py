@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from highbeam.metrics.kitti import checks, curves, matching, roles
 from highbeam.readers.kitti.frames import plan_frames, read_frames
+from highbeam.readers.splits import paths_with_split
 from highbeam.reports.kitti import HEADLINE, curve_files, curve_sections, precision_table
-from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals, given_paths
+from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals
 from highbeam.schemas.kitti import METRIC_NAMES, KittiSettings
 
 
@@ -27,7 +28,7 @@ BENCHMARK = Benchmark(
     name="kitti",
     title="KITTI object detection",
     settings=KittiSettings,
-    sources=lambda job: given_paths(job) | ({"split": [job.split]} if job.split else {}),
+    sources=paths_with_split,
     plan=plan_frames,
     read=read_frames,
     steps={

@@ -74,20 +74,20 @@ COLUMN_COUNT = Check(
     "lines have a missing or an extra column",
     f"A label is `type {' '.join(LABEL_NUMBERS)}`, and a result ends with `score`.",
 )
-FINITE_NUMBERS = Check(
-    "finite_numbers",
+NOT_FINITE = Check(
+    "not_finite",
     "error",
     "lines hold a value that is not a finite number",
     "Write numbers with a decimal point, without NaN or infinity, and no header line.",
 )
-POSITIVE_SIZES = Check(
-    "positive_sizes",
+SIZE_NOT_POSITIVE = Check(
+    "size_not_positive",
     "error",
     "objects have a size of zero or less",
     "h, w and l are full sizes in metres. For an object with no 3D box, set x, y and z to -1000.",
 )
 KNOWN_TYPES = Check(
-    "unknown_types",
+    "unknown_class",
     "warning",
     "objects have a type that KITTI does not know, and are not scored",
     f"The types are {', '.join(TYPES)}, in any letter case.",

@@ -37,7 +37,7 @@ def _check_lines(lines: pl.DataFrame, size_order: Check) -> Iterator[Finding]:
     objects, sizes = lines.filter(_TYPE.ne(kitti.DONT_CARE)), _show("h", "w", "l")
     flat = (HAS_BOX["bev"] & (_W.le(0) | _L.le(0))) | (HAS_BOX["3d"] & _H.le(0))
     empty = (pl.col("x2") <= pl.col("x1")) | (pl.col("y2") <= pl.col("y1"))
-    yield kitti.POSITIVE_SIZES.test(objects, flat, sizes)
+    yield kitti.SIZE_NOT_POSITIVE.test(objects, flat, sizes)
     yield kitti.KNOWN_TYPES.test(objects, ~_TYPE.is_in(kitti.TYPES), _show())
     yield kitti.IMAGE_BOXES.test(objects, empty, _show(*kitti.IMAGE_BOX))
     scored = objects.filter(_TYPE.is_in(kitti.CLASSES), HAS_BOX["3d"])

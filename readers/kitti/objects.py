@@ -57,7 +57,7 @@ def read_objects(
     offenders = np.flatnonzero(unusable.any(axis=1)).tolist()
     return objects, [
         kitti.COLUMN_COUNT.found(miscounted, examined=len(places) + len(miscounted)),
-        kitti.FINITE_NUMBERS.found(map(describe, offenders), examined=len(places)),
+        kitti.NOT_FINITE.found(map(describe, offenders), examined=len(places)),
     ]
 
 

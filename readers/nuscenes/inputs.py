@@ -17,6 +17,7 @@ from highbeam.readers.nuscenes.tables import survey_tables
 from highbeam.readers.nuscenes.tags import tag_samples
 from highbeam.readers.nuscenes.truth import LabelStore, Truth
 from highbeam.readers.nuscenes.versions import TABLES, find_version, table_path
+from highbeam.readers.splits import paths_with_split
 from highbeam.readers.tables import is_table
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
@@ -45,9 +46,7 @@ def truth_files(path: str, split: str | None) -> list[str]:
 
 
 def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
-    found = {"truth": truth_files(job.required_truth, job.split), "predictions": [job.predictions]}
-    if job.split and files.is_file(job.split):
-        found["split"] = [job.split]
+    found = paths_with_split(job) | {"truth": truth_files(job.required_truth, job.split)}
     if job.settings.sample_tags:
         found["sample_tags"] = [job.settings.sample_tags]
     return found

@@ -108,9 +108,9 @@ def test_no_detections_give_null_metrics(score, labels):
 @pytest.mark.parametrize(
     ("result", "check", "shown"),
     [
-        (line(w=0, score=1), "positive_sizes", "Car h=1.5 w=0.0 l=4.0"),
+        (line(w=0, score=1), "size_not_positive", "Car h=1.5 w=0.0 l=4.0"),
         (line(h=4, w=1.5, l=1.6, score=1), "size_order", "Car h=4.0 w=1.5 l=1.6"),
-        (line("Bus", score=1), "unknown_types", "Bus"),
+        (line("Bus", score=1), "unknown_class", "Bus"),
         (line(x2=100, score=1), "empty_image_boxes", "Car x1=100.0 y1=100.0 x2=100.0 y2=200.0"),
         (line(y1=0.1, y2=0.2, score=1), "small_detections", "Car y1=0.1 y2=0.2"),
     ],
@@ -118,6 +118,12 @@ def test_no_detections_give_null_metrics(score, labels):
 def test_a_doubtful_object_is_named_by_file_and_line(score, tmp_path, result, check, shown):
     failed = score([line()], ["", result]).failed
     assert failed[check] == (f"{tmp_path}/results/000000.txt, line 2: {shown}",)
+
+
+def test_a_split_must_be_a_file(tmp_path):
+    inputs = write_frames(tmp_path, [[line()]], [[]])
+    with pytest.raises(highbeam.InputError, match="Give a file with a sample's id a line"):
+        highbeam.evaluate("kitti", **inputs, split="val", output=tmp_path / "run")
 
 
 def test_results_do_not_depend_on_the_shards_and_lead_back_to_their_lines(tmp_path):

@@ -77,6 +77,8 @@ def _samples(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | 
 
 
 def _truth(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
+    if ("truth" in baseline.manifest.inputs) != ("truth" in candidate.manifest.inputs):
+        return "only one was evaluated with --truth. Give it to both, or to neither."
     before, after = (_truth_digests(benchmark, run) for run in (baseline, candidate))
     if samples := {sample for sample, _ in before ^ after}:
         place = "" if samples == {""} else f" in {_count(samples)}"

@@ -52,6 +52,9 @@ def subtract(
             pl.when(redefined).then(pl.lit(_OTHER_LABELS)),
             "note",
             "note_before",
+            pl.when(pl.coalesce("baseline", "candidate").is_null()).then(
+                pl.lit("neither run has a value")
+            ),
             pl.when(pl.col("candidate").is_null()).then(pl.lit("the candidate has no value")),
             pl.when(pl.col("baseline").is_null()).then(pl.lit("the baseline has no value")),
         ),

@@ -33,7 +33,7 @@ class FrameReader(Inspection):
         predicted = self._masks(frame.prediction) if frame.prediction else []
         if truth is None or predicted is None:
             return None
-        shape, expected = truth[0].values.shape, f"{truth[0].source} {_size(truth[0])}"
+        shape, expected = truth[0].values.shape, f"{truth[0].source} is {_size(truth[0])}"
         fits = [
             self.passes(
                 lyft.WRONG_SIZE,

@@ -240,6 +240,16 @@ def test_differing_records_end_the_command_with_status_3(command, tmp_path):
     assert "repeated_routes=first" in ended.stderr
 
 
+def test_a_run_with_truth_is_not_compared_with_one_without(real, tmp_path, command):
+    for name, truth in {"with": real / "routes_bench2drive220.csv", "without": None}.items():
+        highbeam.evaluate(
+            "bench2drive", truth=truth, predictions=real / "VAD", output=tmp_path / name
+        )
+    ended = command("compare", tmp_path / "with", tmp_path / "without", "--output", tmp_path / "c")
+    assert ended.status == 2
+    assert "only one was evaluated with --truth" in ended.stderr
+
+
 @pytest.mark.parametrize(
     "truth", [None, pytest.param("routes_bench2drive220.csv", marks=pytest.mark.slow)]
 )
@@ -258,6 +268,8 @@ def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
     changes = pl.read_parquet(tmp_path / "out" / "changes.parquet")
     [change] = changes.filter(pl.col("slice").is_null(), metric="driving_score").to_dicts()
     assert change["change"] == pytest.approx(76.322753 - 42.350736)
+    comfort = changes.filter(pl.col("slice").is_null(), metric="comfort")
+    assert comfort["note"].item() == "neither run has a value"
     before, after = (
         dict(highbeam.load_run(tmp_path / model).matches().select("sample", "score").rows())
         for model in ("VAD", "ORION")

@@ -5,6 +5,7 @@ Whole processes are timed, with default settings, checks and outputs. Run nothin
 
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -118,7 +119,7 @@ def main(
         markdown(["Case", "Wall time", "Peak memory", "Against the devkit", "Of `json.load`"], rows)
     )
 
-    stages = [run.manifest.worker_seconds for run in runs.values()]
+    stages = [defaultdict(float, run.manifest.worker_seconds) for run in runs.values()]
     shown = [stage for stage in stages[0] if max(each[stage] for each in stages) >= 0.05]
     print()
     print(

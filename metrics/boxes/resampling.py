@@ -4,8 +4,8 @@ from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
+import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from highbeam.metrics.boxes.precision import counted_labels, rank_predictions
 from highbeam.metrics.pairs import Indices
@@ -87,7 +87,7 @@ def _average_precision(
         return np.zeros(len(weights))
     hit_scenes, false_scenes = scenes[ranks], scenes[~hits]
     ends = np.append(0, ranks - np.arange(len(ranks)))
-    since_last_hit = csr_array(
+    since_last_hit = scipy.sparse.csr_array(
         (np.ones(ends[-1]), false_scenes[: ends[-1]], ends), shape=(len(ranks), weights.shape[1])
     )
     aps, step = [], max(_CELLS_AT_ONCE // len(ranks), 1)

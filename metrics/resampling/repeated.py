@@ -8,8 +8,8 @@ blocks, and only the blocks that are asked about are stepped through. An item's 
 from math import isqrt
 
 import numpy as np
+import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from highbeam.metrics.pairs import Indices
 from highbeam.schemas.pairing import Weights
@@ -72,7 +72,10 @@ class RepeatedList:
         ends = np.append(0, within.cumsum())
         items = np.arange(ends[-1]) + np.repeat(item - ends[1:], within)
         copies = self._copies(np.repeat(replicate * self._stride, within), items)
-        rest = csr_array((copies, items, ends), shape=(len(item), len(self._units))) @ values.T
+        rest = (
+            scipy.sparse.csr_array((copies, items, ends), shape=(len(item), len(self._units)))
+            @ values.T
+        )
         edge = block + replicate * (len(self._units) // size + 1)
         at_edges = [(self._weights @ self._by_unit(row, size).T).take(edge) for row in values]
         return np.asarray(at_edges + rest.T)

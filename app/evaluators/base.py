@@ -60,8 +60,10 @@ def require_keys(
         raise InputError(f"{side} lacks the key {absent[0]!r}.")
 
 
-def as_array(name: str, values: ArrayLike, kind: type, shape: Sequence[int | None]) -> NDArray[Any]:
-    """A copy of `values` as float64, int64 or bool. None in `shape` allows any length."""
+def as_array(
+    name: str, values: ArrayLike, kind: type, shape: Sequence[int | None], *, copy: bool = True
+) -> NDArray[Any]:
+    """`values` as float64, int64 or bool. None in `shape` allows any length."""
     kinds, described = _KINDS[kind]
     try:
         array = np.asarray(values)
@@ -76,7 +78,7 @@ def as_array(name: str, values: ArrayLike, kind: type, shape: Sequence[int | Non
     ):
         wanted = ", ".join("N" if size is None else str(size) for size in shape)
         raise InputError(f"{name} must have shape ({wanted}), not {array.shape}.")
-    return array.astype(kind)
+    return array.astype(kind, copy=copy)
 
 
 def refuse_blocked(findings: Iterable[Finding]) -> None:

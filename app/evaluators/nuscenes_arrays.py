@@ -44,6 +44,7 @@ class PackedBoxes:
                 values,
                 _KINDS[key],
                 [count, len(_COLUMNS[key])] if key in _COLUMNS else [count],
+                copy=False,  # `table` copies the rows that it takes.
             )
             for key, values in arrays.items()
         }

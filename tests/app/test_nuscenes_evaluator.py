@@ -66,6 +66,20 @@ def test_equal_scores_are_ordered_by_arrival_with_the_later_first():
     assert aps[1] < 0.25
 
 
+def test_a_loop_may_reuse_its_buffers_after_an_update():
+    found, true = (
+        {key: np.array(values) for key, values in side.items()}
+        for side in (cars(0.0, 9.0, scores=[0.9, 0.4]), cars(0.0))
+    )
+    evaluator = NuScenesEvaluator()
+    evaluator.update(found, true)
+    before = evaluator.compute()
+    for values in (*found.values(), *true.values()):
+        values[:] = values[::-1] + 1
+    assert before["map_car"] > 0.98
+    assert evaluator.compute() == before
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

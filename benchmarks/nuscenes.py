@@ -4,6 +4,7 @@ Whole processes are timed, with default settings, checks and outputs. Run nothin
 """
 
 import json
+import shutil
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -23,17 +24,21 @@ RUNS = WORK / "benchmark"
 TOLERANCE = 1e-9
 
 
-def typical(command: list[object], repeats: int) -> Measured:
-    """The median time and the highest memory."""
-    runs = [measure(command) for _ in range(repeats)]
+def typical(command: list[object], repeats: int, output: Path | None = None) -> Measured:
+    """The median time and the highest memory. Each run starts without its `output`."""
+    runs = []
+    for _ in range(repeats):
+        if output:
+            shutil.rmtree(output, ignore_errors=True)
+        runs.append(measure(command))
     seconds, peak = median(run.seconds for run in runs), max(run.peak_bytes for run in runs)
     return Measured(seconds, peak, runs[-1].stdout)
 
 
 def evaluate(name: str, truth: Path, split: str, predictions: Path, repeats: int) -> Measured:
     inputs = ["--truth", truth, "--split", split, "--predictions", predictions]
-    command = [*HIGHBEAM, "evaluate", "nuscenes", *inputs, "--output", RUNS / name, "--overwrite"]
-    return typical(command, repeats)
+    command = [*HIGHBEAM, "evaluate", "nuscenes", *inputs, "--output", RUNS / name]
+    return typical(command, repeats, RUNS / name)
 
 
 def require_agreement(what: str, difference: float) -> None:

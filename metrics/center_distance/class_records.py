@@ -16,7 +16,7 @@ from highbeam.metrics.center_distance.ranking import (
 )
 from highbeam.metrics.pairs import Indices
 from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
 
 _OF_LABELS = (
     *("position", "row", "range_m", "visibility", "points", *COMPARED),
@@ -63,4 +63,4 @@ def load_class(
         )
         for threshold, hits in zip(settings.dist_ths, ranking.hits, strict=True)
     ]
-    return ClassRecords(predictions, labels, ranking, taken)
+    return ClassRecords(predictions.drop(ERRORS), labels, ranking, taken)

@@ -26,13 +26,19 @@ class Ranking:
     labels: int
 
 
-def in_rank_order(predictions: pl.DataFrame) -> pl.DataFrame:
+def in_rank_order(records: pl.LazyFrame) -> pl.DataFrame:
     """By descending score. On equal scores the later box goes first, as in the devkit.
 
     Later is by the sample's position, and then by the box's own. Half-precision scores tie so
     often that this moves mAP in the fourth digit.
     """
-    scores, positions, rows = (predictions[name].to_numpy() for name in RANK_ORDER)
+    table = records.collect()
+    order = _best_first(*(table[name].to_numpy() for name in RANK_ORDER))
+    # Column by column, since a second copy of the largest class would set a run's peak memory.
+    return pl.DataFrame([table.drop_in_place(name).rechunk()[order] for name in table.columns])
+
+
+def _best_first(scores: Floats, positions: Indices, rows: Indices) -> Indices:
     as_given = np.lexsort((rows, positions))
     # A stable sort of floats takes five times as long as these two unstable ones. The second
     # puts each run of equal scores back in the given order.
@@ -40,7 +46,7 @@ def in_rank_order(predictions: pl.DataFrame) -> pl.DataFrame:
     by_score = np.argsort(scores)
     runs = np.cumsum(np.diff(scores[by_score], prepend=-np.inf) != 0)
     rising: Indices = np.sort(runs * len(scores) + by_score) - runs * len(scores)
-    return predictions[as_given.take(rising[::-1])]
+    return as_given.take(rising[::-1])
 
 
 def rank_predictions(
@@ -48,7 +54,7 @@ def rank_predictions(
 ) -> pl.DataFrame:
     """The predictions in rank order, with the columns that a `Ranking` needs and `extra`."""
     columns = [*RANK_ORDER, *map(match_column, settings.dist_ths), *ERRORS, *extra]
-    return in_rank_order(records.filter(kind="prediction").select(columns).collect().rechunk())
+    return in_rank_order(records.filter(kind="prediction").select(columns))
 
 
 def to_ranking(ranked: pl.DataFrame, labels: int, settings: NuScenesSettings) -> Ranking:

@@ -69,11 +69,8 @@ def _error_curves(
 ) -> Iterator[Floats]:
     """The records store the errors at `dist_th_tp` alone, but the devkit's details have all."""
     columns = [match_column(threshold) for threshold in settings.dist_ths]
-    matched = in_rank_order(
-        records.filter(pl.any_horizontal(pl.col(columns).is_not_null()), kind="prediction")
-        .select(*RANK_ORDER, *columns, *COMPARED)
-        .collect()
-    )
+    ever_hit = records.filter(pl.any_horizontal(pl.col(columns).is_not_null()), kind="prediction")
+    matched = in_rank_order(ever_hit.select(*RANK_ORDER, *columns, *COMPARED))
     labels = loaded.labels.select(COMPARED)
     for column, taken, curve in zip(columns, loaded.taken, curves.by_threshold, strict=True):
         hits = matched.drop_nulls(column)

@@ -56,6 +56,8 @@ def main() -> None:
     debug = bool(os.environ.get("HIGHBEAM_DEBUG"))
     logging.basicConfig(level=logging.INFO, handlers=None if debug else [logging.NullHandler()])
     logging.captureWarnings(True)
+    # A step that comes back from NumPy waits this long for a thread that is running Python.
+    sys.setswitchinterval(0.0005)
     if not debug:  # Beam's threads each print a traceback when they lose their worker.
         threading.excepthook = lambda _: None
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may not fit the locale.

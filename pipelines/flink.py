@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from highbeam.pipelines.imports import import_beam
 from highbeam.pipelines.options import Options, new_pipeline, require, value_of
+from highbeam.pipelines.quiet import import_beam
 from highbeam.schemas.errors import InputError, RunError
 
 _SECONDS_TO_ANSWER = 10
@@ -129,14 +129,14 @@ def _accepted(cluster: _Cluster, name: str, result: Any) -> bool:
 @contextmanager
 def _flink_runner() -> Iterator[Any]:
     """Beam's runner, with a job server that ends with the block and not with the interpreter."""
-    import_beam()
     from apache_beam.runners.portability import flink_runner
 
-    servers = []
+    started = []
 
     class JobServer(flink_runner.FlinkJarJobServer):
         def subprocess_cmd_and_endpoint(self) -> tuple[list[str], str]:
             command, endpoint = super().subprocess_cmd_and_endpoint()
+            started.append(self)
             # Where Linux can see to it, the server also ends with a launcher that is killed.
             tether = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
             return [*tether, *command], endpoint
@@ -148,21 +148,19 @@ def _flink_runner() -> Iterator[Any]:
                 return super().default_job_server(options)
             if not shutil.which(java := chosen["job_server_java_launcher"]):
                 raise InputError(f"Submitting to Flink needs Java, and {java!r} was not found.")
-            servers.append(server := JobServer(options))
-            _fetch_jar(server)
+            _fetch_jar(server := JobServer(options), chosen["jar_cache_dir"])
             return server
 
     try:
         yield FlinkRunner()
     finally:
-        for server in servers:
-            if server._server:
-                server.stop()
+        for server in started:
+            server.stop()
 
 
-def _fetch_jar(server: Any) -> None:
+def _fetch_jar(server: Any, cache: str | None) -> None:
     try:
-        server.local_jar(server.path_to_jar(), server._jar_cache_dir)
+        server.local_jar(server.path_to_jar(), cache)
     except (OSError, RuntimeError) as error:
         raise RunError(
             f"Cannot get Beam's job server for Flink: {error}. "

@@ -66,14 +66,13 @@ def launch(
     """
     with _explaining_failures(runner):
         if runner.dry_run:
-            runner.run(partial(build, {}), input_bytes=0)
+            runner.run(partial(build, {}))
             raise Submitted("The job was built. This was a dry run, so nothing was submitted.")
         runner.require_visible([staging.output, *chain(*sources.values())])
         stamps = fingerprints.stamps(sources, staging.output)
-        size = sum(file.size for file in fingerprints.input_files(list(stamps), staging.output))
         with staging.claim(overwrite=overwrite), _discarding(staging):
             with _blaming_changes(stamps, staging):
-                _run(partial(runner.run, partial(build, stamps), input_bytes=size), staging)
+                _run(partial(runner.run, partial(build, stamps)), staging)
             if not runner.waits:
                 manifest = files.join(staging.output, staging.manifest)
                 raise Submitted(

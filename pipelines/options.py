@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
-from highbeam.pipelines.imports import import_beam
+from highbeam.pipelines.beam_internals import declared_options
+from highbeam.pipelines.quiet import import_beam
 from highbeam.readers.configuration import read_mapping
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
@@ -43,11 +44,10 @@ def read_options(config: str | None, flags: Sequence[str]) -> Options:
     }
     given = _parse(flags)
     if {*written, *given} <= {"runner"}:
-        # The local engine starts its workers first, and only then spends seconds on Beam's import.
-        return written | given
+        return written | given  # A mistyped path is then refused without waiting for Beam's import.
     if value_of(given, "environment_type") not in (None, value_of(written, "environment_type")):
         written.pop("environment_config", None)  # It describes an environment of the other type.
-    actions = _beam_actions()
+    actions = declared_options(_job_server_options)
     merged = _check(written, actions, source) | _check(given, actions, _FLAGS)
     return {name: values for name, values in merged.values() if values}
 
@@ -123,16 +123,11 @@ def _parse(flags: Sequence[str]) -> Options:
     return options
 
 
-def _beam_actions() -> dict[str, argparse.Action]:
-    module = import_beam().options.pipeline_options
-    parser = module._BeamArgumentParser(add_help=False, conflict_handler="resolve")
+def _job_server_options(parser: argparse.ArgumentParser) -> None:
     for name, kind in _JOB_SERVER_OPTIONS.items():
         parser.add_argument(f"--{name}", type=kind)
     for name in _JOB_SERVER_SWITCHES:
         parser.add_argument(f"--{name}", action="store_true")
-    for group in module.PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    return {flag[2:]: action for action in parser._actions for flag in action.option_strings}
 
 
 def _check(

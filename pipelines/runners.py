@@ -3,10 +3,11 @@
 import socket
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from highbeam.pipelines import dataflow, flink
-from highbeam.pipelines.imports import import_beam
+from highbeam.pipelines.beam_internals import build_without_ipython
 from highbeam.pipelines.local import run_locally
 from highbeam.pipelines.options import (
     Options,
@@ -16,6 +17,7 @@ from highbeam.pipelines.options import (
     secrets,
     value_of,
 )
+from highbeam.pipelines.quiet import import_beam, quiet_libraries
 from highbeam.schemas.errors import InputError, RunError, suggest
 from highbeam.storage import buckets
 
@@ -53,10 +55,14 @@ class Runner:
         if self.name == "dataflow":
             dataflow.require_buckets(paths)
 
-    def run(self, build: Callable[[Any], None], *, input_bytes: int) -> None:
+    def run(self, build: Callable[[Any], None]) -> None:
         """Builds a pipeline with `build` and runs it."""
+        with quiet_libraries():
+            self._run(partial(build_without_ipython, build))
+
+    def _run(self, build: Callable[[Any], None]) -> None:
         if self.local:
-            run_locally(build, as_flags(self.options), input_bytes=input_bytes)
+            run_locally(build, as_flags(self.options))
             return
         _require_job_server(value_of(self.options, "job_endpoint"))
         if self.name == "flink":

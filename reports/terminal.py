@@ -37,7 +37,7 @@ def format_table(table: Table) -> str:
     for row in table.rows:
         grid.add_row(*(rich.text.Text(format_cell(cell, table.decimals)) for cell in row))
     page = io.StringIO()
-    rich.console.Console(file=page, width=1000, color_system=None).print(grid)
+    rich.console.Console(file=page, width=1000, color_system=None, force_jupyter=False).print(grid)
     lines = [printable(table.title), *page.getvalue().splitlines(), printable(table.note)]
     return "\n".join(line.rstrip() for line in lines if line.strip())
 

@@ -3,10 +3,8 @@
 # Beam's local engine. DirectRunner means the same here.
 runner: FnApiRunner
 
-# highbeam picks the number of worker processes from the cores and the size of the inputs.
-# To choose it yourself:
+# The run is one process, with a thread for each core that it may use. To use fewer:
 # direct_num_workers: 4
-# direct_running_mode: multi_processing
 
 # For an S3-compatible server. Credentials belong in the environment.
 # s3_endpoint_url: http://localhost:8333

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from highbeam.schemas.checks import Finding, Verdict, pool
 from highbeam.transforms import expectations
-from highbeam.transforms.expectations_server import validate
 
 
 def judge(findings: Sequence[Finding]) -> list[Verdict]:
@@ -19,6 +18,7 @@ def judge(findings: Sequence[Finding]) -> list[Verdict]:
         )
         for number, total in enumerate(totals)
     ]
+    outcomes = expectations.validate(columns)
     return [
         Verdict(
             name=total.check.name,
@@ -33,5 +33,5 @@ def judge(findings: Sequence[Finding]) -> list[Verdict]:
             examples=total.examples,
             expectation=expectations.EXPECTATION,
         )
-        for total, column, passed in zip(totals, columns, validate(columns), strict=True)
+        for total, column, passed in zip(totals, columns, outcomes, strict=True)
     ]

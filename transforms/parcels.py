@@ -14,6 +14,7 @@ import cloudpickle
 
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets
+from highbeam.transforms.stopping import Gate
 
 _STATE = -1
 
@@ -51,14 +52,15 @@ class Apply(beam.PTransform):
         self._function = function
 
     def expand(self, parcels: Any) -> Any:
-        name, function = self.label, self._function
+        name, function, gate = self.label, self._function, Gate.of(parcels.pipeline)
 
         def apply(parcel: Parcel) -> Parcel:
             if isinstance(parcel.value, InputError):
                 return parcel
             started = time.perf_counter()
             try:
-                value = function(parcel.value)
+                with gate.passing():
+                    value = function(parcel.value)
             except InputError as error:
                 value = error
             except FileNotFoundError as error:

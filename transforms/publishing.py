@@ -22,6 +22,7 @@ from highbeam.storage.staging import Staging
 from highbeam.transforms.checking import judge
 from highbeam.transforms.parcels import Apply, Parcel
 from highbeam.transforms.state import Evaluation, State
+from highbeam.transforms.stopping import Gate
 
 OUTCOME = "outcome.json"
 
@@ -44,9 +45,15 @@ class Conclude(beam.PTransform):
         self._staging, self._conclude = staging, conclude
 
     def expand(self, last: Any) -> Any:
-        return last | beam.Map(
-            buckets.configured(partial(_conclude, self._staging, self._conclude))
-        )
+        conclude = partial(_conclude, self._staging, self._conclude)
+        gate = Gate.of(last.pipeline)
+
+        def undisturbed(parcel: Parcel) -> None:
+            """A launcher that cleared up in the middle of this could lose the earlier result."""
+            with gate.passing(must_finish=True):
+                conclude(parcel)
+
+        return last | beam.Map(buckets.configured(undisturbed))
 
 
 class CheckAndPublish(beam.PTransform):

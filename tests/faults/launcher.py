@@ -5,18 +5,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import psutil
 
 from tests.conftest import Ended
 
 PATIENCE_S = 180
 """Only a hang takes this long."""
-
-WORKERS = ("--", "--direct_num_workers=2")
 
 STARTING = r"import highbeam\.pipelines\.graph"
 READING = r"open .*/(candidate|sample_annotation)\.json"
@@ -28,14 +24,12 @@ MOVING_IN = r"os\.rename .*/output/samples\.parquet"
 
 class Launcher:
     def __init__(self, process, folder):
-        self.process, self._folder, self.children = process, folder, []
+        self.process, self._folder = process, folder
 
     def wait_for_the_moment(self):
         paused = self._folder / "paused"
         wait_until(lambda: paused.is_symlink() or self.process.poll() is not None)
         assert paused.is_symlink(), self.process.communicate()
-        self.children = psutil.Process(self.process.pid).children(recursive=True)
-        self.paused = psutil.Process(int(os.readlink(paused)))
 
     def resume(self):
         (self._folder / "resume").touch()
@@ -45,9 +39,7 @@ class Launcher:
         os.killpg(self.process.pid, signal.SIGINT)
 
     def end(self):
-        """Waits until the command and every process that it had started are gone."""
         output = self.process.communicate(timeout=PATIENCE_S)
-        wait_until(lambda: not any(map(alive, self.children)))
         return Ended(self.process.returncode, *output)
 
 
@@ -71,15 +63,7 @@ def launched(*arguments, until):
                 launcher.wait_for_the_moment()
                 yield launcher
             finally:
-                for each in (process, *launcher.children):
-                    with suppress(psutil.NoSuchProcess):
-                        each.kill()
-
-
-def alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+                process.kill()
 
 
 def wait_until(condition):

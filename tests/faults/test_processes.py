@@ -1,4 +1,4 @@
-"""Faults that strike a real launcher and its workers."""
+"""Faults that strike a real launcher."""
 
 import resource
 import shutil
@@ -7,29 +7,24 @@ import signal
 import pytest
 
 from tests.faults import launcher as at
-from tests.faults.launcher import WORKERS, launched
+from tests.faults.launcher import launched
 
 pytestmark = pytest.mark.slow
 
-HERE_OR_ON_WORKERS = pytest.mark.parametrize("flags", [(), WORKERS], ids=["here", "workers"])
-
 
 @pytest.mark.parametrize(
-    ("moment", "flags", "survivor"),
+    ("moment", "survivor"),
     [
-        (at.STARTING, WORKERS, "baseline"),
-        (at.READING, (), "baseline"),
-        (at.MATCHING, WORKERS, "baseline"),
-        (at.COMMITTING, (), "baseline"),
-        (at.MOVING_IN, WORKERS, "candidate"),
+        (at.STARTING, "baseline"),
+        (at.READING, "baseline"),
+        (at.MATCHING, "baseline"),
+        (at.COMMITTING, "baseline"),
+        (at.MOVING_IN, "candidate"),
     ],
     ids=["starting", "reading", "matching", "committing", "moving in"],
 )
-def test_a_killed_launcher_leaves_a_whole_run_and_no_process(
-    rerun, command, moment, flags, survivor
-):
-    with launched(*rerun.arguments(), *flags, until=moment) as run:
-        assert run.children
+def test_a_killed_launcher_leaves_a_whole_run(rerun, command, moment, survivor):
+    with launched(*rerun.arguments(), until=moment) as run:
         run.process.kill()
         run.end()
 
@@ -38,36 +33,9 @@ def test_a_killed_launcher_leaves_a_whole_run_and_no_process(
     assert (rerun.holds(), rerun.tidy) == ("candidate", True)
 
 
-@pytest.mark.parametrize("victim", ["a worker", "the workers' parent"])
-def test_a_dead_worker_fails_the_run(rerun, command, victim):
-    with launched(*rerun.arguments(), *WORKERS, until=at.MATCHING) as run:
-        (run.paused if victim == "a worker" else run.paused.parent()).kill()
-        ended = run.end()
-
-    assert (ended.status, ended.stdout) == (1, "")
-    assert "A worker process died" in ended.stderr.splitlines()[-1]
-    assert "Traceback" not in ended.stderr
-    assert (rerun.holds(), rerun.tidy) == ("baseline", True)
-    assert command(*rerun.arguments()).status == 0
-
-
-def test_a_run_does_without_the_process_that_warms_up_its_checks(rerun):
-    with launched(*rerun.arguments(), until=at.MATCHING) as run:
-        (warming_up,) = run.children
-        warming_up.kill()
-        run.resume()
-        assert run.end().status == 0
-
-    assert rerun.holds() == "candidate"
-
-
-@pytest.mark.parametrize(
-    ("moment", "flags"),
-    [(at.STARTING, WORKERS), (at.MATCHING, ()), (at.MATCHING, WORKERS)],
-    ids=["starting", "here", "workers"],
-)
-def test_ctrl_c_stops_the_run_and_clears_up(rerun, moment, flags):
-    with launched(*rerun.arguments(), *flags, until=moment) as run:
+@pytest.mark.parametrize("moment", [at.STARTING, at.MATCHING], ids=["starting", "matching"])
+def test_ctrl_c_stops_the_run_and_clears_up_though_a_step_never_returns(rerun, moment):
+    with launched(*rerun.arguments(), until=moment) as run:
         run.press_ctrl_c()
         ended = run.end()
 
@@ -75,6 +43,15 @@ def test_ctrl_c_stops_the_run_and_clears_up(rerun, moment, flags):
     assert ended.stderr.endswith("highbeam: Interrupted.\n")
     assert "Traceback" not in ended.stderr
     assert (rerun.holds(), rerun.tidy) == ("baseline", True)
+
+
+def test_ctrl_c_lets_a_run_that_is_being_published_end_whole(rerun):
+    with launched(*rerun.arguments(), until=at.COMMITTING) as run:
+        run.press_ctrl_c()
+        run.resume()
+        run.end()
+
+    assert (rerun.holds(), rerun.tidy) == ("candidate", True)
 
 
 def test_a_schedulers_sigterm_clears_up_too(rerun):
@@ -85,11 +62,9 @@ def test_a_schedulers_sigterm_clears_up_too(rerun):
     assert (rerun.holds(), rerun.tidy) == ("baseline", True)
 
 
-@HERE_OR_ON_WORKERS
-def test_a_write_that_the_system_refuses_fails_the_run(rerun, flags):
-    with launched(*rerun.arguments(), *flags, until=at.MATCHING) as run:
-        for process in {run.paused, *run.children}:
-            process.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+def test_a_write_that_the_system_refuses_fails_the_run(rerun):
+    with launched(*rerun.arguments(), until=at.MATCHING) as run:
+        resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (1000, 1000))
         run.resume()
         ended = run.end()
 
@@ -101,7 +76,7 @@ def test_a_write_that_the_system_refuses_fails_the_run(rerun, flags):
 
 
 def test_a_second_run_on_a_folder_is_refused_and_leaves_the_first_alone(rerun, command):
-    with launched(*rerun.arguments(), *WORKERS, until=at.REPORTING) as first:
+    with launched(*rerun.arguments(), until=at.REPORTING) as first:
         second = command(*rerun.arguments())
         assert rerun.holds() == "baseline"
         first.resume()

@@ -1,7 +1,7 @@
-"""Holds a process of a run still at a chosen moment, so that no fault depends on timing.
+"""Holds a thread of a run still at a chosen moment, so that no fault depends on timing.
 
-Python loads this into every process that has its folder on the import path. The first process whose
-audit event matches `PAUSE_AT` writes its id to `paused` in `PAUSE_FOLDER`, and waits for `resume`.
+Python loads this into every process that has its folder on the import path. The first thread whose
+audit event matches `PAUSE_AT` makes the link `paused` in `PAUSE_FOLDER`, and waits for `resume`.
 """
 
 import os

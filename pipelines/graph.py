@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from highbeam.schemas.survey import Pending, together
-from highbeam.storage.fingerprints import fingerprint
+from highbeam.storage.fingerprints import fingerprint_job
 from highbeam.transforms.combining import CombineClasses
 from highbeam.transforms.matching import MatchShards
 from highbeam.transforms.planning import RunSurveys
@@ -24,9 +24,9 @@ def build_evaluation(evaluation: Evaluation, pipeline: Any) -> None:
 
 def _plan(evaluation: Evaluation) -> Pending[State]:
     benchmark, job = evaluation.benchmark, evaluation.job
-    sources = {} if evaluation.checks_only else benchmark.sources(job)
+    output = evaluation.staging.output
     return together(
         benchmark.plan(job),
-        fingerprint(sources, evaluation.staging.output),
+        {} if evaluation.checks_only else fingerprint_job(benchmark, job, output),
         then=lambda plan, inputs: State(plan, inputs, plan.findings),
     )

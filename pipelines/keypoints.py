@@ -8,7 +8,7 @@ import polars as pl
 from highbeam.metrics.keypoints import matching, repeatability
 from highbeam.readers.keypoints.detectors import Schedule, schedule_trials
 from highbeam.readers.keypoints.loading import Resolution, read_resolution, read_scenes
-from highbeam.readers.keypoints.scenes import read_data_set
+from highbeam.readers.keypoints.scenes import DataSet, read_data_set
 from highbeam.readers.splits import paths_with_split
 from highbeam.reports import keypoints as report
 from highbeam.reports.spreadsheets import render_csv
@@ -33,7 +33,7 @@ _BYTES_PER_SHARD = 24 << 20
 def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
     """Workers measure each model once, before the scenes are spread."""
     settings = job.settings
-    data_set = read_data_set(job.required_truth, job.split, settings.noise_levels)
+    data_set = _data_set(job)
     if any(finding.blocks for finding in data_set.findings):
         return Plan([], data_set.findings)
     models = sorted({each.model for scene in data_set.scenes for each in scene.placements})
@@ -43,6 +43,10 @@ def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
         [partial(read_resolution, model, settings) for model in models],
         partial(_spread, job, schedule, [*data_set.findings, *schedule.findings], models),
     )
+
+
+def _data_set(job: Job[KeypointSettings]) -> DataSet:
+    return read_data_set(job.required_truth, job.split, job.settings.noise_levels)
 
 
 def _spread(
@@ -85,6 +89,7 @@ BENCHMARK = Benchmark(
     title="3D keypoint repeatability",
     settings=KeypointSettings,
     sources=paths_with_split,
+    scored_truth=lambda job: _data_set(job).paths,
     plan=plan,
     survey_rounds=1,
     read=lambda _, shard: read_scenes(*shard),

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from highbeam.metrics.kitti import checks, curves, matching, roles
-from highbeam.readers.kitti.frames import plan_frames, read_frames
-from highbeam.readers.splits import paths_with_split
+from highbeam.readers.kitti import frames
 from highbeam.reports.kitti import HEADLINE, curve_files, curve_sections, precision_table
 from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals
 from highbeam.schemas.kitti import METRIC_NAMES, KittiSettings
@@ -28,9 +27,10 @@ BENCHMARK = Benchmark(
     name="kitti",
     title="KITTI object detection",
     settings=KittiSettings,
-    sources=paths_with_split,
-    plan=plan_frames,
-    read=read_frames,
+    sources=frames.sources,
+    scored_truth=frames.scored_labels,
+    plan=frames.plan_frames,
+    read=frames.read_frames,
     steps={
         "check objects": checks.check_objects,
         "tally support": roles.tally_support,

@@ -79,6 +79,7 @@ BENCHMARK = Benchmark(
     title="Lyft Perception Challenge",
     settings=LyftSettings,
     sources=paths_with_split,
+    scored_truth=lambda job: layouts.scored_images(job.required_truth, job.split),
     plan=plan,
     survey_rounds=1,
     read=lambda job, frames: loading.read_frames(frames, job.settings),

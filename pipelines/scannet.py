@@ -11,7 +11,7 @@ from highbeam.metrics.instances.precision import (
     scene_statistics,
     summarise_class,
 )
-from highbeam.readers.scannet import plan_scenes, read_scenes
+from highbeam.readers.scannet import plan_scenes, read_scenes, scored_scenes
 from highbeam.readers.splits import paths_with_split
 from highbeam.reports import scannet as report
 from highbeam.schemas import scannet
@@ -46,6 +46,7 @@ BENCHMARK = Benchmark(
     title="ScanNet instance segmentation",
     settings=ScanNetSettings,
     sources=paths_with_split,
+    scored_truth=scored_scenes,
     plan=plan_scenes,
     read=read_scenes,
     steps={"keep classes": matching.keep_classes, "drop small": matching.drop_small},

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from highbeam.metrics.parts import iou
-from highbeam.readers.shapenetpart import plan_shapes, read_shapes
+from highbeam.readers.shapenetpart import plan_shapes, read_shapes, scored_shapes
 from highbeam.readers.splits import paths_with_split
 from highbeam.reports import shapenetpart as report
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
@@ -27,6 +27,7 @@ BENCHMARK = Benchmark(
     title="ShapeNetPart part segmentation",
     settings=ShapeNetPartSettings,
     sources=paths_with_split,
+    scored_truth=scored_shapes,
     plan=plan_shapes,
     read=read_shapes,
     match=iou.score_parts,

@@ -39,13 +39,23 @@ class Row(NamedTuple):
     score: float
 
 
+def scored_scenes(job: Job[ScanNetSettings]) -> set[str]:
+    truth, listed = _labelled_scenes(job)
+    return {truth[name] for name in listed or truth if name in truth}
+
+
 def plan_scenes(job: Job[ScanNetSettings]) -> Plan:
-    truth = files_by_sample(job.required_truth, [".txt"], nested=False)
+    truth, listed = _labelled_scenes(job)
     predicted = files_by_sample(job.predictions, [".txt"], nested=False)
     # The official script leaves its result among the predictions.
     predicted.pop(scannet.OFFICIAL_OUTPUT.removesuffix(".txt"), None)
-    listed = None if job.split is None else read_split(job.split)
     return plan_files(job, truth, predicted, listed, _SCENES_PER_SHARD)
+
+
+def _labelled_scenes(job: Job[ScanNetSettings]) -> tuple[dict[str, str], list[str] | None]:
+    """Every truth file by its scene, and the scenes of the split."""
+    truth = files_by_sample(job.required_truth, [".txt"], nested=False)
+    return truth, None if job.split is None else read_split(job.split)
 
 
 def read_rows(path: str) -> list[Row]:

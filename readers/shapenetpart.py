@@ -18,13 +18,25 @@ _FOLDERS_SEARCHED = 32
 _NOT_SHAPES = ("synsetoffset2category", "readme")
 
 
+def scored_shapes(job: Job[ShapeNetPartSettings]) -> set[str]:
+    """The shapes' files, and the split's, since the release's own lists lie among them."""
+    truth, listed = _labelled_shapes(job)
+    shapes = {truth[name] for name in listed or truth if name in truth}
+    return shapes if job.split is None else {*shapes, _split_file(job)}
+
+
 def plan_shapes(job: Job[ShapeNetPartSettings]) -> Plan:
-    truth = _shape_files(job.required_truth, [".txt"])
+    truth, listed = _labelled_shapes(job)
     predicted = _shape_files(job.predictions, [".txt", ".npy"])
-    listed = None
-    if job.split is not None:
-        listed = sorted({_shape_of(entry, truth) for entry in read_split(_split_file(job))})
     return plan_files(job, truth, predicted, listed, _SHAPES_PER_SHARD)
+
+
+def _labelled_shapes(job: Job[ShapeNetPartSettings]) -> tuple[dict[str, str], list[str] | None]:
+    """Every truth file by its shape, and the shapes of the split."""
+    truth = _shape_files(job.required_truth, [".txt"])
+    if job.split is None:
+        return truth, None
+    return truth, sorted({_shape_of(entry, truth) for entry in read_split(_split_file(job))})
 
 
 def _shape_of(entry: str, truth: Collection[str]) -> str:

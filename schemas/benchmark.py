@@ -7,7 +7,7 @@ them may raise `InputError` for an input that cannot be read; whatever a check c
 returned as a `Finding` instead.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import ceil, inf
@@ -184,6 +184,9 @@ class Benchmark(Generic[S]):
 
     sources: Callable[[Job[S]], Mapping[str, Sequence[str]]] = given_paths
     """The files and folders that the run reads, by role. The graph fingerprints them."""
+
+    scored_truth: Callable[[Job[S]], Container[str] | None] = lambda _: None
+    """The files of the truth to fingerprint, where its folder may hold others. None is all."""
 
     plan: Callable[[Job[S]], Pending[Plan]]
     survey_rounds: int = 0

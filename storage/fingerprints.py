@@ -1,15 +1,23 @@
 """Fingerprints of a run's inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import chain
+from math import ceil
+from typing import Any, TypeVar
 
 import xxhash
 
+from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.survey import Pending, Survey, together
 from highbeam.storage import files
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 Sources = Mapping[str, Sequence[str]]
 """Files and folders, by their role in the run."""
@@ -17,6 +25,9 @@ Sources = Mapping[str, Sequence[str]]
 _Block = tuple[str, int, int]
 _BLOCK_BYTES = 4 << 20
 _TASK_BYTES = 128 << 20
+_SMALL_BYTES = 256 << 10
+_THREADS = 16
+_FILES_AHEAD = 256
 
 
 def input_files(paths: Sequence[str], output: str) -> list[files.File]:
@@ -24,34 +35,51 @@ def input_files(paths: Sequence[str], output: str) -> list[files.File]:
     own = files.join(output, "")
     return [
         file
-        for path in paths
-        for file in files.files_at(path)
+        for path, found in zip(paths, _on_threads(files.files_at, paths), strict=True)
+        for file in found
         if not (output.startswith(files.join(path, "")) and file.path.startswith(own))
     ]
 
 
 def stamps(sources: Sources, output: str) -> dict[str, str]:
     """A quick digest of each path's names, sizes and dates, which shows a change in mid-run."""
-    return {path: _stamp(path, output) for paths in sources.values() for path in paths}
+    paths = list(chain(*sources.values()))
+    return dict(zip(paths, _on_threads(partial(_stamp, output=output), paths), strict=True))
 
 
 def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
     """Refuses a result whose inputs no longer have the stamps that the run began with."""
-    for path, stamp in began_with.items():
-        with suppress(InputError):  # It is gone.
-            if _stamp(path, output) == stamp:
-                continue
-        raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
+
+    def changed(path: str) -> bool:
+        with suppress(InputError):
+            return _stamp(path, output) != began_with[path]
+        return True  # It is gone.
+
+    for path, differs in zip(began_with, _on_threads(changed, list(began_with)), strict=True):
+        if differs:
+            raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
 
 
 def _stamp(path: str, output: str) -> str:
     return xxhash.xxh3_64_hexdigest(repr(input_files([path], output)).encode())
 
 
-def fingerprint(sources: Sources, output: str) -> Pending[dict[str, Fingerprint]]:
+def fingerprint_job(
+    benchmark: Benchmark[Any], job: Job[Any], output: str
+) -> Pending[dict[str, Fingerprint]]:
+    """The fingerprints that a run of `job` records."""
+    return fingerprint(benchmark.sources(job), output, benchmark.scored_truth(job))
+
+
+def fingerprint(
+    sources: Sources, output: str, scored_truth: Container[str] | None = None
+) -> Pending[dict[str, Fingerprint]]:
     """Digests the content of every source, in one round of workers."""
-    surveys = [_fingerprint(paths, input_files(paths, output)) for paths in sources.values()]
-    return together(*surveys, then=lambda *found: dict(zip(sources, found, strict=True)))
+    found = {role: input_files(paths, output) for role, paths in sources.items()}
+    if scored_truth is not None:
+        found["truth"] = [file for file in found["truth"] if file.path in scored_truth]
+    surveys = [_fingerprint(paths, found[role]) for role, paths in sources.items()]
+    return together(*surveys, then=lambda *each: dict(zip(sources, each, strict=True)))
 
 
 def _fingerprint(paths: Sequence[str], found: list[files.File]) -> Survey[Fingerprint]:
@@ -78,11 +106,35 @@ def _tasks(found: list[files.File]) -> Iterator[list[_Block]]:
 
 
 def _digest(blocks: list[_Block]) -> bytes:
+    """Small files are read ahead, and enter the digest in their order like the others."""
     digest = xxhash.xxh3_128()
-    for path, start, stop in blocks:
+    for (_, start, stop), pieces in zip(blocks, _on_threads(_read_ahead, blocks), strict=True):
         digest.update((stop - start).to_bytes(8))
-        with files.open_file(path) as stream:
-            stream.seek(start)
-            for offset in range(start, stop, _BLOCK_BYTES):
-                digest.update(stream.read(min(_BLOCK_BYTES, stop - offset)))
+        for piece in pieces:
+            digest.update(piece)
     return digest.digest()
+
+
+def _read_ahead(block: _Block) -> Iterable[bytes]:
+    _, start, stop = block
+    return list(_read(*block)) if stop - start <= _SMALL_BYTES else _read(*block)
+
+
+def _read(path: str, start: int, stop: int) -> Iterator[bytes]:
+    with files.open_file(path) as stream:
+        stream.seek(start)
+        for offset in range(start, stop, _BLOCK_BYTES):
+            yield stream.read(min(_BLOCK_BYTES, stop - offset))
+
+
+def _on_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """Like `map`. A bucket or a network disk takes its time over each small file.
+
+    A thread takes a run of items, because on a local disk handing one over costs more than it.
+    """
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for start in range(0, len(items), _FILES_AHEAD):
+            ahead = items[start : start + _FILES_AHEAD]
+            size = ceil(len(ahead) / _THREADS)
+            runs = (ahead[first : first + size] for first in range(0, len(ahead), size))
+            yield from chain(*threads.map(lambda run: list(map(function, run)), runs))

@@ -22,6 +22,14 @@ class DataSet(NamedTuple):
     scenes: list[Scene]
     stems: set[str]
     findings: list[Finding]
+    inis: list[str]
+
+    @property
+    def paths(self) -> set[str]:
+        """The files that are scored."""
+        placements = [each for scene in self.scenes for each in scene.placements]
+        clouds = [*(scene.cloud for scene in self.scenes), *(each.model for each in placements)]
+        return {*self.inis, *(cloud.path for cloud in clouds), *(each.pose for each in placements)}
 
 
 def read_data_set(root: str, split: str | None, noise_levels: list[float] | None) -> DataSet:
@@ -51,7 +59,7 @@ def read_data_set(root: str, split: str | None, noise_levels: list[float] | None
     for name, places in owners.items():
         repeat = len(places) > 1 and f"{name} is in {' and '.join(sorted(places)[:2])}"
         inspection.passes(keypoints.REPEATED_NAME, repeat)
-    return DataSet(scenes, listing.stems, inspection.findings())
+    return DataSet(scenes, listing.stems, inspection.findings(), list(described))
 
 
 class _Listing:

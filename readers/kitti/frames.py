@@ -9,7 +9,7 @@ import polars as pl
 from highbeam.metrics.coverage import cover
 from highbeam.readers.kitti.objects import read_objects
 from highbeam.readers.sample_files import files_by_sample
-from highbeam.readers.splits import read_split
+from highbeam.readers.splits import paths_with_split, read_split
 from highbeam.schemas import kitti
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
@@ -18,6 +18,7 @@ from highbeam.storage import files
 _FRAMES_A_SHARD = 1_000
 _RESULT_BYTES_A_SHARD = 4 << 20
 _FILES_TO_WEIGH = 16
+_LABEL_FOLDERS = ("label_2", "training/label_2")
 
 
 class Frame(NamedTuple):
@@ -26,13 +27,20 @@ class Frame(NamedTuple):
     results: str | None
 
 
+def sources(job: Job[kitti.KittiSettings]) -> dict[str, list[str]]:
+    """A data root also holds images and point clouds, which are not even listed."""
+    folder, _ = _frame_files(job.required_truth, *_LABEL_FOLDERS)
+    return paths_with_split(job) | {"truth": [folder]}
+
+
+def scored_labels(job: Job[kitti.KittiSettings]) -> set[str]:
+    labels, wanted = _labelled_frames(job)
+    return {labels[name] for name in wanted if name in labels}
+
+
 def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
-    """The frames of the split, or without one every labelled frame."""
-    labels = _frame_files(job.required_truth, "label_2/", "training/label_2/")
-    if not labels:
-        raise InputError(f"{job.truth} holds no label file such as 000123.txt. Give label_2.")
-    results = _frame_files(job.predictions, "data/")
-    wanted = _split_frames(job.split, labels) if job.split else list(labels)
+    labels, wanted = _labelled_frames(job)
+    _, results = _frame_files(job.predictions, "data")
 
     labelled = kitti.FRAMES_HAVE_LABELS.found(
         (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
@@ -55,14 +63,20 @@ def read_frames(_: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:
     return Batch(pl.DataFrame({"sample": samples}), labels, results, [*in_labels, *in_results])
 
 
-def _frame_files(path: str, *usual_folders: str) -> dict[str, str]:
-    """The text files in the first of the usual folders below `path` that has any, or in `path`."""
-    found = files_by_sample(path, {".txt"}, nested=True)
-    for folder in (*usual_folders, ""):
-        below = {n.removeprefix(folder): file for n, file in found.items() if n.startswith(folder)}
-        if frames := {name: file for name, file in below.items() if "/" not in name}:
-            return frames
-    return {}
+def _labelled_frames(job: Job[kitti.KittiSettings]) -> tuple[dict[str, str], list[str]]:
+    """Every label file by its frame, and the frames of the split, or without one all of those."""
+    _, labels = _frame_files(job.required_truth, *_LABEL_FOLDERS)
+    if not labels:
+        raise InputError(f"{job.truth} holds no label file such as 000123.txt. Give label_2.")
+    return labels, _split_frames(job.split, labels) if job.split else list(labels)
+
+
+def _frame_files(path: str, *usual_folders: str) -> tuple[str, dict[str, str]]:
+    """The first of the usual folders below `path` that has text files, or `path`, and its files."""
+    for folder in (files.join(path, name) for name in usual_folders):
+        if files.list_files(folder) and (frames := files_by_sample(folder, {".txt"}, nested=False)):
+            return folder, frames
+    return path, files_by_sample(path, {".txt"}, nested=False)
 
 
 def _split_frames(split: str, labels: Mapping[str, str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from highbeam.metrics.coverage import cover
@@ -38,8 +39,10 @@ class PairedFrames(NamedTuple):
 
 def list_truth(path: str, scratch: str) -> Pending[Listing[Truth]]:
     """An answer key, a folder of CARLA labels, or a folder with `car/` and `road/`."""
-    if files.is_file(path):
-        return _list_json(path, scratch)
+    return _list_json(path, scratch) if files.is_file(path) else _list_folder(path)
+
+
+def _list_folder(path: str) -> Listing[Any]:
     images = _images(path)
     if labels := [CarlaLabel(name, image) for folder, name, image in images if not folder]:
         return _listing(path, labels)
@@ -47,6 +50,16 @@ def list_truth(path: str, scratch: str) -> Pending[Listing[Truth]]:
         hint = f" Its subfolder {images[-1][0]} does." if images else ""
         raise InputError(f"{path} holds no PNG labels.{hint}")
     return _listing(path, *_mask_files(path, images))
+
+
+def scored_images(path: str, split: str | None) -> set[str] | None:
+    """The images that `list_truth` takes for the split's frames, or None for an answer key."""
+    if files.is_file(path):
+        return None
+    frames = {str(row): frame for row, frame in enumerate(_list_folder(path).frames, 1)}
+    scored = (frames[sample] for sample in _listed(split, list(frames)))
+    paths = ([each.path] if isinstance(each, CarlaLabel) else each.paths for each in scored)
+    return set(chain(*paths))
 
 
 def list_predictions(path: str, scratch: str) -> Pending[Listing[Masks]]:
@@ -79,8 +92,7 @@ def pair_frames(
         if not certain
     )
     guessed = lyft.PAIRED_BY_ORDER.found(guesses, examined=len(predicted))
-    wanted = list(expected) if split is None else _listed(split, list(expected))
-    coverage = cover(wanted, predicted, policy, predictions.source)
+    coverage = cover(_listed(split, list(expected)), predicted, policy, predictions.source)
     return PairedFrames(
         [Frame(sample, *expected[sample], predicted.get(sample)) for sample in coverage.samples],
         [*truth.findings, *predictions.findings, guessed, *coverage.findings],
@@ -111,7 +123,9 @@ def _identify(
     return [files_of_truth.get(name, f"{name}.png") for name in names], True
 
 
-def _listed(split: str, samples: list[str]) -> list[str]:
+def _listed(split: str | None, samples: list[str]) -> list[str]:
+    if split is None:
+        return samples
     wanted = set(read_split(split))
     if unknown := min(wanted.difference(samples), default=None):
         raise InputError(

@@ -7,6 +7,7 @@ import polars as pl
 
 from highbeam.metrics.boxes.checks import check_boxes, check_crowding, tally_classes
 from highbeam.metrics.coverage import Coverage, cover
+from highbeam.metrics.duplicates import check_duplicates
 from highbeam.readers.natural_order import natural_key
 from highbeam.readers.splits import read_split
 from highbeam.readers.tables import Column, FlatTable, TablePart, survey_table
@@ -74,6 +75,7 @@ def read_boxes(job: Job[BoxSettings], shard: BoxShard) -> Batch:
     findings = [
         *check_boxes(labels, shard.truth.place),
         *check_boxes(predictions, shard.predictions.place),
+        check_duplicates(predictions, ["sample", "class", "score", *BOX], shard.predictions.place),
     ]
     samples = pl.DataFrame({"sample": shard.samples})
     if shard.has_scenes:

@@ -52,12 +52,16 @@ class Check:
 
 @dataclass(frozen=True)
 class Finding:
-    """What one check saw in one part of the data."""
+    """What one check saw in one part of the data.
+
+    Checks whose remedies contradict each other say how many objects their remedy `explains`.
+    """
 
     check: Check
     examined: int
     failed: int
     examples: tuple[str, ...] = ()
+    explains: int | None = None
 
     @property
     def blocks(self) -> bool:
@@ -87,19 +91,27 @@ class Verdict:
 
 
 def pool(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding a check, over all the parts. Examples keep the order of the parts."""
+    """One finding per check, over all the parts. Examples keep the order of the parts.
+
+    Of the failed checks that contradict each other, only the one that explains most is kept.
+    """
     by_check: dict[Check, list[Finding]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
-    return [
+    totals = [
         Finding(
             check,
             sum(part.examined for part in parts),
             sum(part.failed for part in parts),
             tuple(islice((line for part in parts for line in part.examples), EXAMPLES)),
+            None if parts[0].explains is None else sum(part.explains or 0 for part in parts),
         )
         for check, parts in by_check.items()
     ]
+    failed = (total for total in totals if total.failed > total.check.allowed(total.examined))
+    rivals = (total for total in failed if total.explains is not None)
+    outdone = sorted(rivals, key=lambda total: -(total.explains or 0))[1:]
+    return [total for total in totals if total not in outdone]
 
 
 _BUG = "This is a bug in highbeam or a fault of the storage. Run again, and report it if it stays."

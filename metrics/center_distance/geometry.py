@@ -31,10 +31,22 @@ def within(distance_m: Floats, limit_m: Floats | float, settings: NuScenesSettin
     return distance_m < limit_m if settings.boundary == "strict" else distance_m <= limit_m
 
 
+def rotation() -> pl.Expr:
+    """The quaternion as a struct, at a length whose square neither overflows nor vanishes.
+
+    Scaling by a power of two rounds nothing.
+    """
+    largest = pl.max_horizontal(pl.col(ROTATION).abs())
+    scale = pl.when(largest > 1e100).then(2.0**-600).when(largest < 1e-100).then(2.0**600)
+    unscaled = pl.struct(*ROTATION, scale=scale.otherwise(1.0))
+    return unscaled.struct.with_fields(pl.field(name) * pl.field("scale") for name in ROTATION)
+
+
 def yaw() -> pl.Expr:
     """The heading of a box's x axis, seen from above. 2·atan2(z, w) is wrong for a tilted box."""
-    w, x, y, z = map(pl.col, ROTATION)
-    return pl.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+    w, x, y, z = map(pl.field, ROTATION)
+    heading = pl.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+    return rotation().struct.with_fields(yaw=heading).struct.field("yaw")
 
 
 def rotation_from_yaw(angle: pl.Expr) -> dict[str, pl.Expr]:
@@ -76,9 +88,9 @@ def contains(boxes: pl.DataFrame, points: Floats) -> Mask:
     Measured from a corner along the edges, as the devkit does, so that a point on a face rounds
     to the same side.
     """
-    quaternions = boxes.select(ROTATION).to_numpy()
+    quaternions = boxes.select(rotation().struct.field(*ROTATION)).to_numpy()
     w, x, y, z = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
-    rotation = np.array(
+    matrices = np.array(
         [
             [w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)],
             [2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)],
@@ -87,7 +99,7 @@ def contains(boxes: pl.DataFrame, points: Floats) -> Mask:
     )
     half = boxes.select("length", "width", "height").to_numpy() / 2
     signs = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])
-    corners = np.einsum("ijn,cj,nj->cni", rotation, signs, half) + boxes.select(CENTER).to_numpy()
+    corners = np.einsum("ijn,cj,nj->cni", matrices, signs, half) + boxes.select(CENTER).to_numpy()
     edges = corners[1:] - corners[0]
     along = (edges * (points - corners[0])).sum(axis=2)
     return np.asarray(((along >= 0) & (along <= (edges * edges).sum(axis=2))).all(axis=0))

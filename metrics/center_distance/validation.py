@@ -45,11 +45,18 @@ def check_labels(
     yield from _check_geometry(
         labels.filter(label_class(settings).is_in([*settings.classes, RACK])), place
     )
-    yield checks.SEVERAL_ATTRIBUTES.test(
-        labels.filter(label_class(settings).is_in(settings.classes)),
-        pl.col("attribute").str.contains(",", literal=True),
-        _show(place, "attribute", "attribute"),
-    )
+
+
+def check_label_attributes(
+    labels: pl.DataFrame, predictions: pl.DataFrame, place: pl.Expr, settings: NuScenesSettings
+) -> Finding:
+    """Where no attribute is predicted, the error is 1 whichever of a label's attributes counts."""
+    scored = labels.filter(label_class(settings).is_in(settings.classes))
+    ambiguous = pl.col("attribute").str.contains(",", literal=True)
+    if settings.attributes == "predicted":
+        judged = predictions["sample_index"].filter(predictions["attribute"] != "").unique()
+        ambiguous &= pl.col("sample_index").is_in(judged.implode())
+    return checks.SEVERAL_ATTRIBUTES.test(scored, ambiguous, _show(place, "attribute", "attribute"))
 
 
 def review_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Labels and predictions as a flat table, a row a box.
+"""Labels and predictions as a flat table, one row per box.
 
 A row with no class and no centre only declares its sample, which is how a table lists an empty one.
 """
@@ -32,6 +32,7 @@ _BOX = (
     Column("points", pl.Int64, required=False, aliases=["num_pts"]),
     Column("lidar_points", pl.Int64, required=False, aliases=["num_lidar_pts"]),
     Column("radar_points", pl.Int64, required=False, aliases=["num_radar_pts"]),
+    Column("ignore", pl.Boolean, required=False, aliases=["ignored", "ignore_mask"]),
 )
 PREDICTION_COLUMNS = (*_BOX, Column("score", pl.Float64, aliases=["detection_score"]))
 LABEL_COLUMNS = (
@@ -58,12 +59,12 @@ def survey_boxes(path: str, columns: Sequence[Column], scratch: str) -> Pending[
 
 
 def to_boxes(rows: pl.DataFrame, present: Collection[str], samples: pl.Series) -> pl.DataFrame:
-    """A table's rows with the columns of a box. `sample_index` is the place among `samples`."""
+    """The boxes that are not ignored. `sample_index` is the place among `samples`."""
     declares_only = pl.all_horizontal(
         pl.col("class").fill_null("") == "", pl.col(CENTER).fill_nan(None).is_null()
     )
     points = pl.col("points")
-    boxes = rows.filter(~declares_only).with_columns(
+    boxes = rows.filter(~declares_only, pl.col("ignore").ne_missing(True)).with_columns(
         sample_index=pl.col("sample").cast(pl.Enum(samples)).to_physical().cast(pl.Int64),
         category=pl.col("class"),
         points=pl.coalesce(

@@ -6,7 +6,11 @@ from functools import partial
 
 import polars as pl
 
-from highbeam.metrics.center_distance.validation import check_labels, check_predictions
+from highbeam.metrics.center_distance.validation import (
+    check_label_attributes,
+    check_labels,
+    check_predictions,
+)
 from highbeam.metrics.coverage import cover
 from highbeam.readers.nuscenes import truth as stored
 from highbeam.readers.nuscenes.flat import survey_flat_truth
@@ -128,6 +132,7 @@ def read(job: Job[NuScenesSettings], shard: Shard) -> Batch:
     findings = [
         *boxes.findings,
         *check_labels(named(labels), shard.labels.place, settings),
+        check_label_attributes(named(labels), boxes.table, shard.labels.place, settings),
         *check_predictions(named(boxes.table), samples.height, boxes.place, settings),
     ]
     return Batch(samples, labels, boxes.table, findings)

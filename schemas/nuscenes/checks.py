@@ -73,8 +73,9 @@ UNKNOWN_ATTRIBUTE = Check(
 SEVERAL_ATTRIBUTES = Check(
     "several_attributes",
     "error",
-    "labels have more than one attribute",
-    "The attribute error is defined for one at most. Keep one for each scored label.",
+    "labels have more than one attribute, in a sample where attributes are predicted",
+    "The attribute error is defined for one at most. Keep one for each scored label, or "
+    "predict no attributes.",
 )
 NO_VELOCITY = Check(
     "no_velocity",

@@ -1,18 +1,14 @@
-"""Files with a value for each point of a cloud: text with a line a point, and `.npy` arrays."""
+"""Files with a value for each point of a cloud: text with one line per point, and `.npy` arrays."""
 
 import io
-import re
-import warnings
-from array import array
-from contextlib import suppress
 from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyarrow import csv
 
+from highbeam.readers.text_rows import TextRows
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -20,7 +16,6 @@ MAX_POINTS = 20_000_000
 MAX_FILE_BYTES = 256 << 20
 MAX_LINE_CHARACTERS = 10_000
 
-_PLAIN_FIRST_LINE = re.compile(rb"[-+.\deE]+( [-+.\deE]+){0,99}\r?\n")
 _ZERO_LINE, _ONE_LINE = np.frombuffer(b"0\n1\n", dtype=np.uint16)
 
 
@@ -38,7 +33,22 @@ def read_column(path: str, *, last_of_many: bool = False) -> NDArray[np.float64]
     Columns are separated by spaces, tabs, commas or semicolons, and every line has as many.
     Blank lines and lines that start with `#` are skipped.
     """
-    return _parse_column(files.read_bytes(path, MAX_FILE_BYTES), path, last_of_many)
+    text = files.read_text(path, MAX_FILE_BYTES)
+    if len(text) > MAX_POINTS and max(map(text.count, "\n\r")) > MAX_POINTS:
+        raise InputError(f"{path} has more lines than the limit of {MAX_POINTS:,}.")
+    rows, remedy = TextRows(text, path, delimited=True), "Write one line per point."
+    rows.refuse(
+        np.asarray(pc.binary_length(rows.lines)) > MAX_LINE_CHARACTERS,
+        lambda _: f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters. {remedy}",
+    )
+    columns = rows.widths[0] if last_of_many and len(rows) else 1
+    rows.refuse(
+        rows.widths != columns,
+        lambda row: (
+            f"{rows.widths[row]} columns in {rows.line(row)[:60]!r}, not {columns}. {remedy}"
+        ),
+    )
+    return rows.numbers(rows.starts + (columns - 1))
 
 
 def read_mask(path: str) -> Mask:
@@ -50,7 +60,7 @@ def read_mask(path: str) -> Mask:
         members = np.flatnonzero(lines != _ZERO_LINE)
         if (lines[members] == _ONE_LINE).all():
             return Mask(len(lines), members, np.ones(len(members)))
-    values = _parse_column(content, path, last_of_many=False)
+    values = read_column(path)
     members = np.flatnonzero(values != 0)
     return Mask(len(values), members, values[members])
 
@@ -60,8 +70,7 @@ def read_array(path: str) -> NDArray[Any]:
     stream = io.BytesIO(files.read_bytes(path, MAX_FILE_BYTES))
     remedy = "Write it with numpy.save, from an array of integers or floats."
     try:
-        with warnings.catch_warnings(action="ignore"):
-            values = np.lib.format.read_array(stream, allow_pickle=False)
+        values = np.lib.format.read_array(stream, allow_pickle=False)
     except (ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError) as error:
         raise InputError(
             f"{path} is not a whole .npy file of numbers ({error}). {remedy}"
@@ -77,65 +86,3 @@ def first_unwhole(values: NDArray[np.float64], lowest: float = -np.inf) -> int |
     """The position of the first value that is not a whole number from `lowest` up, if any."""
     whole = (values == np.floor(values)) & (values >= lowest) & (np.abs(values) <= 2.0**53)
     return None if whole.all() else int(whole.argmin())
-
-
-def _parse_column(content: bytes, path: str, last_of_many: bool) -> NDArray[np.float64]:
-    if len(content) > MAX_POINTS and max(map(content.count, (b"\n", b"\r"))) > MAX_POINTS:
-        raise InputError(f"{path} has more lines than the limit of {MAX_POINTS:,}.")
-    if first_line := _PLAIN_FIRST_LINE.match(content):
-        columns = first_line[0].count(b" ") + 1
-        if columns == 1 or last_of_many:
-            with suppress(pa.ArrowInvalid):
-                return _parse_plain(content, columns)
-    return _parse_lines(files.read_text(path, MAX_FILE_BYTES), path, last_of_many)
-
-
-def _parse_plain(content: bytes, columns: int) -> NDArray[np.float64]:
-    """Columns between single spaces, as programs write them. Anything else is `ArrowInvalid`."""
-    if b"#" in content:
-        raise pa.ArrowInvalid("comments")
-    names = [str(column) for column in range(columns)]
-    table = csv.read_csv(
-        pa.BufferReader(content),
-        csv.ReadOptions(column_names=names, use_threads=False),
-        csv.ParseOptions(delimiter=" ", quote_char=False),
-        csv.ConvertOptions(
-            include_columns=names[-1:], column_types={names[-1]: pa.float64()}, null_values=[]
-        ),
-    )
-    return np.concatenate([np.from_dlpack(chunk) for chunk in table.column(0).chunks])
-
-
-def _parse_lines(text: str, path: str, last_of_many: bool) -> NDArray[np.float64]:
-    """Any layout, slowly, with a message that names the line."""
-    values, columns = array("d"), 0 if last_of_many else 1
-    for number, match in enumerate(re.finditer(r"([^\r\n]*)(?:\r*\n|\r|$)", text), start=1):
-        if len(line := match[1].strip()) > MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{path}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
-                "characters. Write one line a point."
-            )
-        if not line or line.startswith("#"):
-            continue
-        fields = _split(line)
-        if len(fields) != (columns := columns or len(fields)):
-            raise InputError(
-                f"{path}, line {number}: {len(fields)} columns in {line[:60]!r}, where {columns} "
-                f"{'is' if columns == 1 else 'are'} expected. Write one line a point."
-            )
-        try:
-            values.append(float(fields[-1]))
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: {fields[-1][:60]!r} is not a number. Write numbers with a "
-                "decimal point, and start any header with #."
-            ) from None
-    return np.array(values)
-
-
-def _split(line: str) -> list[str]:
-    """Beside any other separator a comma is a decimal one, and must not cut a number in two."""
-    if ";" in line:
-        return line.split(";")
-    spaced = line.split()
-    return spaced if len(spaced) > 1 and not spaced[0].endswith(",") else line.split(",")

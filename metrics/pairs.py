@@ -1,9 +1,30 @@
 """Candidate pairs for matching, without a loop over samples."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
+
+
+class Bounds(NamedTuple):
+    """N axis-aligned boxes. `low` and `high` are (axes, N), and `group` is (N,), from 0."""
+
+    group: Indices
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+class _Spans(NamedTuple):
+    """Box `rows[i]` of one side is paired with the boxes `others[first[i]:stop[i]]`."""
+
+    rows: Indices
+    first: Indices
+    stop: Indices
+    others: Indices
 
 
 def same_group_pairs(left_groups: Indices, right_groups: Indices) -> tuple[Indices, Indices]:
@@ -21,3 +42,62 @@ def pairs_in_spans(first: Indices, stop: Indices, right: Indices) -> tuple[Indic
     left = np.repeat(np.arange(len(counts)), counts)
     shift = first - (np.cumsum(counts) - counts)
     return left, right[np.arange(len(left)) + shift[left]]
+
+
+def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[Indices, Indices]]:
+    """Every (left, right) pair of boxes of one group that touch, in chunks and in no order.
+
+    Each group is swept along the axis on which the fewest of its pairs overlap. About `at_once`
+    of those are held at a time.
+    """
+    groups = 1 + max(left.group.max(initial=0), right.group.max(initial=0))
+    sweeps = [_sweep(left, right, axis) for axis in range(len(left.low))]
+    overlaps = [
+        sum(
+            np.bincount(side.group[spans.rows], spans.stop - spans.first, groups)
+            for side, spans in zip((left, right), sweep, strict=True)
+        )
+        for sweep in sweeps
+    ]
+    best_axis = np.argmin(overlaps, axis=0)
+    for axis, (from_left, from_right) in enumerate(sweeps):
+        for rows, others in _chunks(from_left, (best_axis == axis)[left.group], at_once):
+            yield _touching(left, right, rows, others)
+        for rows, others in _chunks(from_right, (best_axis == axis)[right.group], at_once):
+            yield _touching(left, right, others, rows)
+
+
+def _sweep(left: Bounds, right: Bounds, axis: int) -> tuple[_Spans, _Spans]:
+    """For the boxes of each side, those of the other that start within them on an axis."""
+    # NumPy orders complex numbers by their real part first, so each group keeps to itself.
+    lows = [side.group + 1j * side.low[axis] for side in (left, right)]
+    highs = [side.group + 1j * side.high[axis] for side in (left, right)]
+    orders = [np.argsort(low) for low in lows]
+
+    def spans(own: int, other: int) -> _Spans:
+        rows, starts = orders[own], lows[other][orders[other]]
+        # A pair that starts at one place belongs to the left side alone.
+        first = starts.searchsorted(lows[own][rows], "right" if own else "left")
+        return _Spans(rows, first, starts.searchsorted(highs[own][rows], "right"), orders[other])
+
+    return spans(0, 1), spans(1, 0)
+
+
+def _chunks(
+    spans: _Spans, wanted: NDArray[np.bool_], at_once: int
+) -> Iterator[tuple[Indices, Indices]]:
+    rows, first, stop = (each[wanted[spans.rows]] for each in spans[:3])
+    cuts = np.flatnonzero(np.diff(np.cumsum(stop - first) // at_once)) + 1
+    for start, end in pairwise([0, *cuts, len(rows)]):
+        own, others = pairs_in_spans(first[start:end], stop[start:end], spans.others)
+        yield rows[start:end][own], others
+
+
+def _touching(
+    left: Bounds, right: Bounds, rows: Indices, others: Indices
+) -> tuple[Indices, Indices]:
+    for axis in range(len(left.low)):
+        meet = left.low[axis][rows] <= right.high[axis][others]
+        meet &= right.low[axis][others] <= left.high[axis][rows]
+        rows, others = rows[meet], others[meet]
+    return rows, others

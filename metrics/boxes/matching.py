@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.metrics.overlap.rotated import iou_3d
-from highbeam.metrics.pairs import Indices, same_group_pairs
+from highbeam.metrics.pairs import Bounds, Indices, touching_pairs
 from highbeam.metrics.verification import verify_counts, verify_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.boxes import BOX, BoxSettings
@@ -82,12 +82,16 @@ def best_overlap(predictions: pl.DataFrame, labels: pl.DataFrame) -> Overlap:
     if predictions.is_empty() or labels.is_empty():
         return best
     predicted, labelled = (each.select(BOX).to_numpy(order="c") for each in (predictions, labels))
-    for left, right in _candidates(predictions, labels):
-        iou = iou_3d(predicted[left], labelled[right])
-        touching = np.flatnonzero(iou > 0)
-        by_iou = touching[np.argsort(-iou[touching], kind="stable")]
-        owners, first = np.unique(left[by_iou], return_index=True)
-        best.iou[owners], best.label[owners] = iou[by_iou[first]], right[by_iou[first]]
+    keys = pl.concat(each.select("sample", "class") for each in (predictions, labels))
+    group = keys.with_row_index("at").select(pl.first("at").over("sample", "class")).to_series()
+    groups = np.split(group.to_numpy().astype(np.int64), [predictions.height])
+    sides = _bounds(groups[0], predicted), _bounds(groups[1], labelled)
+    for left, right in touching_pairs(*sides, _PAIRS_PER_CHUNK):
+        iou, before = iou_3d(predicted[left], labelled[right]), best.iou[left]
+        np.maximum.at(best.iou, left, iou)
+        best.label[left[iou > before]] = labels.height
+        highest = (iou == best.iou[left]) & (iou > 0)
+        np.minimum.at(best.label, left[highest], right[highest])
     return best
 
 
@@ -98,20 +102,12 @@ def verify_matches(batch: Batch, records: pl.DataFrame, settings: BoxSettings) -
         yield verify_matched_once(hits.select("sample", f"match{suffix}"))
 
 
-def _candidates(
-    predictions: pl.DataFrame, labels: pl.DataFrame
-) -> Iterator[tuple[Indices, Indices]]:
-    """The pairs of one sample and class, in chunks of whole predictions that bound the memory."""
-    keys = pl.concat(each.select("sample", "class") for each in (predictions, labels))
-    group = keys.select(pl.int_range(pl.len()).alias("at"), pl.all()).select(
-        pl.first("at").over("sample", "class")
-    )
-    left_groups, right_groups = np.split(group.to_series().to_numpy(), [predictions.height])
-    pairs = np.cumsum(np.bincount(right_groups, minlength=keys.height)[left_groups])
-    cuts = np.flatnonzero(np.diff(pairs // _PAIRS_PER_CHUNK)) + 1
-    for start, chunk in zip([0, *cuts], np.split(left_groups, cuts), strict=True):
-        left, right = same_group_pairs(chunk, right_groups)
-        yield left + start, right
+def _bounds(group: Indices, boxes: Floats) -> Bounds:
+    """A little too large, so that rounding cannot part two boxes that overlap."""
+    centre, (dx, dy, dz, yaw) = boxes.T[:3], boxes.T[3:]
+    cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
+    half = np.array([dx * cos + dy * sin, dx * sin + dy * cos, dz]) * (0.5 + 1e-9)
+    return Bounds(group, centre - half, centre + half)
 
 
 def _thresholds(predictions: pl.DataFrame, settings: BoxSettings) -> list[float | Floats]:

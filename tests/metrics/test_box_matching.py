@@ -5,6 +5,7 @@ import pytest
 from highbeam.evaluators.boxes import BoxEvaluator
 from highbeam.metrics.boxes import matching
 from highbeam.metrics.overlap.rotated import iou_3d
+from highbeam.metrics.pairs import Bounds, touching_pairs
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.errors import InputError
@@ -160,3 +161,36 @@ def test_crowded_rooms_score_as_a_plain_loop_does(seed, monkeypatch):
         assert metrics[f"AP/{name}"] == pytest.approx(
             average_precision_box_by_box(*rows, threshold)
         )
+
+
+@pytest.mark.parametrize("axes", ["x", "y", "z", "xy"])
+def test_only_boxes_that_are_near_each_other_are_measured(axes, monkeypatch):
+    def counted(a, b):
+        measured.append(len(a))
+        return iou_3d(a, b)
+
+    measured = []
+    monkeypatch.setattr(matching, "iou_3d", counted)
+    row = table([box(**dict.fromkeys(axes, 2.0 * place)) for place in range(19_000)])
+    hall = table([box(dx=1e6, dy=1e6, dz=1e6)])
+
+    best = matching.best_overlap(row, pl.concat([row, hall]))
+
+    assert best.label.tolist() == list(range(19_000))
+    assert sum(measured) == 2 * 19_000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_sweep_finds_each_touching_pair_once(seed):
+    random = np.random.default_rng(seed)
+    left, right = (
+        Bounds(random.integers(4, size=count), low, low + random.integers(4, size=low.shape))
+        for count in (90, 70)
+        for low in [random.integers(-5, 5, (3, count)) * 1.0]
+    )
+    meet = (left.low[..., None] <= right.high[:, None]) & (
+        left.high[..., None] >= right.low[:, None]
+    )
+    expected = np.argwhere(meet.all(axis=0) & (left.group[:, None] == right.group))
+    found = np.hstack([np.array(chunk) for chunk in touching_pairs(left, right, 7)])
+    assert sorted(found.T.tolist()) == expected.tolist()

@@ -17,6 +17,8 @@ IMAGE_BOX = ("x1", "y1", "x2", "y2")
 LABEL_NUMBERS = ("truncation", "occlusion", "alpha", *IMAGE_BOX, "h", "w", "l", "x", "y", "z", "ry")
 RESULT_NUMBERS = (*LABEL_NUMBERS, "score")
 NO_ALPHA, NO_POSITION = -10.0, -1000.0
+NO_SIZE = (0.0, -1.0)
+"""What detectors write for a size that they do not estimate."""
 
 MAX_FILE_BYTES = 4 << 20
 MAX_LABELS_A_FRAME, MAX_DETECTIONS_A_FRAME = 1_000, 10_000
@@ -86,6 +88,19 @@ SIZE_NOT_POSITIVE = Check(
     "objects have a size of zero or less",
     "h, w and l are full sizes in metres. For an object with no 3D box, set x, y and z to -1000.",
 )
+SCORED_LABELS = Check(
+    "scored_labels",
+    "warning",
+    "labels end in a 16th column that looks like a detector's score, and is not used",
+    "Check that --truth holds the labels, and not results.",
+)
+SIZES_GIVEN = Check(
+    "missing_sizes",
+    "warning",
+    "detections have a position but no height or no size, and match nothing where that is needed",
+    "3D needs h, w and l, and BEV needs w and l. If no detection of a class has them, its metric "
+    "is null. Otherwise these count as false positives, as in the devkit.",
+)
 KNOWN_TYPES = Check(
     "unknown_class",
     "warning",
@@ -128,7 +143,7 @@ CLASSES_DETECTED = Check(
     "warning",
     "classes with labels have null metrics, because no detection supports them",
     "The devkit omits these too. 2D and AOS need a detection of the class with x1 >= 0, and BEV "
-    "and 3D one whose position is not -1000.",
+    "and 3D one with sizes, whose position is not -1000.",
 )
 ENOUGH_LABELS = Check(
     "few_labels",

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from highbeam.metrics.kitti.roles import HAS_BOX, detections_tally, is_small, labels_tally
+from highbeam.metrics.kitti.roles import (
+    HAS_BOX,
+    HAS_POSITION,
+    detections_tally,
+    is_small,
+    labels_tally,
+)
 from highbeam.metrics.recall_slots import SLOTS
 from highbeam.schemas import kitti
 from highbeam.schemas.benchmark import Batch, Totals
@@ -22,20 +28,26 @@ _OUT_OF_ORDER = (
     .otherwise(_W.gt(1.5 * _L))
 )
 
+_WITHOUT_SIZE = pl.any_horizontal(HAS_POSITION[each] & ~HAS_BOX[each] for each in HAS_POSITION)
+# A bird's-eye detector leaves out the height, and a 2D one all three sizes.
+_LEFT_OUT = _H.is_in(kitti.NO_SIZE) & (
+    HAS_BOX["bev"] | (_W.is_in(kitti.NO_SIZE) & _L.is_in(kitti.NO_SIZE))
+)
+
 
 def check_objects(batch: Batch, _: KittiSettings) -> Batch:
     detections = batch.predictions
     return batch.noting(
-        *_check_lines(batch.labels, kitti.LABEL_SIZE_ORDER),
-        *_check_lines(detections, kitti.SIZE_ORDER),
+        *_check_lines(batch.labels, _WITHOUT_SIZE, kitti.LABEL_SIZE_ORDER),
+        *_check_lines(detections, _WITHOUT_SIZE & ~_LEFT_OUT, kitti.SIZE_ORDER),
+        kitti.SIZES_GIVEN.test(detections, _WITHOUT_SIZE & _LEFT_OUT, _show("h", "w", "l")),
         kitti.TALL_ENOUGH.test(detections, is_small(kitti.DIFFICULTIES["hard"]), _show("y1", "y2")),
         kitti.ALPHAS_GIVEN.test(detections, pl.col("alpha") == kitti.NO_ALPHA, _show("alpha")),
     )
 
 
-def _check_lines(lines: pl.DataFrame, size_order: Check) -> Iterator[Finding]:
+def _check_lines(lines: pl.DataFrame, flat: pl.Expr, size_order: Check) -> Iterator[Finding]:
     objects, sizes = lines.filter(_TYPE.ne(kitti.DONT_CARE)), _show("h", "w", "l")
-    flat = (HAS_BOX["bev"] & (_W.le(0) | _L.le(0))) | (HAS_BOX["3d"] & _H.le(0))
     empty = (pl.col("x2") <= pl.col("x1")) | (pl.col("y2") <= pl.col("y1"))
     yield kitti.SIZE_NOT_POSITIVE.test(objects, flat, sizes)
     yield kitti.KNOWN_TYPES.test(objects, ~_TYPE.is_in(kitti.TYPES), _show())

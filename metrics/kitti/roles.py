@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from highbeam.metrics.truth_digest import with_region_digests
 from highbeam.schemas import kitti
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.kitti import Difficulty, KittiSettings
@@ -12,10 +13,11 @@ _TYPE = pl.col("type")
 _HEIGHT_PX = pl.col("y2") - pl.col("y1")
 _ON_THE_GROUND = (pl.col("x") != kitti.NO_POSITION) & (pl.col("z") != kitti.NO_POSITION)
 
+HAS_POSITION = {"bev": _ON_THE_GROUND, "3d": _ON_THE_GROUND & (pl.col("y") != kitti.NO_POSITION)}
 HAS_BOX = {
     "image": pl.col("x1") >= 0,
-    "bev": _ON_THE_GROUND,
-    "3d": _ON_THE_GROUND & (pl.col("y") != kitti.NO_POSITION),
+    "bev": HAS_POSITION["bev"] & pl.all_horizontal(pl.col("w", "l") > 0),
+    "3d": HAS_POSITION["3d"] & pl.all_horizontal(pl.col("h", "w", "l") > 0),
 }
 """Whether a line gives a box in each space, and not the devkit's placeholder."""
 
@@ -47,7 +49,8 @@ def assign_classes(batch: Batch, _: KittiSettings) -> Batch:
         pl.col("class").is_not_null() | is_small(kitti.DIFFICULTIES["easy"])
     )
     regions = batch.labels.filter(type=kitti.DONT_CARE)
-    return replace(batch, labels=labels, predictions=detections, arrays=regions)
+    samples = with_region_digests(batch.samples, regions["frame"], regions.select(kitti.IMAGE_BOX))
+    return replace(batch, samples=samples, labels=labels, predictions=detections, arrays=regions)
 
 
 def tally_support(batch: Batch, _: KittiSettings) -> Batch:

@@ -1,9 +1,8 @@
-"""KITTI's text files: one a frame, with an object a line."""
+"""KITTI's text files: one per frame, with one object per line."""
 
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from highbeam.schemas import kitti
@@ -12,8 +11,12 @@ from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 _SPELLING = {name.lower(): name for name in kitti.TYPES}
-_COMMA_AFTER_TYPE = re.compile(r"\s*[^\s;,]+\s*,")
 _SHOWN_CHARACTERS = 40
+_LABEL_COLUMNS, _RESULT_COLUMNS = 1 + len(kitti.LABEL_NUMBERS), 1 + len(kitti.RESULT_NUMBERS)
+
+_TEXT, _FIELDS = pl.col("text"), pl.col("fields")
+_COLUMNS = _FIELDS.list.len()
+_PLACE = pl.format("{}, line {}", "file", "line")
 
 
 def read_objects(
@@ -23,70 +26,81 @@ def read_objects(
 
     The columns are `frame` (an index into `paths`, where None is an empty frame), `file`, `line`
     (from 1), `row` (from 0, without blank lines), `type` in KITTI's spelling, and `numbers`.
+    A label may have a score too, which is left out.
     """
-    places, types, words, miscounted = [], [], [], []
-    for frame, path in enumerate(paths):
-        for row, (line, fields) in enumerate(_lines(path, limit) if path else ()):
-            if len(fields) == 1 + len(numbers):
-                places.append((frame, line, row))
-                types.append(_SPELLING.get(fields[0].lower(), fields[0]))
-                words += fields[1:]
-            else:
-                miscounted.append(f"{path}, line {line}: {_miscount(fields, numbers)}")
-
-    parsed = pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False)
-    values = parsed.to_numpy().reshape(-1, len(numbers))
-    unusable = ~np.isfinite(values)
-
-    def describe(index: int) -> str:
-        (frame, line, _), column = places[index], int(unusable[index].argmax())
-        word = words[index * len(numbers) + column][:_SHOWN_CHARACTERS]
-        return f"{paths[frame]}, line {line}: {numbers[column]} is {word!r}"
-
-    frames, lines, rows = np.array(places, np.int64).reshape(-1, 3).T
-    objects = pl.DataFrame(
-        {
-            "frame": frames,
-            "file": pl.Series(paths, dtype=pl.String).gather(frames),
-            "line": lines,
-            "row": rows,
-            "type": pl.Series(types, dtype=pl.String),
-            **dict(zip(numbers, values.T, strict=True)),
-        }
+    lines = _lines(paths, limit)
+    expected = 1 + len(numbers)
+    fits = _COLUMNS.is_in([expected, _RESULT_COLUMNS])
+    words = {
+        name: _FIELDS.list.get(column, null_on_oob=True)
+        for column, name in enumerate(("type", *kitti.RESULT_NUMBERS))
+    }
+    kind = words["type"].str.to_lowercase().replace_strict(_SPELLING, default=words["type"])
+    objects = lines.filter(fits).with_columns(
+        kind.alias("type"),
+        *(words[name].cast(pl.Float64, strict=False).alias(name) for name in kitti.RESULT_NUMBERS),
     )
-    offenders = np.flatnonzero(unusable.any(axis=1)).tolist()
-    return objects, [
-        kitti.COLUMN_COUNT.found(miscounted, examined=len(places) + len(miscounted)),
-        kitti.NOT_FINITE.found(map(describe, offenders), examined=len(places)),
+    faults = {name: ~pl.col(name).is_finite().fill_null(False) for name in numbers}
+    first_fault = pl.coalesce(
+        pl.when(fault).then(pl.format(f"{name} is '{{}}'", words[name].str.head(_SHOWN_CHARACTERS)))
+        for name, fault in faults.items()
+    )
+    findings = [
+        kitti.COLUMN_COUNT.test(lines, ~fits, _PLACE + _miscount(expected)),
+        kitti.NOT_FINITE.test(
+            objects, pl.any_horizontal(faults.values()), _PLACE + ": " + first_fault
+        ),
     ]
+    if "score" not in numbers:
+        scored = pl.col("score") != pl.col("score").round()
+        findings.append(
+            kitti.SCORED_LABELS.test(objects, scored, pl.format("{}: {}", _PLACE, "score"))
+        )
+    return objects.select("frame", "file", "line", "row", "type", *numbers), findings
 
 
-def _lines(path: str, limit: int) -> list[tuple[int, list[str]]]:
-    """The number and the fields of each line that is not blank."""
-    text = files.read_text(path, kitti.MAX_FILE_BYTES)
-    split = _split_at_delimiters if "," in text or ";" in text else str.split
-    lines = [each for each in enumerate(map(split, text.splitlines()), start=1) if each[1]]
-    if len(lines) > limit:
+def _lines(paths: Sequence[str | None], limit: int) -> pl.DataFrame:
+    """The place and the `fields` of each line that is not blank."""
+    texts = [_read_frame(path, limit) if path else "" for path in paths]
+    frames = pl.LazyFrame({"file": paths, "text": texts}, {"file": pl.String, "text": pl.String})
+    return (
+        frames.with_columns(_TEXT.str.split("\n"), frame=pl.int_range(pl.len()))
+        .with_columns(line=pl.int_ranges(1, _TEXT.list.len() + 1))
+        .explode("text", "line")
+        .with_columns(_TEXT.str.strip_chars())
+        .filter(_TEXT.str.contains(r"[^\s;]"))
+        .with_columns(row=pl.int_range(pl.len()).over("frame"), fields=_split())
+        .collect()
+    )
+
+
+def _read_frame(path: str, limit: int) -> str:
+    text = files.read_text(path, kitti.MAX_FILE_BYTES).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") >= limit and (count := len(re.findall(r"[^\s;].*", text))) > limit:
         raise InputError(
-            f"{path} has {len(lines):,} objects, and the limit is {limit:,} a frame. "
+            f"{path} has {count:,} objects, and the limit is {limit:,} per frame. "
             "Check that the file is one frame's, and drop the lowest scores."
         )
-    return lines
+    return text
 
 
-def _split_at_delimiters(line: str) -> list[str]:
+def _split() -> pl.Expr:
     """Commas separate only if one follows the type, so a decimal comma never makes two numbers."""
-    delimiter = ";" if ";" in line else "," if _COMMA_AFTER_TYPE.match(line) else None
-    if delimiter is None:
-        return line.split()
-    filled = line.strip().rstrip(delimiter)
-    return [field.strip() for field in filled.split(delimiter)] if filled else []
+    semicolons, commas = _TEXT.str.contains(";", literal=True), _TEXT.str.contains(r"^[^\s,]+\s*,")
+    delimited = pl.when(semicolons).then(_TEXT).when(commas).then(_TEXT.str.replace_all(",", ";"))
+    return pl.coalesce(
+        delimited.str.strip_chars_end(";").str.replace_all(r"\s*;\s*", ";").str.split(";"),
+        _TEXT.str.replace_all(r"\s{2,}|[^\S ]", " ").str.split(" "),
+    )
 
 
-def _miscount(fields: Sequence[str], numbers: Sequence[str]) -> str:
-    count = f"{len(fields)} columns, not {1 + len(numbers)}"
-    if len(fields) == 1 + len(kitti.LABEL_NUMBERS):
-        return f"{count}. The score is missing, or this is a label file"
-    if len(fields) == 1 + len(kitti.RESULT_NUMBERS):
-        return f"{count}. With a score it is a result: are --truth and --predictions swapped?"
-    return f"{count}, in {' '.join(fields)[:_SHOWN_CHARACTERS]!r}"
+def _miscount(expected: int) -> pl.Expr:
+    swapped = (
+        ". The score is missing, or this is a label file: are --truth and --predictions swapped?"
+    )
+    cause = (
+        pl.when(_COLUMNS == _LABEL_COLUMNS)
+        .then(pl.lit(swapped))
+        .otherwise(pl.format(", in '{}'", _TEXT.str.head(_SHOWN_CHARACTERS)))
+    )
+    return pl.format(f": {{}} columns, not {expected}{{}}", _COLUMNS, cause)

@@ -100,6 +100,32 @@ def test_a_2d_result_has_null_for_the_other_metrics(score):
     assert set(scored.failed) == {"missing_alpha", "unscored_metrics", "few_labels"}
 
 
+@pytest.mark.parametrize(("column", "warns"), [("1", False), ("-1.00", False), ("0.87", True)])
+def test_a_sixteenth_column_of_a_label_is_not_used(score, column, warns):
+    scored = score([f"{line()} {column}"], [line(score=1)])
+    assert scored.metrics["Car_3d/easy_R11"] == pytest.approx(100 / 11)
+    assert scored.column("score", "label") == [None]
+    assert set(scored.failed) - {"few_labels"} == ({"scored_labels"} if warns else set())
+
+
+@pytest.mark.parametrize("nothing", [0, -1])
+@pytest.mark.parametrize(("sizes", "bev"), [("h", pytest.approx(100 / 11)), ("hwl", None)])
+def test_a_size_that_is_left_out_makes_null_what_needs_it(score, nothing, sizes, bev):
+    scored = score([line()], [line(**dict.fromkeys(sizes, nothing), score=1)])
+    assert (scored.metrics["Car_bev/easy_R11"], scored.metrics["Car_3d/easy_R11"]) == (bev, None)
+    assert set(scored.failed) == {"missing_sizes", "unscored_metrics", "few_labels"}
+
+
+def test_beside_whole_boxes_one_without_height_is_false_in_3d(score):
+    scored = score([line()], [line(h=0, score=1), line(x=9, score=0.5)])
+    assert scored.column("outcome", space="bev") == ["tp", "fp"]
+    assert scored.column("outcome", space="3d") == ["fp", "fp"]
+
+
+def test_a_label_needs_its_height(score):
+    assert "size_not_positive" in score([line(h=0)], []).failed
+
+
 @pytest.mark.parametrize("labels", [[], [line()]])
 def test_no_detections_give_null_metrics(score, labels):
     assert set(score(labels, []).metrics.values()) == {None}
@@ -109,6 +135,7 @@ def test_no_detections_give_null_metrics(score, labels):
     ("result", "check", "shown"),
     [
         (line(w=0, score=1), "size_not_positive", "Car h=1.5 w=0.0 l=4.0"),
+        (line(h=-0.3, score=1), "size_not_positive", "Car h=-0.3 w=1.6 l=4.0"),
         (line(h=4, w=1.5, l=1.6, score=1), "size_order", "Car h=4.0 w=1.5 l=1.6"),
         (line("Bus", score=1), "unknown_class", "Bus"),
         (line(x2=100, score=1), "empty_image_boxes", "Car x1=100.0 y1=100.0 x2=100.0 y2=200.0"),

@@ -6,6 +6,8 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
+from highbeam.metrics.truth_digest import TRUTH_DIGEST
+from highbeam.pipelines.catalogue import find_benchmark
 from highbeam.readers.runs import Run
 from highbeam.schemas.benchmark import Benchmark, Totals
 from highbeam.schemas.errors import InputError
@@ -48,6 +50,15 @@ def has_records(run: Run) -> bool:
     return any(name.startswith(f"{MATCHES}/") for name in run.manifest.files)
 
 
+def truth_unproven(baseline: Run, candidate: Run) -> bool:
+    """Whether the truth's files differ, and a run is too old to hold digests of their content."""
+    before, after = (run.manifest.inputs.get("truth") for run in (baseline, candidate))
+    if before is None or after is None or before.digest == after.digest:
+        return False
+    expected = find_benchmark(candidate.manifest.benchmark).digests_truth
+    return expected and not all(TRUTH_DIGEST in run.samples() for run in (baseline, candidate))
+
+
 def _benchmarks(_: Benchmark[Any], baseline: Run, candidate: Run) -> str | None:
     before, after = baseline.manifest.benchmark, candidate.manifest.benchmark
     return None if before == after else f"their benchmarks differ: {before} and {after}."
@@ -80,10 +91,18 @@ def _truth(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> str | No
     if ("truth" in baseline.manifest.inputs) != ("truth" in candidate.manifest.inputs):
         return "only one was evaluated with --truth. Give it to both, or to neither."
     before, after = (_truth_digests(benchmark, run) for run in (baseline, candidate))
-    if samples := {sample for sample, _ in before ^ after}:
+    if samples := {sample for sample, _ in before ^ after} | _other_digests(baseline, candidate):
         place = "" if samples == {""} else f" in {_count(samples)}"
         return f"their truth differs{place}. Evaluate both on the same labels."
     return None
+
+
+def _other_digests(baseline: Run, candidate: Run) -> set[str]:
+    before, after = baseline.samples(), candidate.samples()
+    if TRUTH_DIGEST not in before or TRUTH_DIGEST not in after:
+        return set()
+    both = before.join(after.select("sample", other=TRUTH_DIGEST), "sample")
+    return set(both.filter(pl.col(TRUTH_DIGEST) != pl.col("other"))["sample"])
 
 
 def _truth_digests(benchmark: Benchmark[Any], run: Run) -> set[tuple[str, int]]:

@@ -113,6 +113,11 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
     before, after = baseline.manifest, candidate.manifest
     if before.inputs["predictions"].digest == after.inputs["predictions"].digest:
         yield "Both runs scored the same predictions."
+    if comparable.truth_unproven(baseline, candidate):
+        yield (
+            "The truth's files differ, and a run is too old to show that all of their content, "
+            "such as ignored regions, is the same. Evaluate it again to be sure."
+        )
     if (pairing := benchmark.pairing) and pairing.if_unnamed:
         units = candidate.samples().get_column(pairing.unit, default=None)
         if units is None or units.has_nulls():

@@ -99,6 +99,7 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
     truth_rows=repeatability.placed_models,
+    digests_truth=True,
     pairing=Pairing(unit="scene", statistics=repeatability.resample_scenes),
     metric_names=lambda _: [name + group for name in MEASURES for group in ("", "/*")],
     slice_keys=lambda _: (),

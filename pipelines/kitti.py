@@ -43,6 +43,7 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda _: PERCENT,
     truth_rows=matching.truth_rows,
+    digests_truth=True,
     metric_names=lambda _: METRIC_NAMES,
     slice_keys=lambda _: (),
 )

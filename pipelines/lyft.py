@@ -90,6 +90,7 @@ BENCHMARK = Benchmark(
     illustrate=illustrate,
     scale=lambda metric: _SCALES.get(metric, FRACTION),
     truth_rows=lambda records: records.select("class", "sample", "width", "height", "label_pixels"),
+    digests_truth=True,
     pairing=Pairing(unit="frame", statistics=f_score.resample_frames),
     metric_names=lambda _: METRICS,
     slice_keys=lambda _: (),

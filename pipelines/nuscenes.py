@@ -27,6 +27,7 @@ BENCHMARK = Benchmark(
     illustrate=birds_eye.worst_samples,
     scale=summary.scale,
     truth_rows=records.truth_rows,
+    digests_truth=True,
     pairing=PAIRING,
     metric_names=summary.metric_names,
     slice_keys=slice_keys,

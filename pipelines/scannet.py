@@ -57,6 +57,7 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda _: FRACTION,
     truth_rows=_labels,
+    digests_truth=True,
     metric_names=lambda settings: instance_metrics({}, settings),
     slice_keys=lambda _: (),
     pairing=Pairing(

@@ -36,6 +36,7 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda _: FRACTION,
     truth_rows=lambda records: records.select("class", "sample", "part", "label_points"),
+    digests_truth=True,
     metric_names=lambda settings: iou.part_metrics({}, settings),
     slice_keys=lambda _: (),
     pairing=Pairing(

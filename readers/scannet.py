@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.instances.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
+from highbeam.metrics.truth_digest import digest, with_digests
 from highbeam.readers.point_values import first_unwhole, read_column, read_mask
 from highbeam.readers.sample_files import SampleFiles, files_by_sample, plan_files
 from highbeam.readers.splits import read_split
@@ -58,8 +60,11 @@ def _labelled_scenes(job: Job[ScanNetSettings]) -> tuple[dict[str, str], list[st
     return truth, None if job.split is None else read_split(job.split)
 
 
-def read_rows(path: str) -> list[Row]:
-    """The rows `mask path, label id, confidence`. A path may hold spaces or backslashes."""
+def read_rows(path: str, *, labelled: bool = True) -> list[Row]:
+    """The rows `mask path, label id, confidence`. A path may hold spaces or backslashes.
+
+    Unless they are `labelled`, any word will do for the label, and its id is 0.
+    """
     rows: list[Row] = []
     for number, text in enumerate(files.read_text(path, MAX_LIST_BYTES).splitlines(), start=1):
         line, place = text.strip(), f"{path}, line {number}"
@@ -70,7 +75,7 @@ def read_rows(path: str) -> list[Row]:
                 f"{place}: the limits are {scannet.MAX_MASKS_PER_SCENE:,} masks a scene and "
                 f"{MAX_ROW_CHARACTERS:,} characters a row."
             )
-        if (fields := _parse_row(line)) is None:
+        if (fields := _parse_row(line, labelled)) is None:
             raise InputError(
                 f"{place}: {line[:100]!r} is not a mask path, a label id and a confidence. "
                 "Write just these three, between spaces, and numbers with a decimal point."
@@ -79,13 +84,14 @@ def read_rows(path: str) -> list[Row]:
     return rows
 
 
-def _parse_row(line: str) -> tuple[str, float, float] | None:
+def _parse_row(line: str, labelled: bool) -> tuple[str, float, float] | None:
     for separator in (None, ";", ","):
         with suppress(ValueError):
             mask, label_id, score = (field.strip(' \t"') for field in line.rsplit(separator, 2))
             # A number at the end of the path is a fourth column, or the half of a decimal comma.
             if mask and not re.search(r"\0|[\s,;][-+]?\.?\d[-+.\de]*$", mask):
-                return mask.replace("\\", "/"), float(label_id), float(score)
+                unread = not labelled and re.fullmatch(r"[^,;]*", label_id)
+                return mask.replace("\\", "/"), 0.0 if unread else float(label_id), float(score)
     return None
 
 
@@ -94,14 +100,20 @@ def read_scenes(job: Job[ScanNetSettings], scenes: Sequence[SampleFiles]) -> Bat
     reader = _SceneReader(job.settings)
     overlaps = {scene.sample: reader.read(scene) for scene in scenes}
     sound = {sample: each for sample, each in overlaps.items() if each is not None}
-    return tabulate(sound, list(job.settings.classes)).noting(*reader.findings())
+    batch = tabulate(sound, list(job.settings.scored_classes)).noting(*reader.findings())
+    return replace(batch, samples=with_digests(batch.samples, reader.digests))
 
 
 class _SceneReader(Inspection):
     def __init__(self, settings: ScanNetSettings) -> None:
         super().__init__()
         self._resolve: Callable[[str], str] = cache(os.path.realpath)
-        self._class_of = {label: index for index, label in enumerate(settings.classes.values())}
+        self._labelled = not settings.class_agnostic
+        self._class_of = {
+            label: index if self._labelled else 0
+            for index, label in enumerate(settings.classes.values())
+        }
+        self.digests: list[int] = []
 
     def read(self, scene: SampleFiles) -> Overlaps | None:
         if (truth := self._truth(scene.truth)) is None:
@@ -125,13 +137,15 @@ class _SceneReader(Inspection):
         vertex_ids = values.astype(np.int64)
         ids = np.unique(vertex_ids)
         classes = [self._class_of.get(label, VOID) for label in ids // scannet.IDS_PER_LABEL]
-        return Segments(np.searchsorted(ids, vertex_ids), ids, np.array(classes))
+        truth = Segments(np.searchsorted(ids, vertex_ids), ids, np.array(classes))
+        self.digests.append(digest(np.where(truth.classes == VOID, 0, ids)[truth.of_point]))
+        return truth
 
     def _rows(self, path: str) -> dict[str, Row]:
         """By mask file. As in the official script, a repeat takes the place of the earlier row."""
         by_mask: dict[str, Row] = {}
         folder = posixpath.dirname(path)
-        for row in read_rows(path):
+        for row in read_rows(path, labelled=self._labelled):
             mask = self._inside(folder, row.mask)
             self.passes(scannet.MASK_OUTSIDE_FOLDER, mask is None and f"{row.place}: {row.mask}")
             sound = self.passes(
@@ -146,7 +160,7 @@ class _SceneReader(Inspection):
         return by_mask
 
     def _class(self, row: Row) -> int:
-        index = self._class_of.get(int(row.label_id), VOID)
+        index = self._class_of.get(int(row.label_id), VOID) if self._labelled else 0
         self.passes(scannet.UNKNOWN_CLASS, index == VOID and f"{row.place}: {row.label_id:g}")
         return index
 

@@ -2,9 +2,11 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from highbeam.metrics.parts.iou import tabulate
 from highbeam.metrics.parts.shapes import PartCounter, Shape
+from highbeam.metrics.truth_digest import digest, with_digests
 from highbeam.readers.point_values import read_array, read_column
 from highbeam.readers.sample_files import SampleFiles, extension, files_by_sample, plan_files
 from highbeam.readers.splits import read_split
@@ -52,10 +54,13 @@ def _shape_of(entry: str, truth: Collection[str]) -> str:
 
 def read_shapes(job: Job[ShapeNetPartSettings], shapes: Sequence[SampleFiles]) -> Batch:
     """Reduces each shape to the points of its parts as it is read."""
-    counter = PartCounter(job.settings)
-    counts = {shape.sample: counter.count(_read_shape(shape)) for shape in shapes}
-    sound = {sample: each for sample, each in counts.items() if each is not None}
-    return tabulate(sound).noting(*counter.findings())
+    counter, counts, digests = PartCounter(job.settings), {}, []
+    for paths in shapes:
+        if counted := counter.count(shape := _read_shape(paths)):
+            counts[paths.sample] = counted
+            digests.append(digest(shape.truth.astype("<i2")))
+    batch = tabulate(counts).noting(*counter.findings())
+    return replace(batch, samples=with_digests(batch.samples, digests))
 
 
 def _read_shape(shape: SampleFiles) -> Shape:

@@ -27,7 +27,7 @@ def class_table(
                 results.get(name, ABSENT).labels,
                 results.get(name, ABSENT).predictions,
             ]
-            for name in settings.classes
+            for name in settings.scored_classes
         ],
         note="AP is the mean over IoU 0.5 to 0.9. A class without labels is left out of the means.",
     )
@@ -74,10 +74,10 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
 def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:
     """The file that the official script writes, with `nan` for a class without labels."""
     columns: dict[str, Sequence[object]] = {
-        "class": list(settings.classes),
-        "class id": list(settings.classes.values()),
+        "class": list(settings.scored_classes),
+        "class id": list(settings.scored_classes.values()),
     }
     for column, ending in zip(("ap", "ap50", "ap25"), AVERAGES, strict=True):
-        aps = (metrics[f"AP/{name}{ending}"] for name in settings.classes)
+        aps = (metrics[f"AP/{name}{ending}"] for name in settings.scored_classes)
         columns[column] = ["nan" if ap is None else repr(ap) for ap in aps]
     return render_csv(pl.DataFrame(columns))

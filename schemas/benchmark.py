@@ -225,6 +225,9 @@ class Benchmark(Generic[S]):
     truth_rows: Callable[[pl.LazyFrame], pl.LazyFrame]
     """The part of the records that the truth alone decides. Comparable runs agree on it."""
 
+    digests_truth: bool = False
+    """Whether the samples have a `truth_digest`, of what else in the truth decides a score."""
+
     unnamed_samples: Callable[[str | None, Mapping[str, Any]], float] = _as_planned
     """How many samples a run covers without listing them, from its split and its facts: those that
     only predictions would name. A comparable run may list that many more."""

@@ -30,6 +30,9 @@ CLASSES = {
 }
 """The benchmark's classes, with their NYU40 label ids."""
 
+ANY_CLASS = "object"
+"""The one class of a class-agnostic run."""
+
 IDS_PER_LABEL = 1000
 """A vertex's id in a truth file is its label id times this, plus its instance's number."""
 
@@ -46,6 +49,7 @@ class ScanNetSettings(Settings):
     classes: Mapping[Annotated[str, StringConstraints(min_length=1)], PositiveInt] = Field(
         default=CLASSES, min_length=1
     )
+    class_agnostic: bool = False
     min_points: PositiveInt = 100
     missing_samples: MissingSamples = "block"
 
@@ -55,6 +59,11 @@ class ScanNetSettings(Settings):
         if len(set(classes.values())) < len(classes):
             raise ValueError("two classes have the same label id")
         return classes
+
+    @property
+    def scored_classes(self) -> Mapping[str, int]:
+        """The classes that have metrics, with their label ids."""
+        return {ANY_CLASS: 0} if self.class_agnostic else self.classes
 
 
 BAD_VERTEX_ID = Check(
@@ -105,7 +114,7 @@ UNKNOWN_CLASS = Check(
     "warning",
     "predictions have a label id that is not among the classes, and are ignored",
     "Label ids are NYU40 ids (3 cabinet, 4 bed, ...), not class indices from 0. For another list, "
-    "set `classes`.",
+    "set `classes`. For masks without a class, set `class_agnostic`.",
 )
 NO_LABELS = Check(
     "no_labels",

@@ -32,6 +32,10 @@ class Settings(Configuration):
     NEUTRAL: ClassVar[frozenset[str]] = frozenset()
     """The settings that leave the official figures as they are, whatever their value."""
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An evaluator in a checkpoint gets the defaults of the settings that were added since."""
+        super().__setstate__(state | {"__dict__": vars(type(self)()) | state["__dict__"]})
+
     def departures(self) -> dict[str, Any]:
         """The settings whose value takes this run away from the official protocol."""
         official = type(self)().model_dump(mode="json")

@@ -35,9 +35,12 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         `predictions` has `masks` (K, N), `labels` (K,) and `scores` (K,). `truth` has each point's
         `instances` (N,) and `labels` (N,). A negative label makes a point void and leaves a
         prediction out. A point with a label and a negative instance belongs to no instance.
+        With `class_agnostic`, the predictions' `labels` are not read, and may be left out.
         """
-        scene, classes = measure_scene(predictions, truth), len(self.classes)
-        for side, arrays in (("predictions", predictions), ("truth", truth)):
+        agnostic, classes = self.settings.class_agnostic, len(self.classes)
+        scene = measure_scene(predictions, truth, class_agnostic=agnostic)
+        labelled = {"truth": truth} if agnostic else {"predictions": predictions, "truth": truth}
+        for side, arrays in labelled.items():
             if (highest := np.asarray(arrays["labels"]).max(initial=0)) >= classes:
                 raise InputError(
                     f"{side}['labels'] holds {highest}, and there are {classes} classes. Give "
@@ -56,7 +59,7 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
     def compute(self) -> dict[str, float | None]:
         """The metrics of every scene so far. Those of a class without instances are None."""
         scenes = {str(number): scene for number, scene in enumerate(self._parts)}
-        batch = tabulate(scenes, self.classes)
+        batch = tabulate(scenes, list(self.settings.scored_classes))
         batch = drop_small(keep_classes(batch, self.settings), self.settings)
         by_class = match_masks(batch, self.settings).partition_by("class", as_dict=True)
         results = {name: summarise_class(rows.lazy()) for (name,), rows in by_class.items()}
@@ -67,18 +70,22 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         return self.settings, self.classes
 
 
-def measure_scene(predictions: Arrays, truth: Arrays) -> Overlaps:
+def measure_scene(predictions: Arrays, truth: Arrays, *, class_agnostic: bool = False) -> Overlaps:
     """Checks the arrays of `InstanceEvaluator.update`, and reduces them to point counts."""
-    require_keys("predictions", predictions, ("masks", "labels", "scores"))
+    needed = ("masks", "scores") if class_agnostic else ("masks", "labels", "scores")
+    require_keys("predictions", predictions, needed, optional=["labels"])
     require_keys("truth", truth, ("instances", "labels"))
     instances = as_array("truth['instances']", truth["instances"], int, (None,))
     true_labels = as_array("truth['labels']", truth["labels"], int, instances.shape)
-    labels = as_array("predictions['labels']", predictions["labels"], int, (None,))
-    scores = as_array("predictions['scores']", predictions["scores"], float, labels.shape)
+    scores = as_array("predictions['scores']", predictions["scores"], float, (None,))
+    segments = segment(instances, true_labels)
+    if class_agnostic:
+        labels = np.zeros(len(scores), np.int64)
+        segments = segments._replace(classes=np.minimum(segments.classes, 0))
+    else:
+        labels = as_array("predictions['labels']", predictions["labels"], int, scores.shape)
     masks = _as_masks(predictions["masks"], (len(labels), len(instances)))
-    return count_overlaps(
-        segment(instances, true_labels), map(np.flatnonzero, masks), labels, scores
-    )
+    return count_overlaps(segments, map(np.flatnonzero, masks), labels, scores)
 
 
 def _as_masks(values: ArrayLike, shape: tuple[int, int]) -> NDArray[np.bool_]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import contains, within
+from highbeam.metrics.center_distance.geometry import contains, within, yaw
 from highbeam.metrics.pairs import same_group_pairs
+from highbeam.metrics.truth_digest import rounded_heading, with_region_digests
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.nuscenes.columns import CENTER
+from highbeam.schemas.nuscenes.columns import CENTER, SIZE
 from highbeam.schemas.nuscenes.settings import RACK, STILL_AND_MOVING, NuScenesSettings
 
 DROPPED_CATEGORY = "labels dropped of category "
@@ -115,7 +116,9 @@ def filter_bike_racks(batch: Batch, settings: NuScenesSettings) -> Batch:
     batch = _on_both(batch, keep) if racks.height else batch
     counts = batch.labels["class"].value_counts().iter_rows()
     scored = {f"{SCORED_LABELS}{name}": count for name, count in counts}
-    return replace(batch, arrays=None, tallies={**batch.tallies, **scored})
+    shapes = racks.select(*CENTER, *SIZE, *rounded_heading(yaw()))
+    samples = with_region_digests(batch.samples, racks["sample_index"], shapes)
+    return replace(batch, samples=samples, arrays=None, tallies={**batch.tallies, **scored})
 
 
 def _on_both(batch: Batch, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Batch:

@@ -10,6 +10,7 @@ from highbeam.metrics.center_distance.diagnosis import diagnose, diagnosis_reach
 from highbeam.metrics.center_distance.geometry import near_pairs, yaw
 from highbeam.metrics.center_distance.matching import Matches, match_by_center_distance
 from highbeam.metrics.pairs import Indices
+from highbeam.metrics.truth_digest import rounded, rounded_heading
 from highbeam.metrics.verification import verify_counts, verify_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
@@ -56,7 +57,9 @@ def verify_records(
 
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
     """Without `row`, which differs between the forms of one truth."""
-    return records.filter(kind="label").select("class", "sample", *CENTER, *SIZE)
+    derived = *rounded_heading(pl.col("yaw")), rounded(pl.col(*VELOCITY, "range_m"))
+    labels = records.filter(kind="label")
+    return labels.select("class", "sample", *CENTER, *SIZE, "attribute", *derived)
 
 
 def _outcomes(batch: Batch, matches: Matches) -> tuple[pl.DataFrame, pl.DataFrame]:

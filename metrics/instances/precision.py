@@ -70,7 +70,7 @@ def instance_metrics(
     for ending, thresholds in AVERAGES.items():
         aps = {
             f"AP/{name}{ending}": results.get(name, ABSENT).ap(thresholds)
-            for name in settings.classes
+            for name in settings.scored_classes
         }
         scored = [ap for ap in aps.values() if ap is not None]
         means[f"mAP{ending}"] = fmean(scored) if scored else None

@@ -9,6 +9,7 @@ import polars as pl
 from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.keypoints.geometry import is_rigid, mean_edge_length
 from highbeam.metrics.keypoints.matching import SceneGeometry, split_radius
+from highbeam.metrics.truth_digest import digest, with_digests
 from highbeam.readers.keypoints.formats import FEAT_COLUMNS, read_feat, read_pose
 from highbeam.readers.ply import read_mesh
 from highbeam.schemas import keypoints
@@ -58,17 +59,23 @@ def read_scenes(
             for (index, model, _), path in model_feats.items():
                 tables.append(feats.table(path, detector, sample, index))
                 pairs.append((detector, sample, index, model.name, index, resolutions[model.stem]))
+    samples = pl.DataFrame(
+        [(scene.cloud.stem, scene.cloud.name, scene.cloud.noise) for scene, _ in scenes],
+        schema=["sample", "scene", "noise"],
+        orient="row",
+    )
     return Batch(
-        samples=pl.DataFrame(
-            [(scene.cloud.stem, scene.cloud.name, scene.cloud.noise) for scene, _ in scenes],
-            schema=["sample", "scene", "noise"],
-            orient="row",
-        ),
+        samples=with_digests(samples, [_digest(geometry.get(name)) for name in samples["sample"]]),
         labels=pl.DataFrame(pairs, schema=keypoints.PAIRS, orient="row"),
         predictions=pl.concat(tables),
         findings=inspection.findings(),
         arrays=geometry,
     )
+
+
+def _digest(scene: SceneGeometry | None) -> int:
+    """In single precision, since a PLY file may hold the same mesh in either."""
+    return digest(*(each.astype(np.float32) for each in scene or ()))
 
 
 class _Feats:

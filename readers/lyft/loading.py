@@ -9,6 +9,7 @@ import polars as pl
 from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.pixels import masks
 from highbeam.metrics.pixels.masks import Bitmap
+from highbeam.metrics.truth_digest import digest, with_digests
 from highbeam.readers.lyft.frames import CarlaLabel, Frame, Mask, Truth
 from highbeam.schemas import lyft
 from highbeam.schemas.benchmark import Batch
@@ -87,8 +88,10 @@ def read_frames(frames: Sequence[Frame], settings: LyftSettings) -> Batch:
     Masks are counted as they are read, so memory holds one frame however large the shard is.
     """
     reader, labels, predictions = FrameReader(settings), [], []
-    for frame in frames:
+    digests = [0] * len(frames)
+    for index, frame in enumerate(frames):
         if read := reader.read(frame):
+            digests[index] = digest(*map(np.packbits, read[0]))
             for name, true, found in zip(CLASSES, *read, strict=True):
                 labelled, predicted, both = masks.count_overlap(true, found)
                 labels.append((name, frame.sample, frame.row, *true.shape[::-1], labelled))
@@ -102,7 +105,7 @@ def read_frames(frames: Sequence[Frame], settings: LyftSettings) -> Batch:
         orient="row",
     )
     return Batch(
-        samples,
+        with_digests(samples, digests),
         pl.DataFrame(labels, _LABELS, orient="row"),
         pl.DataFrame(predictions, _PREDICTIONS, orient="row"),
         reader.findings(),

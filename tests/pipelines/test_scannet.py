@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,8 @@ from tests.segmentation import random_scene, scene, write_lines, write_scenes
 FOUND = scene([(0, 0, 200)], [(0, 0, 200, 0.9)], points=300)
 
 
-def in_process(scenes):
-    evaluator = InstanceEvaluator()
+def in_process(scenes, **settings):
+    evaluator = InstanceEvaluator(**settings)
     for each in scenes:
         evaluator.update(*each)
     return evaluator.compute()
@@ -63,6 +64,37 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
     assert {
         name: each[0] for name, each in statistic.under(1.0 * weights).items()
     } == pytest.approx({name: value for name, value in repeated.items() if value is not None})
+
+
+@pytest.mark.parametrize("label", ["4", "0", "-1", "0.5", "lamp"])
+def test_class_agnostic_scoring_pools_the_classes_and_reads_no_label(tmp_path, label):
+    masks = [(1, 0, 200, 0.9), (1, 400, 600, 0.8), (1, 200, 400, 0.7)]
+    two_of_three = scene([(0, 0, 200), (2, 200, 400), (3, 600, 800)], masks, points=800)
+    write_scenes(tmp_path, [two_of_three])
+    rows = tmp_path / "pred" / "000000.txt"
+    rows.write_text(rows.read_text().replace(" 4 ", f" {label} "))
+
+    run = score(tmp_path, class_agnostic=True)
+
+    names = [name + ending for name in ("mAP", "AP/object") for ending in ("", "@0.5", "@0.25")]
+    assert run.metrics == pytest.approx(dict.fromkeys(names, 2 / 3))  # The void mask is excused.
+    assert not run.failed
+    del two_of_three[0]["labels"]
+    assert in_process([two_of_three], class_agnostic=True) == run.metrics
+
+
+def test_an_evaluator_pickled_before_a_setting_existed_gets_its_default():
+    evaluator = InstanceEvaluator()
+    evaluator.update(*FOUND)
+    del vars(evaluator.settings)["class_agnostic"]
+    assert pickle.loads(pickle.dumps(evaluator)).compute()["mAP"] == 1
+
+
+def test_label_ids_may_be_as_large_as_those_of_scannet200(tmp_path):
+    write_scenes(tmp_path, [FOUND])
+    write_lines(tmp_path / "gt" / "000000.txt", [1191001] * 200 + [1001] * 100)
+    write_lines(tmp_path / "pred" / "000000.txt", ["masks/000000_0.txt 1191 0.9"])
+    assert score(tmp_path, classes={"chair": 2, "mattress": 1191}).metrics["AP/mattress"] == 1
 
 
 def test_records_lead_back_to_the_row_and_the_instance(tmp_path):

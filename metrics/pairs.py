@@ -59,7 +59,7 @@ def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[
         )
         for sweep in sweeps
     ]
-    best_axis = np.argmin(overlaps, axis=0)
+    best_axis = np.array(overlaps).argmin(axis=0)
     for axis, (from_left, from_right) in enumerate(sweeps):
         for rows, others in _chunks(from_left, (best_axis == axis)[left.group], at_once):
             yield _touching(left, right, rows, others)

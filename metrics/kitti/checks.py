@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from highbeam.metrics.duplicates import check_duplicates
 from highbeam.metrics.kitti.roles import (
     HAS_BOX,
     HAS_POSITION,
@@ -42,6 +43,7 @@ def check_objects(batch: Batch, _: KittiSettings) -> Batch:
         *_check_lines(detections, _WITHOUT_SIZE & ~_LEFT_OUT, kitti.SIZE_ORDER),
         kitti.SIZES_GIVEN.test(detections, _WITHOUT_SIZE & _LEFT_OUT, _show("h", "w", "l")),
         kitti.TALL_ENOUGH.test(detections, is_small(kitti.DIFFICULTIES["hard"]), _show("y1", "y2")),
+        check_duplicates(detections, ("frame", "type", *kitti.RESULT_NUMBERS), _show()),
         kitti.ALPHAS_GIVEN.test(detections, pl.col("alpha") == kitti.NO_ALPHA, _show("alpha")),
     )
 

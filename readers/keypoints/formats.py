@@ -112,7 +112,7 @@ def _numbers(rows: TextRows, *, first: int, columns: int, finite: int) -> NDArra
     )
     table = values.reshape(-1, width)
     rows.refuse(
-        ~(np.abs(table[:, :finite]) < MAX_COORDINATE).all(axis=1),
+        ~(np.abs(table[:, :finite]).max(axis=1) < MAX_COORDINATE),
         lambda row: f"{rows.line(row)[:80]!r} holds a value that is not finite",
         first,
     )

@@ -122,6 +122,12 @@ def test_beside_whole_boxes_one_without_height_is_false_in_3d(score):
     assert scored.column("outcome", space="3d") == ["fp", "fp"]
 
 
+def test_results_that_were_appended_twice_warn(score):
+    results = [line(x=x, score=1) for x in range(5)]
+    assert "duplicate_predictions" not in score([], results).failed
+    assert score([], results * 2).failed["duplicate_predictions"][0].endswith("line 6: Car")
+
+
 def test_a_label_needs_its_height(score):
     assert "size_not_positive" in score([line(h=0)], []).failed
 

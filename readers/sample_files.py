@@ -1,6 +1,7 @@
-"""Folders that hold one file a sample."""
+"""Folders that hold one file per sample."""
 
 import posixpath
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ def files_by_sample(path: str, extensions: Collection[str], *, nested: bool) -> 
     folder = posixpath.dirname(path) if files.is_file(path) else path
     found: dict[str, str] = {}
     for file in files.files_at(path):
-        name = files.relative(file.path, folder)
+        name = unicodedata.normalize("NFC", files.relative(file.path, folder))
         if (nested or "/" not in name) and (ending := extension(name)) in extensions:
             sample = name[: -len(ending) - 3 * name.lower().endswith(".gz")]
             if found.setdefault(sample, file.path) != file.path:

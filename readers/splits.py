@@ -1,6 +1,7 @@
-"""A split given as a file: a sample's id a line, or a JSON list of the ids."""
+"""A split given as a file: one sample id per line, or a JSON list of the ids."""
 
 import os
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -22,11 +23,12 @@ def locate_split(split: str | os.PathLike[str] | None) -> str | None:
 def read_split(path: str) -> list[str]:
     """The ids in order, each once. Blank lines and surrounding space do not count."""
     if not files.is_file(path):
-        raise InputError(f"--split {path}: no such file. Give a file with a sample's id a line.")
+        raise InputError(f"--split {path}: no such file. Give a file with one sample id per line.")
     text = files.read_text(path, MAX_SPLIT_BYTES)
     is_json = path.lower().removesuffix(".gz").endswith(".json")
     ids = _listed_ids(text, path) if is_json else text.splitlines()
-    return list(dict.fromkeys(filter(None, map(str.strip, ids))))
+    names = (unicodedata.normalize("NFC", each.strip()) for each in ids)
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def paths_with_split(job: Job[Any]) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from highbeam.metrics.center_distance.slices import OBJECT_KEYS
-from highbeam.readers.tables import read_small_table
+from highbeam.readers.tables import OTHERS, Column, read_small_table
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nuscenes import checks
@@ -11,7 +11,10 @@ from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 MAX_TAG_VALUES = 2000
 
-_KEYS = {"sample": "sample", "sample_token": "sample", "scene": "scene"}
+_KEYS = (
+    Column("sample", pl.String, required=False, aliases=["sample_token"]),
+    Column("scene", pl.String, required=False),
+)
 _CONDITIONS = ("night", "rain")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _RESERVED = {"position", "ego_x", "ego_y", "ego_yaw", "stored_index", *OBJECT_KEYS}
@@ -58,12 +61,9 @@ def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding
 
 
 def _read_tags(path: str) -> pl.DataFrame:
-    # A column without a name is the row index that pandas writes.
-    tags = pl.DataFrame([values for values in read_small_table(path) if values.name.strip()])
-    names = [_KEYS.get(folded := name.strip().lower(), folded) for name in tags.columns]
-    if bad := [n for n in names if n in _RESERVED or set(n) & set("=*^") or names.count(n) > 1]:
+    tags = read_small_table(path, [*_KEYS, OTHERS])
+    if bad := [name for name in tags.columns if name in _RESERVED or set(name) & set("=*^")]:
         raise InputError(
             f"{path}: the column name {bad[0]!r} is taken, or holds =, * or ^. Rename it."
         )
-    tags.columns = names
-    return tags
+    return tags.drop(key.name for key in _KEYS if tags[key.name].is_null().all())

@@ -1,8 +1,16 @@
-"""Flat tables with a row an object: Parquet, CSV, TSV and JSON Lines, as a file or a folder."""
+"""Flat tables with one row per object: Parquet, CSV, TSV and JSON Lines, as a file or a folder."""
 
-from highbeam.readers.tables.columns import Column
+from highbeam.readers.tables.columns import OTHERS, Column
 from highbeam.readers.tables.formats import is_table
 from highbeam.readers.tables.parts import TablePart
 from highbeam.readers.tables.survey import FlatTable, read_small_table, survey_table
 
-__all__ = ["Column", "FlatTable", "TablePart", "is_table", "read_small_table", "survey_table"]
+__all__ = [
+    "OTHERS",
+    "Column",
+    "FlatTable",
+    "TablePart",
+    "is_table",
+    "read_small_table",
+    "survey_table",
+]

@@ -27,14 +27,33 @@ class Column:
     aliases: Sequence[str] = ()
 
 
+OTHERS = Column("*", pl.String, required=False)
+"""Stands for every other named column of a file, as text."""
+
+
+def with_others(columns: Sequence[Column], header: Sequence[str]) -> Sequence[Column]:
+    if OTHERS not in columns:
+        return columns
+    declared = [column for column in columns if column != OTHERS]
+    others = [name for name in map(fold, header) if name and name not in spellings(declared)]
+    return [*declared, *(Column(name, pl.String) for name in others)]
+
+
+def spellings(columns: Sequence[Column]) -> dict[str, str]:
+    """The column that each folded name stands for."""
+    return {
+        fold(name): column.name for column in columns for name in (column.name, *column.aliases)
+    }
+
+
 def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dict[str, str]:
     """How `header` spells each column that it has. Case and surrounding space do not count."""
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    wanted = {_fold(name): c.name for c in columns for name in (c.name, *c.aliases)}
+    wanted = spellings(columns)
     spelling: dict[str, str] = {}
     for name in header:
-        if (column := wanted.get(_fold(name))) is None:
+        if (column := wanted.get(fold(name))) is None:
             continue
         if column in spelling:
             raise InputError(
@@ -48,7 +67,7 @@ def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dic
 def describe_missing(columns: Sequence[Column], header: Sequence[str], source: str) -> list[str]:
     """A line for each required column that `header` lacks, with the nearest unused name."""
     spelling = locate(columns, header, source)
-    unused = {_fold(name): name for name in header if name not in spelling.values()}
+    unused = {fold(name): name for name in header if name not in spelling.values()}
     listed = ", ".join(repr(name[:40]) for name in header[:20])
     return [
         f"{source}: no column {column.name!r}"
@@ -62,42 +81,35 @@ def describe_missing(columns: Sequence[Column], header: Sequence[str], source: s
     ]
 
 
-def conform(cells: pl.DataFrame, columns: Sequence[Column], place: Place) -> pl.DataFrame:
-    """Exactly `columns`, each of its type. One that `cells` lacks is null, as are empty cells."""
-    return pl.DataFrame(
-        _convert(cells[column.name], column.dtype, place)
-        if column.name in cells.columns
-        else pl.Series(column.name, dtype=column.dtype).extend_constant(None, cells.height)
-        for column in columns
-    )
-
-
-def _convert(cells: pl.Series, dtype: type[pl.DataType], place: Place) -> pl.Series:
-    if cells.dtype == dtype:
-        return cells
+def convert(cells: pl.Series, column: Column, place: Place) -> pl.Series:
+    """The cells under the column's name and of its type. Empty ones are null."""
+    name, dtype = column.name, column.dtype
     if cells.dtype.is_nested():
-        raise InputError(f"{place(0)}: {cells.name} is a {cells.dtype}. Give one value a cell.")
+        raise InputError(f"{place(0)}: {name} is a {cells.dtype}. Give one value per cell.")
     try:
         if dtype == pl.String:
-            return _text(cells)
-        values = _numbers(cells, dtype)
+            return _text(cells).alias(name)
+        values = cells if cells.dtype == dtype else _numbers(cells, dtype)
     except pl.exceptions.PolarsError:
-        raise InputError(f"{place(0)}: {cells.name} cannot be read from {cells.dtype}.") from None
+        raise InputError(f"{place(0)}: {name} cannot be read from {cells.dtype}.") from None
     if values.null_count() > cells.null_count():
         text = cells.cast(pl.String).str.strip_chars()
         empty = text.str.to_lowercase().is_in(["", "nan"])
         if (wrong := (values.is_null() & ~empty).arg_true()).len():
             raise InputError(
-                f"{place(wrong[0])}: {cells.name} is {text[wrong[0]][:60]!r}. "
+                f"{place(wrong[0])}: {name} is {text[wrong[0]][:60]!r}. "
                 f"Write {_WANTED[dtype]} there."
             )
-    return values
+    return values.alias(name)
 
 
 def _text(cells: pl.Series) -> pl.Series:
     """pandas turns integer ids into floats at the least excuse, so 12.0 stands for "12"."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = cells.cast(pl.String)
-    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def _numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
@@ -117,5 +129,5 @@ def _numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
     return values
 
 
-def _fold(name: str) -> str:
-    return name.strip().casefold()
+def fold(name: str) -> str:
+    return name.strip().lower()

@@ -1,89 +1,121 @@
-"""Lines of cells between commas, semicolons or tabs."""
+"""Rows of cells between commas, semicolons or tabs."""
 
 import csv
+import io
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO, Self
 
 import polars as pl
 
-from highbeam.readers.tables.columns import Column, Place, conform, locate
-from highbeam.readers.tables.pieces import Piece, as_text
+from highbeam.readers.tables.columns import Column, Place, fold, spellings
+from highbeam.readers.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 
-
-def parse_delimited(
-    header_line: str,
-    lines: pl.Series,
-    columns: Sequence[Column] | None,
-    place: Place,
-    source: str,
-) -> Piece:
-    """The header decides the separator. Beside semicolons, numbers may have a decimal comma."""
-    separator = max(",;\t", key=header_line.count)
-    try:
-        header = next(csv.reader([header_line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        raise InputError(
-            f"{source}: the header cannot be read. Write the column names on the first line, and "
-            "end lines with LF or CRLF."
-        ) from None
-    columns = as_text(header) if columns is None else columns
-    spelling = locate(columns, header, source)
-    kept = lines.str.contains(rf"[^\s{separator}]").arg_true()
-    if not spelling:  # Probably no header at all, which the missing columns will say best.
-        kept = kept.clear()
-
-    def place_of_row(row: int) -> str:
-        return place(kept[row])
-
-    cells = _split(lines.gather(kept), separator, len(header), place_of_row)
-    cells = cells.select(
-        _tidy(pl.nth(header.index(spelling[column.name])), column, separator).alias(column.name)
-        for column in columns
-        if column.name in spelling
-    )
-    return Piece(conform(cells, columns, place_of_row), header, kept)
+_HEAD_LINES = 30
+_QUOTED = '"(?:[^"]|"")*"'
+_TELLING_QUOTE = re.compile(rb'"(?:(?<=[^\s",;]")(?P<closes>)|(?=[^\s",;]))')
+_REST_OF_ROW = re.compile(rb'(?:[^"\r\n]++|"[^"]*+")*+(?:\r\n?|\n)')
 
 
-def _tidy(cell: pl.Expr, column: Column, separator: str) -> pl.Expr:
-    if column.dtype == pl.String:
-        return cell.str.strip_chars().replace("", None)
-    if separator == ";":
-        return (
-            pl.when(cell.str.contains(r"^[^.,]*,[\deE+\- ]+$"))
-            .then(cell.str.replace(",", ".", literal=True))
-            .otherwise(cell)
+@dataclass(frozen=True)
+class Delimited:
+    """A file's header, and how far it and any title above it reach."""
+
+    header: Sequence[str]
+    separator: str
+    head_lines: int
+    head_bytes: int
+
+    @classmethod
+    def of(cls, stream: BinaryIO, file: TableFile, columns: Sequence[Column]) -> Self:
+        """The header is the row, under the separator, that names most of `columns`."""
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        lines = [text.readline(csv.field_size_limit()) for _ in range(_HEAD_LINES)]
+        text.detach()
+        rows = []
+        for separator in ",;\t":
+            unmarked = (line.removeprefix("\ufeff") for line in lines)
+            reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):  # A huge cell, which no header has.
+                for cells in reader:
+                    rows.append((cells, separator, reader.line_num))
+        if not (rows := [row for row in rows if "".join(row[0]).strip()]):
+            raise InputError(f"{file.path} is empty. A table without rows still needs its header.")
+        known = set(spellings(columns))
+        header, separator, end = max(
+            rows, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
         )
-    return cell
+        for cells, between, line in rows:
+            filled = sum(map(bool, cells))
+            if between == separator and line < end and filled > max(2, len(header) / 2):
+                raise InputError(f"{file.path}, line {line} is a row. Put the header above it.")
+        return cls(header, separator, end, len("".join(lines[:end]).encode()))
 
+    def row_end(self, window: bytes) -> int:
+        """Where the row ends that `window` starts in, perhaps within a quoted cell.
 
-def _split(lines: pl.Series, separator: str, width: int, place: Place) -> pl.DataFrame:
-    """`width` columns of text. Polars would pad a short line, so the cells are counted first."""
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    if lines.is_empty():
-        return pl.DataFrame(schema=schema)
-    bare = lines
-    if lines.str.contains('"', literal=True).any():
-        lines, bare = _check_quotes(lines, separator, place)
-    widths = bare.str.count_matches(separator, literal=True) + 1
-    if (ragged := (widths != width).arg_true()).len():
-        raise InputError(
-            f"{place(ragged[0])} has {widths[ragged[0]]} cells, and the header has {width}: "
-            f"{lines[ragged[0]][:80]!r}. Give every column a cell, and quote text that holds "
-            f"{separator!r}."
-        )
-    text = lines.str.join("\n").cast(pl.Binary).item()
-    return pl.read_csv(text, has_header=False, separator=separator, schema=schema)
+        A quote next to text tells: after text it closes a cell, and before text it opens one. A
+        wrong cut would leave a quote unclosed, which `parse` refuses.
+        """
+        quote = _TELLING_QUOTE.search(window)
+        inside = quote and window.count(b'"', 0, quote.end()) % 2 == (quote["closes"] is not None)
+        row = _REST_OF_ROW.match(window, window.index(b'"') + 1 if inside else 0)
+        return row.end() if row else len(window)
 
+    def parse(
+        self, file: TableFile, lines: pl.Series, columns: Sequence[Column], place: Place
+    ) -> tuple[Piece, pl.Series]:
+        """The rows that are not empty, and the line where each starts."""
+        text = pl.col("text")
+        rows = lines.to_frame("text").with_row_index("line")
+        if (ends_quoted := lines.str.count_matches('"', literal=True).cum_sum() % 2 == 1).any():
+            row = (~ends_quoted).cum_sum().shift(fill_value=0)
+            rows = rows.group_by(row, maintain_order=True).agg(
+                pl.first("line"), text.str.join("\n")
+            )
+        rows = rows.filter(text.str.contains(rf"[^\s{self.separator}]"))
 
-def _check_quotes(lines: pl.Series, separator: str, place: Place) -> tuple[pl.Series, pl.Series]:
-    """The lines without space around their quoted cells, and without those cells."""
-    quoted = '"(?:[^"]|"")*"'
-    cell = f'(?: *{quoted} *|[^"{separator}]*)'
-    if (wrong := (~lines.str.contains(f"^{cell}(?:{separator}{cell})*$")).arg_true()).len():
-        raise InputError(
-            f"{place(wrong[0])} has a stray or unclosed quote: {lines[wrong[0]][:80]!r}. Quote "
-            "whole cells, double the quotes inside them, and keep each row on one line."
-        )
-    if lines.str.contains(' "|" ').any():
-        lines = lines.str.replace_all(f" *({quoted}) *", "$1")
-    return lines, lines.str.replace_all(quoted, "")
+        def place_of_row(row: int) -> str:
+            return place(rows["line"][row])
+
+        cells = self._split(rows["text"], place_of_row)
+
+        def read(name: str, column: Column) -> pl.Series:
+            values = cells.to_series(self.header.index(name))
+            if column.dtype == pl.String:
+                return values.str.strip_chars().replace("", None)
+            if self.separator == ";":  # The decimal comma.
+                pointed = values.str.replace(",", ".", literal=True)
+                return pointed.zip_with(values.str.contains(r"^[^.,]*,[\deE+\- ]+$"), values)
+            return values
+
+        return file.piece(columns, self.header, rows.height, read, place_of_row), rows["line"]
+
+    def _split(self, rows: pl.Series, place: Place) -> pl.DataFrame:
+        """Polars would pad a short row and swallow a stray quote, so the rows are checked first."""
+        separator, width, bare = self.separator, len(self.header), rows
+        if rows.str.contains('"', literal=True).any():
+            cell = f'(?: *{_QUOTED} *|[^"\n{separator}]*)'
+            if (wrong := (~rows.str.contains(f"^{cell}(?:{separator}{cell})*$")).arg_true()).len():
+                raise InputError(
+                    f"{place(wrong[0])} has a stray or unclosed quote: {rows[wrong[0]][:80]!r}. "
+                    "Quote whole cells, and double the quotes inside them."
+                )
+            bare = rows.str.replace_all(_QUOTED, "")
+            if rows.str.contains(' "|" ').any():
+                rows = rows.str.replace_all(f" *({_QUOTED}) *", "$1")
+        widths = bare.str.count_matches(separator, literal=True) + 1
+        if (ragged := (widths != width).arg_true()).len():
+            raise InputError(
+                f"{place(ragged[0])} has {widths[ragged[0]]} cells, and the header has {width}: "
+                f"{rows[ragged[0]][:80]!r}. Give every column a cell, and quote text that holds "
+                f"{separator!r}."
+            )
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        if rows.is_empty():
+            return pl.DataFrame(schema=schema)
+        text = rows.str.join("\n").cast(pl.Binary).item()
+        return pl.read_csv(text, has_header=False, separator=separator, schema=schema)

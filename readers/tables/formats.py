@@ -1,12 +1,16 @@
 """Which files make a table, and the spans that they are read in."""
 
-from highbeam.readers.tables.delimited import parse_delimited
-from highbeam.readers.tables.json_lines import parse_json_lines
-from highbeam.readers.tables.parquet import parquet_spans
-from highbeam.readers.tables.pieces import Span
-from highbeam.readers.tables.text import text_spans
+from urllib.parse import unquote
+
+from highbeam.readers.distinct_files import distinct_files
+from highbeam.readers.tables.parquet import ParquetSpan, parquet_spans
+from highbeam.readers.tables.pieces import TableFile
+from highbeam.readers.tables.text import TextSpan, text_spans
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
+
+Span = ParquetSpan | TextSpan
+"""The rows or bytes of one file that one worker reads."""
 
 _FORMATS = {
     "parquet": "Parquet",
@@ -40,11 +44,23 @@ def table_spans(path: str) -> list[Span]:
             f"{path} holds both {' and '.join(sorted(formats))} files, which may be copies of "
             "each other. Give one file, or a folder of one format."
         )
-    if formats == {"Parquet"}:
-        return [span for file in found for span in parquet_spans(file.path, path)]
-    headed = formats == {"CSV"}
-    parse = parse_delimited if headed else parse_json_lines
-    return [span for file in found for span in text_spans(file, parse, headed=headed)]
+    spans: list[Span] = []
+    # A tool such as DVC links files of equal content, which differ by their folders' columns.
+    for file in distinct_files(found, meaning=lambda real: tuple(_constants(real).items())):
+        source = TableFile(file.path, _constants(file.path.removeprefix(path)))
+        if formats == {"Parquet"}:
+            spans += parquet_spans(source)
+        else:
+            spans += text_spans(source, file.size, delimited=formats == {"CSV"})
+    return spans
+
+
+def _constants(path: str) -> dict[str, str | None]:
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in (folder.partition("=") for folder in path.split("/")[:-1])
+        if equals
+    }
 
 
 def _format(path: str) -> str:

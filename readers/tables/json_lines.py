@@ -1,5 +1,7 @@
 """Lines that each hold one JSON object."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from types import NoneType
@@ -9,63 +11,79 @@ import msgspec
 import polars as pl
 
 from highbeam.readers.json_members import loads_as_python
-from highbeam.readers.tables.columns import Column, Place, conform, locate
-from highbeam.readers.tables.pieces import Piece, as_text
+from highbeam.readers.tables.columns import Column, Place
+from highbeam.readers.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 
 _DECODER = msgspec.json.Decoder(dict)
+_KEY_END = re.compile(r'"\s*:')
 
 
-def parse_json_lines(
-    _header_line: str,
-    lines: pl.Series,
-    columns: Sequence[Column] | None,
-    place: Place,
-    source: str,
-) -> Piece:
+class JsonLines:
     """The header is every key that a line has. A key that a line leaves out is null there."""
-    kept = lines.str.contains(r"\S").arg_true()
 
-    def place_of_row(row: int) -> str:
-        return place(kept[row])
+    head_lines = head_bytes = 0
 
-    rows = [_decode(line, row, place_of_row) for row, line in enumerate(lines[kept].to_list())]
-    header = list(dict.fromkeys(chain.from_iterable(rows)))
-    columns = as_text(header) if columns is None else columns
-    spelling = locate(columns, header, source)
-    cells = pl.DataFrame(
-        _cells(column, [row.get(key) for row in rows], place_of_row)
-        for column in columns
-        for key in [spelling.get(column.name, column.name)]
-    )
-    return Piece(conform(cells, columns, place_of_row), header, kept)
+    def row_end(self, window: bytes) -> int:
+        return end.end() if (end := re.search(rb"\r\n?|\n", window)) else len(window)
+
+    def parse(
+        self, file: TableFile, lines: pl.Series, columns: Sequence[Column], place: Place
+    ) -> tuple[Piece, pl.Series]:
+        """The rows, and the line of each."""
+        kept = lines.str.contains(r"\S").arg_true()
+        rows = [_decode(line, n, place) for line, n in zip(lines[kept], kept, strict=True)]
+
+        def place_of_row(row: int) -> str:
+            return place(kept[row])
+
+        def read(name: str, column: Column) -> pl.Series:
+            return _cells(column, [row.get(name) for row in rows], place_of_row)
+
+        header = list(dict.fromkeys(chain.from_iterable(rows)))
+        return file.piece(columns, header, len(rows), read, place_of_row), kept
 
 
-def _decode(line: str, row: int, place: Place) -> dict[str, Any]:
+def _decode(line: str, index: int, place: Place) -> dict[str, Any]:
+    """The fast decoder refuses bare NaN and overlooks a repeated key. Python's sees to both."""
     try:
-        try:
-            return _DECODER.decode(line)
-        except msgspec.DecodeError:
-            value = loads_as_python(line)
+        row = _DECODER.decode(line)
+        if len(row) == line.count(":") or len(row) == len(_KEY_END.findall(line)):
+            return row
+    except (msgspec.DecodeError, RecursionError):
+        pass
+    try:
+        pairs = loads_as_python(line, object_pairs_hook=tuple)
     except UnicodeEncodeError:
-        raise InputError(f"{place(row)} holds a broken \\u escape.") from None
+        raise InputError(f"{place(index)} holds a broken \\u escape.") from None
     except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
+        pairs = None
+    if not isinstance(pairs, tuple):
         raise InputError(
-            f"{place(row)} is not a JSON object: {line[:80]!r}. Write one whole object a line."
+            f"{place(index)} is not a JSON object: {line[:80]!r}. Write one whole object per line."
         )
-    return value
+    if len(row := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"{place(index)} repeats the key {key[:60]!r}. Keep one of its values.")
+    return row
 
 
 def _cells(column: Column, values: list[Any], place: Place) -> pl.Series:
     """Floats as they are. Anything else goes through its text, as a CSV cell does."""
     kinds = set(map(type, values)) - {NoneType}
     if kinds == {float}:
-        return pl.Series(column.name, values, pl.Float64)
-    if kinds & {list, dict}:
-        row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))
+        return pl.Series(values, dtype=pl.Float64)
+    if nested := kinds - {str, float, int, bool}:
+        row = next(row for row, value in enumerate(values) if type(value) in nested)
         raise InputError(f"{place(row)}: {column.name} is a list or an object. Give one value.")
-    if kinds != {str}:
-        values = [None if value is None else str(value) for value in values]
-    return pl.Series(column.name, values, pl.String)
+    if column.dtype == pl.String and float in kinds:  # NaN is how pandas leaves a cell empty.
+        values = [value if value == value else None for value in values]
+    cells = pl.Series(values if kinds == {str} else [*map(_text, values)], dtype=pl.String)
+    return cells.str.strip_chars()
+
+
+def _text(value: Any) -> str | None:
+    """JSON has one kind of number, so 12.0 is 12."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return None if value is None else str(value)

@@ -1,35 +1,35 @@
 """Parquet files, read by ranges of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import errno
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 import pyarrow.parquet as pq
+from polars.exceptions import PanicException, PolarsError
 
-from highbeam.readers.tables.columns import Column, conform, locate
-from highbeam.readers.tables.pieces import Piece, as_text
+from highbeam.readers.tables.columns import Column, locate, with_others
+from highbeam.readers.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 PIECE_ROWS = 1 << 18
 MAX_SHARED_GROUP_ROWS = 1 << 20
-"""The largest row group that shards read from directly, each decoding its own part."""
+"""The largest row group that shards read from directly. Each decodes its own part."""
 
 
 @dataclass(frozen=True)
 class ParquetSpan:
-    """The rows `start` to `stop` of a file. `constants` come from folders named `key=value`."""
+    """The rows `start` to `stop` of a file."""
 
-    path: str
-    header: Sequence[str]
-    constants: Mapping[str, str]
+    file: TableFile
     start: int
     stop: int
     seekable: bool
@@ -42,67 +42,59 @@ class ParquetSpan:
     def narrowed(self, start: int, stop: int) -> "ParquetSpan":
         return replace(self, start=self.start + start, stop=self.start + stop)
 
-    def read(self, columns: Sequence[Column] | None) -> Iterator[Piece]:
-        header = [*self.header, *self.constants]
-        columns = as_text(header) if columns is None else columns
-        spelling = locate(columns, header, self.path)
-        stored = [name for name in self.header if name in spelling.values()]
-        first = self.start + 1
-        for block in self._blocks(stored or self.header[:1]):
-            cells = block.with_columns(
-                pl.lit(value).alias(key) for key, value in self.constants.items()
-            )
-            cells = pl.DataFrame({name: cells[spelt] for name, spelt in spelling.items()})
-            yield Piece(conform(cells, columns, partial(self._place, first)), header)
-            first += block.height
+    def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
+        with _open(self.file.path) as file:
+            header, first = file.schema_arrow.names, self.start
+            names = list(locate(with_others(columns, header), header, self.file.path).values())
+            for block in self._blocks(file, names or header[:1]):
+                place = partial(self._place, first)
+                yield self.file.piece(columns, header, block.height, partial(_cells, block), place)
+                first += block.height
+            if first != self.stop:
+                raise pa.ArrowInvalid(f"its rows end after {first:,}")
 
     def _place(self, first: int, row: int) -> str:
-        return f"{self.path}, row {first + row}"
+        return f"{self.file.path}, row {first + row + 1}"
 
-    def _blocks(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        if self.seekable and not files.is_remote(self.path):
-            with _decoding(self.path):
-                rows = files.scan_parquet([self.path]).slice(self.start, self.stop - self.start)
-                block = rows.select(cs.by_name(names)).collect()
-            yield block
+    def _blocks(self, file: Any, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Only Polars can skip within a row group. Given a path in place of a URI, it would map
+        the file into memory, and the process would die if the file were cut short."""
+        if self.seekable and not files.is_remote(self.file.path):
+            rows = pl.scan_parquet(Path(self.file.path).as_uri(), glob=False)
+            yield rows.slice(self.start, self.stop - self.start).select(cs.by_name(names)).collect()
             return
-        with _open(self.path) as file:
-            groups = dict(enumerate(_row_groups(file)))
-            wanted = [
-                g for g, (low, high) in groups.items() if low < self.stop and high > self.start
-            ]
-            if not wanted:
-                yield pl.DataFrame(file.schema_arrow.empty_table().select(names))
-                return
-            row = groups[wanted[0]][0]
-            for batch in file.iter_batches(PIECE_ROWS, wanted, names, use_threads=False):
-                low, high = max(self.start - row, 0), min(self.stop - row, batch.num_rows)
-                if low < high:
-                    yield pl.DataFrame(batch.slice(low, high - low))
-                row += batch.num_rows
+        groups = _row_groups(file)
+        wanted = [
+            g for g, (low, high) in enumerate(groups) if low < self.stop and high > self.start
+        ]
+        if not wanted:
+            yield pl.DataFrame(file.schema_arrow.empty_table().select(names))
+            return
+        row = groups[wanted[0]][0]
+        for batch in file.iter_batches(PIECE_ROWS, wanted, names, use_threads=False):
+            batch.validate(full=True)  # Polars trusts that Arrow's text is UTF-8.
+            low, high = max(self.start - row, 0), min(self.stop - row, batch.num_rows)
+            if low < high:
+                yield pl.DataFrame(batch.slice(low, high - low))
+            row += batch.num_rows
 
 
-def parquet_spans(path: str, table: str) -> list[ParquetSpan]:
-    """Spans of whole row groups, for the file `path` of the table at `table`."""
-    with _open(path) as file:
-        header, groups = file.schema_arrow.names, _row_groups(file)
-    folders = files.relative(path, table).split("/")[:-1] if path != table else []
-    constants = {
-        unquote(key): unquote(value)
-        for key, equals, value in (folder.partition("=") for folder in folders)
-        if equals and unquote(key) not in header
-    }
+def _cells(block: pl.DataFrame, name: str, _: Column) -> pl.Series:
+    return block[name]
+
+
+def parquet_spans(file: TableFile) -> list[ParquetSpan]:
+    """Spans of whole row groups."""
+    with _open(file.path) as opened:
+        groups = _row_groups(opened)
     rows = groups[-1][1] if groups else 0
-    zipped = path.lower().endswith(".gz")
+    zipped = file.path.lower().endswith(".gz")
     edges = [0]
     for _, stop in groups:
         if not zipped and stop - edges[-1] >= PIECE_ROWS and stop < rows:
             edges.append(stop)
     seekable = not zipped and all(stop - start <= MAX_SHARED_GROUP_ROWS for start, stop in groups)
-    return [
-        ParquetSpan(path, header, constants, start, stop, seekable)
-        for start, stop in pairwise([*edges, rows])
-    ]
+    return [ParquetSpan(file, start, stop, seekable) for start, stop in pairwise([*edges, rows])]
 
 
 def _row_groups(file: Any) -> list[tuple[int, int]]:
@@ -112,21 +104,20 @@ def _row_groups(file: Any) -> list[tuple[int, int]]:
 
 @contextmanager
 def _open(path: str) -> Iterator[Any]:
-    with files.open_file(path, decompress=True) as stream, _decoding(path):
-        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-
-
-@contextmanager
-def _decoding(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (
-        pa.ArrowException,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        OSError,
-    ) as error:
-        if getattr(error, "errno", None):  # The storage failed, which is not the file's fault.
-            raise
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"{path} is not a whole Parquet file: {reason}. Write it again.") from None
+    with files.open_file(path, decompress=True) as stream:
+        try:
+            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        except (
+            pa.ArrowException,
+            PolarsError,
+            PanicException,
+            OSError,
+            UnicodeDecodeError,
+        ) as error:
+            # A damaged offset is an invalid argument. Any other number is the storage's fault.
+            if getattr(error, "errno", None) not in (None, errno.EINVAL):
+                raise
+            reason = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"{path} is not a whole Parquet file: {reason}. Write it again."
+            ) from None

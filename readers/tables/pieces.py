@@ -1,12 +1,11 @@
 """What every format gives: a table in pieces that workers can read on their own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import polars as pl
 
-from highbeam.readers.tables.columns import Column
+from highbeam.readers.tables.columns import Column, Place, convert, locate, with_others
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,7 @@ class Piece:
     """Consecutive rows of one file, with the declared columns.
 
     `header` is the file's own column names. A piece of a text file spans `line_count` lines, of
-    which `lines` are those of its rows, counted from 0.
+    which `lines` are those where its rows start, counted from 0.
     """
 
     rows: pl.DataFrame
@@ -23,20 +22,30 @@ class Piece:
     line_count: int = 0
 
 
-class Span(Protocol):
-    """The bytes or rows of one file that one worker reads."""
+@dataclass(frozen=True)
+class TableFile:
+    """One file of a table. `constants` are the columns that folders named `key=value` give it."""
 
-    @property
-    def path(self) -> str: ...
+    path: str
+    constants: Mapping[str, str | None]
 
-    @property
-    def weight(self) -> float:
-        """The work of reading it, where 1 is enough for a task."""
+    def piece(
+        self,
+        columns: Sequence[Column],
+        header: Sequence[str],
+        height: int,
+        read: Callable[[str, Column], pl.Series],
+        place: Place,
+    ) -> Piece:
+        """`read` gives the cells under a name of `header`. A column that is absent is null."""
+        names = [*header, *(key for key in self.constants if header and key not in header)]
+        columns = with_others(columns, names)
+        spelling = locate(columns, names, self.path)
 
-    def read(self, columns: Sequence[Column] | None) -> Iterator[Piece]:
-        """Its pieces, in order. Without `columns`, every column is read as text."""
+        def values(column: Column) -> pl.Series:
+            if (name := spelling.get(column.name)) is not None and name in header:
+                return convert(read(name, column), column, place)
+            constant = pl.Series([self.constants[name] if name else None], dtype=pl.String)
+            return convert(constant, column, lambda _: self.path).new_from_index(0, height)
 
-
-def as_text(header: Sequence[str]) -> list[Column]:
-    """Every named column of a file, as text."""
-    return [Column(name.strip(), pl.String) for name in header if name.strip()]
+        return Piece(pl.DataFrame(map(values, columns)), names)

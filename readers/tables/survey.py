@@ -15,10 +15,10 @@ import numpy as np
 import polars as pl
 
 from highbeam.readers.tables.columns import Column, describe_missing, locate
-from highbeam.readers.tables.formats import table_spans
+from highbeam.readers.tables.formats import Span, table_spans
 from highbeam.readers.tables.parquet import ParquetSpan
 from highbeam.readers.tables.parts import StoredPiece, TablePart
-from highbeam.readers.tables.pieces import Piece, Span
+from highbeam.readers.tables.pieces import Piece
 from highbeam.readers.tables.spill import write_spill
 from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.errors import InputError
@@ -90,11 +90,11 @@ def survey_table(
     return after(index(any_order), spill_if_scattered)
 
 
-def read_small_table(path: str, columns: Sequence[Column] | None = None) -> pl.DataFrame:
-    """A whole table, in this process. Without `columns`, it has every column, as text."""
-    pieces = [(span.path, piece) for span in table_spans(path) for piece in span.read(columns)]
+def read_small_table(path: str, columns: Sequence[Column]) -> pl.DataFrame:
+    """A whole table, in this process."""
+    pieces = [(span.file.path, piece) for span in table_spans(path) for piece in span.read(columns)]
     headers = _headers([(source, piece.header) for source, piece in pieces])
-    if missing := _missing(headers, columns or ()):
+    if missing := _missing(headers, columns):
         raise InputError(f"{missing[0]}. {MISSING_COLUMNS.remedy}")
     return pl.concat((piece.rows for _, piece in pieces), how="diagonal")
 
@@ -113,7 +113,7 @@ def _index_spans(
         if isinstance(span, ParquetSpan) and span.seekable and not spill:
             pieces = list(span.read([column for column in columns if column.name == "sample"]))
             whole = Piece(pl.concat(piece.rows for piece in pieces), pieces[0].header)
-            indexed.append(_index_piece(span.path, whole, span))
+            indexed.append(_index_piece(span.file.path, whole, span))
         else:
             indexed += _spill_span(span, columns, files.join(folder, str(number)))
     return indexed
@@ -122,7 +122,7 @@ def _index_spans(
 def _spill_span(span: Span, columns: Sequence[Column], stem: str) -> Iterator[_Indexed]:
     for number, piece in enumerate(span.read(columns)):
         write_spill(target := f"{stem}-{number}.arrow", piece)
-        yield _index_piece(span.path, piece, target)
+        yield _index_piece(span.file.path, piece, target)
 
 
 def _index_piece(path: str, piece: Piece, source: ParquetSpan | str) -> _Indexed:

@@ -2,7 +2,10 @@ import gzip
 import io
 import json
 import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -12,6 +15,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from highbeam.readers.tables import (
+    OTHERS,
     Column,
     is_table,
     parquet,
@@ -73,6 +77,12 @@ def tiny_pieces():
         ("t.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("t.csv", "\n \n" + CSV.replace("\n", "\n\n,,,\n")),
         ("t.csv", CSV.rstrip()),
+        ("t.csv", CSV.replace("\n", "\r")),
+        ("t.csv", CSV.replace("\n", "\r\n", 1)),
+        ("t.csv", 'Labels; by sample, 5" grid\n\n' + CSV),
+        ("t.csv.gz", "\ufeffÉtiquettes,,,\rExported,2026-03-05,,\r,,,\r" + CSV),
+        ("t.csv", 'sample,x,points,ignore,"a\nnote"\n007,1.5,3,1,"b,0,,,\r\n\n""c"""\nb,-2,,0,\n'),
+        ("100%41 #?.parquet", CLEAN),
         ("t.csv.gz", CSV),
         ("t.tsv", CSV.replace(",", "\t")),
         ("t.csv", CSV.replace(",", ";").replace(".", ",")),
@@ -111,12 +121,18 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name, content
         ("t.csv", CSV + "c,1,,\n" * 40 + 'c,"1,5",,', "line 44: x is '1,5'"),
         ("t.csv", CSV + "c,1,1.5,\n", "line 4: points is '1.5'. Write a whole number"),
         ("t.csv", CSV + "c,1,1,2\n", "line 4: ignore is '2'"),
-        ("t.csv", CSV + '"c\nd",1,1,1\n', "line 4 has a stray or unclosed quote"),
+        ("t.csv", CSV + '"c,1,1,1\nd,1,1,1\n', "line 4 has a stray or unclosed quote"),
+        ("t.csv", CSV + 'c",1,1,1\nd",1,1,1\n', "line 4 has a stray or unclosed quote"),
+        ("t.csv", "Title\r" + HEADER + '"c\nd",1,1,1\re,far,,', "line 5: x is 'far'"),
+        ("t.csv", "a,1,1,1\n" + CSV, "line 1 is a row. Put the header above it"),
         ("t.csv", "sample;x\na;1.234,5\n", "line 2: x is '1.234,5'"),
         ("t.csv", "sample,x,X\na,1,2\n", "both 'x' and 'X'"),
         ("t.csv", "", "is empty"),
         ("t.csv", CSV.encode("utf-16"), "not UTF-8"),
-        ("t.csv", CSV.replace("\n", "\r"), "LF or CRLF"),
+        ("t.jsonl", '{"sample":"a","x":1,"x":2}', "line 1 repeats the key 'x'"),
+        ("t.jsonl", '\n{"sample":"a:b","x" :NaN,"\\u0078":2}', "line 2 repeats the key 'x'"),
+        ("t.jsonl", '{"sample":"a","x" :1,"x":2}', "line 1 repeats the key 'x'"),
+        ("t.jsonl", '{"sample":"a","x":{"m":1}}', "line 1: x is a list or an object"),
         ("t.jsonl", '{"sample":"a","x":1}\n\n{"sample":"a","x":', "line 3 is not a JSON object"),
         ("t.jsonl", '[{"sample":"a","x":1}]', "line 1 is not a JSON object"),
         ("t.jsonl", '{"sample":"a","x":true}', "line 1: x is 'True'"),
@@ -202,9 +218,99 @@ def test_ids_stored_as_numbers_stand_for_their_digits(tmp_path):
             ]
 
 
-def test_a_small_table_is_text_unless_its_columns_are_declared(tmp_path):
-    rows = read_small_table(save(tmp_path, "t.csv", "Scene ,rain\n007,1.0\n"))
-    assert rows.to_dicts() == [{"Scene": "007", "rain": "1.0"}]
+def test_a_json_id_is_the_same_with_and_without_a_point(tmp_path):
+    lines = (f'{{"sample":{each},"x":0}}' for each in ("12", "12.0", "1.2e1", '"12"', '"12.0"'))
+    table = survey(save(tmp_path, "t.jsonl", "\n".join(lines)), tmp_path)
+    assert table.samples.select("sample", "rows").rows() == [("12", 4), ("12.0", 1)]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_an_accent_is_the_same_as_one_character_or_as_two(tmp_path, name):
+    rows = pl.DataFrame({"sample": ["\u00e9", "e\u0301"], "x": 0})
+    content = {"t.csv": rows.write_csv(), "t.jsonl": rows.write_ndjson(), "t.parquet": rows}[name]
+    assert read(save(tmp_path, name, content), tmp_path)["sample"].to_list() == ["\u00e9"] * 2
+
+
+def test_columns_that_are_not_declared_can_be_read_as_text(tmp_path):
+    path = save(tmp_path, "t.csv", "Tags\n,Sample ,Rain\n0,007,1.0\n")
+    assert read_small_table(path, [COLUMNS[0], OTHERS]).to_dicts() == [
+        {"sample": "007", "rain": "1.0"}
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_folders_give_their_columns_to_every_format(tmp_path, suffix):
+    folders = ("ignore=true/points=3", "ignore=false/points=__HIVE_DEFAULT_PARTITION__")
+    for number, folder in enumerate(folders):
+        rows = CLEAN[number].drop("ignore", "points")
+        content = {"csv": rows.write_csv(), "jsonl": rows.write_ndjson(), "parquet": rows}[suffix]
+        save(tmp_path, f"t/{folder}/0.{suffix}", content)
+    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN.reverse())
+
+
+@pytest.mark.parametrize("twin", ["p.csv.gz", "p.tsv"])
+def test_twins_by_name_are_refused(tmp_path, twin):
+    paths = [save(tmp_path, f"t/{name}", CSV) for name in ("p.csv", twin)]
+    with pytest.raises(InputError, match=f"{paths[0]} and {paths[1]} seem to be copies"):
+        read(tmp_path / "t", tmp_path)
+
+
+def test_a_file_is_read_once_however_it_is_reached(tmp_path):
+    rows = CLEAN.drop("ignore").write_csv()
+    path = save(tmp_path, "t/ignore=true/p.csv", rows)
+    (tmp_path / "t/current").symlink_to("ignore=true")
+    (tmp_path / "t/ignore=true/a.csv").symlink_to("p.csv")
+    (tmp_path / "t/ignore=true/q.csv").hardlink_to(path)
+    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN.with_columns(ignore=True))
+
+
+def test_one_stored_file_may_serve_two_partitions(tmp_path):
+    cached = save(tmp_path, "cache", "x\n1\n")
+    for sample in "ab":
+        (folder := tmp_path / f"t/sample={sample}").mkdir(parents=True)
+        (folder / "0.csv").symlink_to(cached)
+    assert read(tmp_path / "t", tmp_path)["sample"].to_list() == ["a", "b"]
+
+
+@pytest.mark.parametrize("group_limit", [0, 3])
+def test_damaged_parquet_is_refused_by_name_or_keeps_its_rows(tmp_path, monkeypatch, group_limit):
+    monkeypatch.setattr(parquet, "MAX_SHARED_GROUP_ROWS", group_limit)
+    whole, refusals = Path(save(tmp_path, "t.parquet", CLEAN)).read_bytes(), []
+    for at in range(0, len(whole), 11):
+        path = save(tmp_path, "t.parquet", whole[:at] + b"\xff" * 2 + whole[at + 2 :])
+        try:
+            assert len(read_small_table(path, COLUMNS).rows()) == 2
+        except InputError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 20
+    assert [message for message in refusals if path not in message] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_parquet_is_not_mapped_into_memory(tmp_path):
+    """A process dies when a file that it has mapped is cut short."""
+    pl.select(sample=pl.lit("a"), x=pl.int_range(200_000)).write_parquet(path := tmp_path / "t.pq")
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(lambda: [read_small_table(str(path), COLUMNS) for _ in range(20)])
+        while not reading.done():
+            assert str(path) not in Path("/proc/self/maps").read_text()
+    assert reading.result()[0].height == 200_000
+
+
+@settings(max_examples=40)
+@given(
+    notes=st.lists(st.text('a,;" \r\n', max_size=70), min_size=1, max_size=8),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    name=st.sampled_from(["t.csv", "t.csv.gz"]),
+)
+def test_a_piece_may_end_within_a_quoted_cell(tmp_path_factory, tiny_pieces, notes, ending, name):
+    content, expected = f"sample,note,x{ending}", []
+    for number, note in enumerate(notes):
+        expected.append((float(number), f"line {len(content.splitlines()) + 1}"))
+        content += 's,"' + note.replace('"', '""') + f'.",{number}{ending}'
+    folder = tmp_path_factory.mktemp("notes")
+    part = survey(save(folder, name, content), folder).part(["s"])
+    assert part.read().select("x", part.place.str.extract(r"(line \d+)$")).rows() == expected
 
 
 @pytest.mark.parametrize(
@@ -289,4 +395,6 @@ def test_damaged_text_is_refused_or_read_with_no_line_left_out(tmp_path_factory,
         rows = read_small_table(
             save(tmp_path_factory.getbasetemp(), f"t.{suffix}", content), COLUMNS
         )
-        assert rows.height >= len(filled) - (suffix == "csv")
+        # Lines above the header are a title, and lines between quotes are one row.
+        body = [line for line in filled if "007" in line or "-2" in line]
+        assert rows.height >= len(body) - (suffix == "csv" and '"' in content)

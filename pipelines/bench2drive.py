@@ -31,7 +31,6 @@ from highbeam.schemas.benchmark import (
 )
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.slices import SLICES
-from highbeam.storage import files
 
 _ROUTES_PER_SHARD = 250
 _TRACED_ROUTES_PER_SHARD = 60
@@ -49,7 +48,7 @@ def sources(job: Job[Bench2DriveSettings]) -> dict[str, list[str]]:
         "truth": [job.truth] if job.truth else [],
         "predictions": outputs.results,
         "traces": list(outputs.traces.values()),
-        "junctions": [files.absolute(junctions)] if junctions else [],
+        "junctions": [junctions] if junctions else [],
     }
     return {role: found for role, found in paths.items() if found}
 
@@ -84,7 +83,7 @@ def plan(job: Job[Bench2DriveSettings]) -> Plan:
             *checks.check_drives(drives),
             *checks.check_routes(scored, drives, with_junctions=bool(settings.junctions)),
         ],
-        {"unnamed_samples": unnamed},
+        {"unnamed_samples": unnamed, "rules": settings.rules()},
         coverage.partial,
     )
 

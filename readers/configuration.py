@@ -1,7 +1,9 @@
 """Configuration files, in YAML or JSON, and `KEY=VALUE` overrides."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any, TypeVar
 
 import yaml
@@ -13,6 +15,7 @@ from highbeam.storage import files
 S = TypeVar("S", bound=Settings)
 
 MAX_CONFIGURATION_BYTES = 1 << 20
+MAX_CONFIGURATION_DEPTH = 50
 
 _TEXT, _MERGE, _DATE = (f"tag:yaml.org,2002:{name}" for name in ("str", "merge", "timestamp"))
 _OTHER_BASE = re.compile(r"[-+]?(0[0-9_]+|[0-9_]+(:[0-9]+)+(\.[0-9_]*)?)")
@@ -24,6 +27,10 @@ class _Loader(yaml.SafeLoader):
     It would keep the last of two equal keys, read the keys `1.10` and `no` as 1.1 and False, and
     the values `010` and `1:30` as 8 and 90. These stay text for the schema, as does a date.
     """
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _require_small(node)
+        return super().construct_document(node)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
@@ -47,6 +54,22 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def _require_small(document: yaml.Node) -> None:
+    """Applies the limits as if every alias were written out, which a few lines can make endless."""
+    size, unseen = 0, [(document, 0)]
+    while unseen:
+        node, depth = unseen.pop()
+        size += len(node.value) or 1
+        if size > MAX_CONFIGURATION_BYTES or depth > MAX_CONFIGURATION_DEPTH:
+            raise InputError(
+                f"With its aliases (*name) written out, it is past the limit of "
+                f"{MAX_CONFIGURATION_BYTES:,} bytes or of {MAX_CONFIGURATION_DEPTH} levels."
+            )
+        if isinstance(node, yaml.CollectionNode):
+            children = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            unseen += ((child, depth + 1) for child in children)
+
+
 def read_mapping(path: str) -> dict[str, Any]:
     # JSON may be indented with tabs, which YAML forbids.
     document = _parse(files.read_text(path, MAX_CONFIGURATION_BYTES).expandtabs(2), path)
@@ -66,10 +89,15 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return parsed
 
 
-def read_settings(model: type[S], path: str | None, overrides: Mapping[str, Any]) -> S:
-    """The defaults, then the file, then `overrides`, where `a.b` sets one entry of mapping `a`."""
-    values = read_mapping(path) if path else {}
-    for key, value in overrides.items():
+def read_settings(
+    model: type[S], path: str | None, overrides: Mapping[str, Any], source: str | None = None
+) -> S:
+    """The defaults, then the file, then `overrides`, where `a.b` sets one entry of mapping `a`.
+
+    `source` is the file that `overrides` stand in, if any.
+    """
+    values = locate_paths(model, read_mapping(path), path) if path else {}
+    for key, value in locate_paths(model, overrides, source).items():
         name, dot, entry = key.partition(".")
         if dot:
             entries = values.get(name, model().model_dump().get(name)) or {}
@@ -80,9 +108,42 @@ def read_settings(model: type[S], path: str | None, overrides: Mapping[str, Any]
     return model.parse(values, f"Settings ({path})" if path else "Settings")
 
 
+def locate_paths(
+    model: type[Settings], values: Mapping[str, Any], source: str | None
+) -> dict[str, Any]:
+    """`values` with each path setting made absolute, as it is meant in the file `source`."""
+    return {
+        name: _locate(value, source) if name in model.PATHS and isinstance(value, str) else value
+        for name, value in values.items()
+    }
+
+
+def folder_of(path: str) -> str:
+    return files.absolute(path).rpartition("/")[0] + "/"
+
+
+def beside(folder: str, path: str) -> str:
+    """`path` made absolute, from `folder` if it is relative."""
+    return files.absolute(
+        path if files.is_remote(path) else os.path.join(folder, os.path.expanduser(path))
+    )
+
+
+def _locate(path: str, source: str | None) -> str:
+    """Beside `source`, unless it is found only from the working directory."""
+    here = path and files.absolute(path)
+    if not (path and source) or (there := beside(folder_of(source), path)) == here:
+        return here
+    if os.path.exists(here) and not (files.is_file(there) or files.list_files(there)):
+        return here
+    return there
+
+
 def _parse(text: str, source: str) -> Any:
     try:
         return yaml.load(text, _Loader)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{source} is not valid YAML or JSON: {reason}") from None

@@ -1,11 +1,10 @@
 """A nightly file, and the predictions that its patterns lead to."""
 
 import datetime
-import os
 import re
 from difflib import get_close_matches
 
-from highbeam.readers.configuration import read_mapping
+from highbeam.readers.configuration import beside, folder_of, read_mapping
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nightly import LAST_PASSED, Model, Nightly
 from highbeam.storage import files
@@ -16,23 +15,23 @@ def read_nightly(path: str) -> Nightly:
 
     Paths are relative to the file, since a scheduler starts in a folder of its own choosing.
     """
-    nightly, folder = Nightly.parse(read_mapping(path), path), _folder_of(path)
-    output, runner = _beside(folder, nightly.output), _name_or_file(folder, nightly.runner_config)
+    nightly, folder = Nightly.parse(read_mapping(path), path), folder_of(path)
+    output, runner = beside(folder, nightly.output), _name_or_file(folder, nightly.runner_config)
     return nightly.model_copy(update={"output": output, "runner_config": runner})
 
 
 def locate_inputs(model: Model, source: str) -> Model:
     """A model of the file `source`, with absolute paths. This may look into buckets."""
-    folder = _folder_of(source)
+    folder = folder_of(source)
     literal = folder.replace("{", "{{").replace("}", "}}")  # It becomes part of a pattern.
     paths = {
-        "predictions": _beside(literal, str(model.predictions)),
-        "truth": model.truth and _beside(folder, model.truth),
-        "config": model.config and _beside(folder, model.config),
+        "predictions": beside(literal, str(model.predictions)),
+        "truth": model.truth and beside(folder, model.truth),
+        "config": model.config and beside(folder, model.config),
         "split": _name_or_file(folder, model.split),
     }
     if isinstance(model.baseline, str) and model.baseline != LAST_PASSED:
-        paths["baseline"] = pinned = _beside(folder, model.baseline)
+        paths["baseline"] = pinned = beside(folder, model.baseline)
         misspelt = get_close_matches(model.baseline.lower(), [LAST_PASSED], cutoff=0.5)
         if misspelt and "/" not in model.baseline and not files.list_files(pinned):
             raise InputError(
@@ -64,20 +63,8 @@ def find_predictions(model: Model, date: datetime.date) -> str:
     return found.pop()
 
 
-def _folder_of(path: str) -> str:
-    return files.absolute(path).rpartition("/")[0] + "/"
-
-
 def _name_or_file(folder: str, value: str | None) -> str | None:
     """A bare word, such as `val` or `flink`, is a name unless there is such a file."""
     if value is None:
         return None
-    return (
-        _beside(folder, value) if "/" in value or files.is_file(_beside(folder, value)) else value
-    )
-
-
-def _beside(folder: str, path: str) -> str:
-    return files.absolute(
-        path if files.is_remote(path) else os.path.join(folder, os.path.expanduser(path))
-    )
+    return beside(folder, value) if "/" in value or files.is_file(beside(folder, value)) else value

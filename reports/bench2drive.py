@@ -21,7 +21,11 @@ _SLICE_METRICS = ("driving_score", "success_rate", "route_completion")
 def tables(
     metrics: Mapping[str, float | None], routes: pl.DataFrame, settings: Bench2DriveSettings
 ) -> list[Table]:
-    return [_coverage(metrics, routes.height), _abilities(metrics, routes, settings)]
+    rules = settings.rules()
+    return [
+        _coverage(metrics, routes.height, rules["comfort"]),
+        _abilities(metrics, routes, rules["abilities"]),
+    ]
 
 
 def sections(routes: pl.DataFrame, slices: pl.DataFrame) -> list[Section]:
@@ -37,7 +41,7 @@ def _infraction_kinds() -> pl.Expr:
     return pl.concat_str(kinds, separator=", ", ignore_nulls=True)
 
 
-def _coverage(metrics: Mapping[str, float | None], count: int) -> Table:
+def _coverage(metrics: Mapping[str, float | None], count: int, comfort_rule: str) -> Table:
     rows: list[list[Cell]] = [
         ["all routes", count, metrics["driving_score"], metrics["success_rate"]],
         [
@@ -50,12 +54,12 @@ def _coverage(metrics: Mapping[str, float | None], count: int) -> Table:
     note = "Officially a missing route scores 0. Some papers divide by the routes present."
     if metrics["comfort"] is None:
         note += "\nComfort needs the agent's metric_info.json files: --set traces=DIR."
+    else:
+        note += f"\n{comfort_rule}"
     return Table("Coverage", ["over", "routes", "Driving Score", "Success Rate"], rows, 2, note)
 
 
-def _abilities(
-    metrics: Mapping[str, float | None], routes: pl.DataFrame, settings: Bench2DriveSettings
-) -> Table:
+def _abilities(metrics: Mapping[str, float | None], routes: pl.DataFrame, note: str) -> Table:
     driven = routes.drop_nulls("driving_score_present")["scenario_type"]
     counts = {name: int(driven.is_in(types).sum()) for name, types in protocol.ABILITIES.items()}
     rows: list[list[Cell]] = [
@@ -66,9 +70,8 @@ def _abilities(
         ]
         for name in (*protocol.ABILITIES, "mean")
     ]
-    note = f"Traffic_Signs follows version {settings.traffic_signs_version}."
     if metrics["ability/Traffic_Signs/low"] != metrics["ability/Traffic_Signs/high"]:
-        note += " Its exact value needs each route's junction: --set junctions=FILE."
+        note += "\nIts exact value needs each route's junction: --set junctions=FILE."
     return Table(
         "Abilities", ["ability", "routes", "percent", "at least", "at most"], rows, 2, note
     )

@@ -27,12 +27,13 @@ def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comp
         tables.clearest_changes(comparison, direction, _MOST_CHANGES)
         for direction in ("worse", "better")
     ]
+    method = " ".join([_method(comparison), *settings.rules().values()])
     sections = [
         _section("Gates", replace(gate_table(comparison.gates), title="")),
         _section("What changed", *_overview(comparison, template)),
         _section("Slices", *_slices(comparison)),
         _section("Where to look", *_places(comparison, pairing.found if pairing else "")),
-        _section("Every metric", *clearest, _every_metric(comparison), note=_method(comparison)),
+        _section("Every metric", *clearest, _every_metric(comparison), note=method),
     ]
     page = Page(
         title=f"{benchmark.title}: comparison",

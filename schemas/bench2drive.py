@@ -99,9 +99,20 @@ SLICED_BY = ("town", "weather", "scenario_type")
 Repeats = Literal["block", "first", "last", "best"]
 SignsVersion = Literal["0.0.3", "0.0.4"]
 
+_SIGNS_RULES = {
+    "0.0.3": "Traffic_Signs follows version 0.0.3 of Bench2Drive, whose rule 0.0.4 has replaced. "
+    "For the newer rule: --set traffic_signs_version=0.0.4.",
+    "0.0.4": "Traffic_Signs follows version 0.0.4 of Bench2Drive. "
+    "For the rule behind earlier tables: --set traffic_signs_version=0.0.3.",
+}
+_COMFORT_RULE = (
+    "Comfort follows Bench2Drive's script at commit 087f74f, which bounds the yaw rate "
+    "without converting it from degrees."
+)
+
 
 class Bench2DriveSettings(Settings):
-    NEUTRAL = frozenset({"traces", "junctions"})
+    NEUTRAL = PATHS = frozenset({"traces", "junctions"})
 
     routes: int = Field(default=220, ge=1, le=1_000_000)
     """How many routes there are, when no truth lists them."""
@@ -113,6 +124,9 @@ class Bench2DriveSettings(Settings):
     junctions: str | None = None
     """A table of `route_id` and `junction_completion`, which makes Traffic_Signs exact."""
     traffic_signs_version: SignsVersion = "0.0.3"
+
+    def rules(self) -> dict[str, str]:
+        return {"abilities": _SIGNS_RULES[self.traffic_signs_version], "comfort": _COMFORT_RULE}
 
 
 EMPTY_FILES = Check(

@@ -1,5 +1,6 @@
 """Validated, frozen configuration, and the settings that benchmarks share."""
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self, get_args
 
@@ -10,6 +11,10 @@ from highbeam.schemas.errors import InputError, suggest
 MissingSamples = Literal["block", "empty", "skip"]
 """For a sample without predictions: stop, score it as empty, or leave it out."""
 
+_MOST_PROBLEMS = 10
+_BRIEFLY = reprlib.Repr()
+_BRIEFLY.maxlevel, _BRIEFLY.maxstring = 2, 200
+
 
 class Configuration(BaseModel):
     """Anything that a user writes in a file or on the command line. Unknown keys are errors."""
@@ -18,11 +23,13 @@ class Configuration(BaseModel):
 
     @classmethod
     def parse(cls, values: object, source: str) -> Self:
-        """Validates `values`. An error names `source`, each wrong key and the nearest valid one."""
+        """Validates `values`. An error names `source`, the wrong keys and the nearest valid one."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            problems = (_describe(problem, cls) for problem in error.errors())
+            problems = [_describe(problem, cls) for problem in error.errors()[:_MOST_PROBLEMS]]
+            if (more := error.error_count() - _MOST_PROBLEMS) > 0:
+                problems.append(f"There are {more:,} more mistakes.")
             raise InputError(f"{source}: {' '.join(problems)}") from None
 
 
@@ -32,9 +39,16 @@ class Settings(Configuration):
     NEUTRAL: ClassVar[frozenset[str]] = frozenset()
     """The settings that leave the official figures as they are, whatever their value."""
 
+    PATHS: ClassVar[frozenset[str]] = frozenset()
+    """The settings that name a file or a folder."""
+
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """An evaluator in a checkpoint gets the defaults of the settings that were added since."""
         super().__setstate__(state | {"__dict__": vars(type(self)()) | state["__dict__"]})
+
+    def rules(self) -> dict[str, str]:
+        """Where the official evaluator has revisions, which one each metric follows, in words."""
+        return {}
 
     def departures(self) -> dict[str, Any]:
         """The settings whose value takes this run away from the official protocol."""
@@ -53,7 +67,7 @@ def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
     if problem["type"] == "missing":
         return f"{place!r} is required."
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{place} is {problem['input']!r}: {reason}." if place else f"{reason}."
+    return f"{place} is {_BRIEFLY.repr(problem['input'])}: {reason}." if place else f"{reason}."
 
 
 def _keys(annotation: object) -> Iterator[str]:

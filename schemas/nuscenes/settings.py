@@ -120,6 +120,7 @@ class NuScenesSettings(Settings):
     min_slice_labels: PositiveInt = 10
     operating_score: float = 0.3
 
+    PATHS = frozenset({"sample_tags"})
     NEUTRAL = frozenset(
         {"frame", "sample_tags", "distance_bands", "min_slice_labels", "operating_score"}
     )

@@ -277,3 +277,18 @@ def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
     gains = [after.get(route, 0) - before.get(route, 0) for route in before | after]
     paired_error = stdev(gains + [0] * (220 - len(gains))) / 220**0.5
     assert change["high"] - change["low"] == pytest.approx(2 * 1.96 * paired_error, rel=0.1)
+
+
+@pytest.mark.parametrize(("used", "other"), [("0.0.3", "0.0.4"), ("0.0.4", "0.0.3")])
+def test_a_result_names_its_rules_and_how_to_get_the_other(tmp_path, command, used, other):
+    results, run = write_results(tmp_path / "results.json", record(1)), tmp_path / "run"
+    setting = ("--set", f"traffic_signs_version={used}") * (used != "0.0.3")
+    ended = command("evaluate", "bench2drive", "--predictions", results, "--output", run, *setting)
+    highbeam.compare(run, run, output=tmp_path / "comparison")
+
+    rules = highbeam.load_run(run).manifest.facts["rules"]
+    pages = [(tmp_path / name / "report.html").read_text() for name in ("run", "comparison")]
+    for text in (" ".join(ended.stdout.split()), rules["abilities"], *pages):
+        assert f"Traffic_Signs follows version {used}" in text
+        assert f"--set traffic_signs_version={other}" in text
+    assert "commit 087f74f" in rules["comfort"]

@@ -1,5 +1,6 @@
 """A model of the nightly file, checked and ready to be scored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 import xxhash
 
 from highbeam.pipelines.catalogue import find_benchmark
+from highbeam.pipelines.comparable import settings_of
 from highbeam.pipelines.comparing import check_gates
 from highbeam.pipelines.launch import run_evaluation
 from highbeam.pipelines.runners import Runner
@@ -17,10 +19,16 @@ from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import Digests
 from highbeam.schemas.nightly import Model
+from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.settings import Settings
 from highbeam.schemas.survey import resolve
-from highbeam.storage import files, fingerprints
+from highbeam.storage import fingerprints
 from highbeam.storage.staging import Staging
+
+Inputs = Mapping[str, Fingerprint]
+"""A run's inputs, by role."""
+
+_MODEL_OUTPUTS = {"predictions", "traces"}
 
 
 @dataclass(frozen=True)
@@ -29,44 +37,80 @@ class Candidate:
     benchmark: Benchmark[Any]
     settings: Settings
     runner: Runner
+    history: str
+    """The folder of the history, which is no input even where it lies inside one."""
 
     @classmethod
-    def of(cls, model: Model, runner: Runner, source: str) -> "Candidate":
+    def of(cls, model: Model, runner: Runner, source: str, history: str = "") -> "Candidate":
         """Refuses a misspelt benchmark, setting, baseline, metric or slice."""
         try:
             model = locate_inputs(model, source)
             benchmark = find_benchmark(str(model.benchmark))
-            settings = read_settings(benchmark.settings, model.config, model.settings)
+            settings = read_settings(benchmark.settings, model.config, model.settings, source)
             check_gates(model.gates, benchmark, settings, "gates")
         except InputError as error:
             raise InputError(f"{source}, model {model.name!r}: {error}") from None
-        return cls(model, benchmark, settings, runner)
+        return cls(model, benchmark, settings, runner, history)
 
-    def digests(self, predictions: str, output: str) -> Digests:
+    def fingerprint(self, predictions: str) -> Inputs:
         """Reads every input, since a copy has a new date and an edit may keep the old one."""
-        sources = dict(self.benchmark.sources(self._job(predictions, Staging(output))))
-        split = self.model.split
-        if split and files.is_file(split):
-            sources["split"], split = [split], None
-        found = resolve(fingerprints.fingerprint(sources, output))
-        inputs = {role: fingerprint.digest for role, fingerprint in found.items()}
-        gates = [gate.model_dump() for gate in self.model.gates]
+        job = self._job(predictions, Staging(self.history))
+        return resolve(fingerprints.fingerprint_job(self.benchmark, job, self.history))
+
+    def digests(self, inputs: Inputs) -> Digests:
+        others = {role: fingerprint.digest for role, fingerprint in inputs.items()}
+        predictions = others.pop("predictions")
+        split = None if "split" in inputs else self.model.split
+        settings = self.settings.model_dump(mode="json")
         return Digests(
-            predictions=inputs.pop("predictions"),
-            protocol=_digest(
-                self.benchmark.name, self.settings.model_dump(mode="json"), split, inputs
-            ),
-            rules=_digest(gates, self.model.baseline),
+            predictions=predictions,
+            protocol=_digest(self.benchmark.name, settings, split, others),
+            rules=_digest([gate.model_dump() for gate in self.model.gates], self.model.baseline),
         )
 
-    def evaluate(self, predictions: str, output: str) -> Run:
+    def same_outputs(self, run: Run, inputs: Inputs) -> bool:
+        """Whether the run scored what the model wrote for `inputs`."""
+        return not _differing(run.manifest.inputs, inputs) & _MODEL_OUTPUTS
+
+    def same_protocol(self, run: Run, inputs: Inputs) -> bool:
+        """Whether the run had today's benchmark, split, settings and truth, wherever they lay."""
+        manifest, paths = run.manifest, set(self.settings.PATHS)
+        if manifest.benchmark != self.benchmark.name:
+            return False
+        settings = settings_of(self.benchmark, run)
+        differing = _differing(manifest.inputs, inputs) - _MODEL_OUTPUTS
+        return (
+            settings.model_dump(exclude=paths) == self.settings.model_dump(exclude=paths)
+            and ("split" in inputs or manifest.split == self.model.split)
+            and (not differing or (differing == {"truth"} and self._had_whole_truth(run)))
+        )
+
+    def evaluate(self, predictions: str, inputs: Inputs, output: str) -> Run:
         staging = Staging(output)
         run_evaluation(self.benchmark, self._job(predictions, staging), staging, self.runner)
-        return load_run(output)
+        if not self.same_outputs(run := load_run(output), inputs):
+            raise InputError(f"{predictions} was still being written. Run this date again.")
+        return run
+
+    def _had_whole_truth(self, run: Run) -> bool:
+        """The first release fingerprinted every file of the truth's folder, scored or not."""
+        stored, truth = run.manifest.inputs.get("truth"), self.model.truth
+        if not (stored and truth):
+            return False
+        whole = fingerprints.input_files([truth], self.history)
+        if (len(whole), sum(file.size for file in whole)) != (stored.files, stored.bytes):
+            return False
+        found = resolve(fingerprints.fingerprint({"truth": [truth]}, self.history))
+        return found["truth"].digest == stored.digest
 
     def _job(self, predictions: str, staging: Staging) -> Job[Any]:
         model = self.model
         return Job(model.truth, predictions, model.split, self.settings, staging.private("scratch"))
+
+
+def _differing(before: Inputs, after: Inputs) -> set[str]:
+    old, new = ({(role, each.digest) for role, each in side.items()} for side in (before, after))
+    return {role for role, _ in old ^ new}
 
 
 def _digest(*values: object) -> str:

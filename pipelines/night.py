@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from highbeam.pipelines.candidates import Candidate
+from highbeam.pipelines.baselines import Baselines, open_run
+from highbeam.pipelines.candidates import Candidate, Inputs
 from highbeam.pipelines.comparing import compare_runs, judge_run
 from highbeam.readers.nightly import find_predictions
 from highbeam.readers.runs import Run, load_run
@@ -14,11 +15,10 @@ from highbeam.reports.history_report import leads
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
 from highbeam.schemas.gates import GateResult
-from highbeam.schemas.history import Baseline, Digests, Night, Status, standing
+from highbeam.schemas.history import Digests, Night, Status, standing
 from highbeam.schemas.nightly import LAST_PASSED
 from highbeam.storage import files
 from highbeam.storage.history import History
-from highbeam.storage.staging import Staging
 
 
 class Attempt:
@@ -40,6 +40,7 @@ class Attempt:
         self._tries = [night for night in attempts if night.date == date]
         self._earlier = self._tries[-1] if self._tries else None
         self._others = [night for night in standing(attempts) if night.date != date]
+        self._baselines = Baselines(candidate, date, attempts, history)
         self._night = Night(
             model=name,
             date=date,
@@ -65,11 +66,12 @@ class Attempt:
         if earlier and replace(night, attempt=earlier.attempt) == earlier:
             files.delete_folder(self._history.path(self._night.attempt))
             return earlier
-        if earlier and earlier.judged and night.digests is None:
-            # Old predictions get cleared away, and that must not erase what they scored.
-            return replace(night, warnings=["The history keeps this date's earlier result."])
-        self._history.record(night)
-        return night
+        displaced = night.run or not any(each.run for each in self._tries)
+        if displaced or night.digests:  # That old predictions were cleared away is no news.
+            self._history.record(night)
+        if displaced:
+            return night
+        return replace(night, warnings=["The history keeps this date's earlier result."])
 
     def _play(self) -> Night:
         try:
@@ -77,34 +79,33 @@ class Attempt:
         except FileNotFoundError as wanted:
             reason = f"There are no predictions at {wanted}. Run this date again once they arrive."
             return self._ended("missing", reason)
-        digests = self._candidate.digests(predictions, self._history.folder)
+        inputs = self._candidate.fingerprint(predictions)
+        digests = self._candidate.digests(inputs)
         self._note(predictions=predictions, digests=digests)
         if self._overwrite:
-            self._tries, self._earlier = [], None
-        earlier = self._earlier if self._earlier and self._earlier.digests == digests else None
-        if earlier and self._still_holds(earlier):
+            self._earlier = None
+        earlier = self._earlier
+        if earlier and self._still_holds(earlier, inputs, digests):
             self._tell(f"{self._model.name}: nothing has changed since this date was scored")
             return earlier
         if stale := self._staleness(predictions, digests):
             return self._ended("stale", stale)
-        if not earlier or earlier.status in ("unfinished", "stale"):
+        if not earlier or earlier.digests != digests or earlier.status in ("unfinished", "stale"):
             self._history.record(self._night)
             self._earlier = None
-        gates = self._judge(self._score(predictions, digests), digests)
+        gates = self._judge(self._score(predictions, inputs), inputs)
         self._note(gates=gates)
         if failed := [f"{gate.subject}: {gate.reason}" for gate in gates if gate.failed]:
             return self._ended("failed", "\n".join(failed))
         return self._ended("passed", self._night.reason)
 
-    def _still_holds(self, night: Night) -> bool:
-        """A verdict stands while its baseline does. A backfill therefore alters no later night."""
-        if not (night.judged and self._is_there(night)):
+    def _still_holds(self, night: Night, inputs: Inputs, digests: Digests) -> bool:
+        """A verdict stands while its inputs, its gates and its baseline do."""
+        if not (night.judged and night.digests and night.digests.rules == digests.rules):
             return False
-        if night.baseline is None:
-            return True
-        if self._model.baseline == LAST_PASSED:
-            return any(night.baseline.run == each.run for each in self._passed_before())
-        return night.baseline == self._find_baseline()
+        if not self._stored_run(night.run, inputs):
+            return False
+        return night.baseline is None or self._baselines.still_serves(night.baseline)
 
     def _staleness(self, predictions: str, digests: Digests) -> str | None:
         for night in () if self._model.allow_identical else self._others:
@@ -123,18 +124,16 @@ class Attempt:
                 )
         return None
 
-    def _score(self, predictions: str, digests: Digests) -> Run:
+    def _score(self, predictions: str, inputs: Inputs) -> Run:
         """Evaluates, unless an earlier attempt did and only the gates or the baseline are new."""
-        scored = [night for night in self._tries if digests.scores_like(night.digests)]
-        if folder := next((night.run for night in scored[::-1] if self._is_there(night)), None):
-            run = load_run(self._history.path(folder))
+        for folder in () if self._overwrite else (night.run for night in reversed(self._tries)):
+            if run := self._stored_run(folder, inputs):
+                break
         else:
             self._tell(f"{self._model.name}: scoring {predictions}")
             folder = f"{self._night.attempt}/run"
-            run = self._candidate.evaluate(predictions, self._history.path(folder))
+            run = self._candidate.evaluate(predictions, inputs, self._history.path(folder))
         manifest, metrics = run.manifest, dict(run.metrics)
-        if manifest.inputs["predictions"].digest != digests.predictions:
-            raise InputError(f"{predictions} was still being written. Run this date again.")
         self._note(run=folder, metrics=metrics, headline=manifest.headline)
         self._warn(*caveats(manifest.departures, partial=manifest.partial))
         failed = (check for check in run.checks() if not check.passed)
@@ -144,50 +143,39 @@ class Attempt:
             self._warn(f"Every metric is exactly that of {twins[-1]}. Are the predictions new?")
         return run
 
-    def _judge(self, run: Run, digests: Digests) -> list[GateResult]:
-        if baseline := self._find_baseline():
-            folder = f"{self._night.attempt}/comparison"
-            before = load_run(self._history.path(baseline.run))
-            try:
-                comparison = compare_runs(
-                    before, run, self._history.path(folder), self._model.gates
-                )
-            except InputError as error:
-                # Otherwise no night could pass again after a change of the truth or the settings.
-                last = self._passed_before()[-1] if self._model.baseline == LAST_PASSED else None
-                if not (last and last.digests and last.digests.protocol != digests.protocol):
-                    raise
-                self._warn(f"The baseline starts afresh, and regressions went unchecked. {error}")
-            else:
-                changes = dict(comparison.headline)
-                self._note(baseline=baseline, comparison=folder, changes=changes)
-                self._note(reason=comparison.verdict, leads=leads(comparison))
-                return list(comparison.gates)
-        self._note(reason="There is no baseline to compare with yet.")
-        return judge_run(run, self._model.gates)
+    def _stored_run(self, folder: str | None, inputs: Inputs) -> Run | None:
+        """The run in `folder`, if scoring `inputs` would only repeat it."""
+        run, candidate = open_run(self._history, folder), self._candidate
+        same = run and candidate.same_outputs(run, inputs) and candidate.same_protocol(run, inputs)
+        return run if same else None
 
-    def _find_baseline(self) -> Baseline | None:
-        wanted, date = self._model.baseline, None
-        if wanted == LAST_PASSED:
-            if not (passed := self._passed_before()):
-                return None
-            folder, date = str(passed[-1].run), passed[-1].date
-        elif isinstance(wanted, str):
-            folder = wanted
-        elif wanted == self._night.date:
-            return None
-        elif scored := [night.run for night in self._others if night.date == wanted and night.run]:
-            folder, date = scored[0], wanted
-        else:
-            raise InputError(f"The baseline is the night of {wanted}, which has not been scored.")
-        return Baseline(folder, load_run(self._history.path(folder)).manifest.run_id, date)
-
-    def _passed_before(self) -> list[Night]:
-        date = self._night.date
-        return [night for night in self._others if night.date < date and night.status == "passed"]
-
-    def _is_there(self, night: Night) -> bool:
-        return night.run is not None and Staging(self._history.path(night.run)).finished
+    def _judge(self, run: Run, inputs: Inputs) -> list[GateResult]:
+        gates, attempt = self._model.gates, self._night.attempt
+        if (baseline := self._baselines.find()) is None:
+            self._note(reason="There is no baseline to compare with yet.")
+            return judge_run(run, gates)
+        try:
+            baseline = self._baselines.on_equal_terms(baseline, run, inputs, f"{attempt}/baseline")
+        except InputError as error:
+            regressions_count = any(gate.max_regression is not None for gate in gates)
+            if regressions_count or self._model.baseline != LAST_PASSED:
+                raise InputError(
+                    f"{error}\nTo start afresh from this night, set baseline to {self._night.date}."
+                ) from None
+            self._note(reason="No gate needs the baseline, which could not be compared.")
+            self._warn(str(error))
+            return judge_run(run, gates)
+        if baseline.rescored:
+            self._warn(
+                f"The truth, split or settings have changed, so the baseline of {baseline.date} "
+                "was scored again."
+            )
+        before = load_run(self._history.path(baseline.rescored or baseline.run))
+        folder = f"{attempt}/comparison"
+        comparison = compare_runs(before, run, self._history.path(folder), gates)
+        self._note(baseline=baseline, comparison=folder, changes=dict(comparison.headline))
+        self._note(reason=comparison.verdict, leads=leads(comparison))
+        return list(comparison.gates)
 
     def _note(self, **known: Any) -> None:
         self._night = replace(self._night, **known)

@@ -26,7 +26,8 @@ def run_nightly(
     runner = load_runner(nightly.runner_config, nightly.beam_flags)
     if not runner.waits:
         raise InputError(f"{config}: the runner must wait for each job, whose result is compared.")
-    candidates = [Candidate.of(model, runner, config) for model in nightly.completed_models()]
+    models = nightly.completed_models()
+    candidates = [Candidate.of(model, runner, config, nightly.output) for model in models]
     date = date or datetime.datetime.now(nightly.zone).date()
     midnight = datetime.datetime.combine(date, datetime.time(), nightly.zone)
     history = History(nightly.output, history_files)

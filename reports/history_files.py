@@ -23,7 +23,7 @@ def history_files(nights: Sequence[Night]) -> dict[str, bytes]:
                 night.date,
                 night.model,
                 *(getattr(night, name) for name in _TEXTS),
-                night.baseline.run if night.baseline else None,
+                (night.baseline.rescored or night.baseline.run) if night.baseline else None,
                 night.baseline.date if night.baseline else None,
             )
             for night in nights

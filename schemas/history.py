@@ -44,24 +44,26 @@ class Digests:
     """What decides a night's outcome, by content.
 
     `protocol` covers the benchmark, its settings and every input but the predictions. `rules`
-    covers the gates and the choice of baseline.
+    covers the gates and the choice of baseline. A release that adds a setting changes `protocol`,
+    so whether a stored run still serves is told from its manifest instead.
     """
 
     predictions: str
     protocol: str
     rules: str
 
-    def scores_like(self, other: "Digests | None") -> bool:
-        return other is not None and replace(other, rules=self.rules) == self
-
 
 @dataclass(frozen=True)
 class Baseline:
-    """The run that a night was compared with. One from outside the history has no date."""
+    """The run that a night was judged against. One from outside the history has no date.
+
+    `rescored` stood in for it, if its predictions had to be scored again on the night's truth.
+    """
 
     run: str
     run_id: str
     date: datetime.date | None
+    rescored: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,17 @@ class Night:
 
 
 def standing(attempts: Iterable[Night]) -> list[Night]:
-    """Of attempts in the order of their recording, the last of each night, by date and model."""
-    last = {(night.date, night.model): night for night in attempts}
+    """Of attempts in the order of their recording, one for each night, by date and model.
+
+    It is the last one, but an attempt without a score only adds a warning to one that has a score.
+    """
+    last, scored = {}, {}
+    for night in attempts:
+        key = night.date, night.model
+        last[key] = night
+        if night.run:
+            scored[key] = night
+        elif kept := scored.get(key):
+            later = f"A later attempt has no score ({night.status}). {night.reason}"
+            last[key] = replace(kept, warnings=[*kept.warnings, later])
     return [last[key] for key in sorted(last)]

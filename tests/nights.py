@@ -15,6 +15,10 @@ CARS = pl.DataFrame(
 METRIC = "mAP@0.5"
 
 
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
 class Site:
     """A folder with the truth, a nightly file, and predictions as they arrive."""
 
@@ -43,6 +47,11 @@ class Site:
         CARS.sort("x", "sample").head(found).with_columns(score=0.9).write_csv(path)
         return path
 
+    def add_labels(self, count):
+        """Makes the truth the cars and `count` more, which no predictions find."""
+        more = CARS.head(count).with_columns(y=50.0)
+        pl.concat([CARS, more]).write_csv(self.folder / "truth.csv")
+
     def arguments(self, day):
         return "nightly", self.config, "--date", f"2026-03-{day:02d}"
 
@@ -51,6 +60,11 @@ class Site:
         nights = pl.read_parquet(self.output / "history.parquet", glob=False).filter(model=model)
         rows = nights.select(pl.col("date").dt.day(), "status", pl.col("baseline_date").dt.day())
         return {day: (status, baseline) for day, status, baseline in rows.iter_rows()}
+
+    def scores(self):
+        """Day -> the metric."""
+        rows = pl.read_parquet(self.output / "metrics.parquet", glob=False).filter(metric=METRIC)
+        return dict(rows.select(pl.col("date").dt.day(), "value").iter_rows())
 
     def snapshot(self):
         found = (path for path in self.output.rglob("*") if path.is_file())

@@ -1,14 +1,19 @@
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
-import polars as pl
 import pytest
 
+from highbeam.pipelines import candidates
 from highbeam.pipelines.candidates import Candidate
-from tests.nights import CARS, METRIC, Site
+from highbeam.pipelines.kitti import BENCHMARK as KITTI
+from highbeam.readers.splits import paths_with_split
+from tests.kitti_files import line, write_frames
+from tests.nights import CARS, METRIC, Site, interrupt
 
 
 @pytest.fixture
@@ -66,8 +71,8 @@ def test_a_week_of_nights(site, night, monkeypatch):
         7: ("stale", None),
         8: ("passed", 6),
     }
-    trend = pl.read_parquet(site.output / "metrics.parquet", glob=False).filter(metric=METRIC)
-    assert (trend["value"] * 120).to_list() == pytest.approx([100, 102, 60, 101, 104, 103])
+    found = [120 * score for score in site.scores().values()]
+    assert found == pytest.approx([100, 102, 60, 101, 104, 103])
 
     before = site.snapshot()
     site.deliver(3, found=102)  # The same bytes with a new date.
@@ -135,17 +140,131 @@ def test_a_pinned_baseline_stays_and_a_lost_one_fails_the_night(site, night):
     assert site.runs() == 3
 
 
-def test_new_truth_starts_the_baseline_afresh_but_fails_against_a_pinned_run(site, night):
+def test_after_an_edit_of_the_truth_the_baseline_is_scored_again_once(site, night):
+    first = site.deliver(2, found=100)
+    night(2)
+    site.add_labels(5)
+    site.deliver(3, found=60)
+    ended = night(3)
+    assert ended.status == 4
+    assert "worse by 0.32 (0.8000 to 0.4800)" in ended.stdout
+    assert "the baseline of 2026-03-02 was scored again" in ended.stdout
+    assert "nothing has changed" in night(3).stderr
+
+    first.unlink()
+    site.deliver(4, found=99)
+    assert (night(4).status, site.runs()) == (0, 4)
+    assert site.history() == {2: ("passed", None), 3: ("failed", 2), 4: ("passed", 2)}
+    assert site.scores() == pytest.approx({2: 100 / 120, 3: 60 / 125, 4: 99 / 125})
+
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda path: path.write_text(path.read_text()[:-50])])
+def test_without_the_baselines_predictions_new_truth_leaves_a_night_uncompared(site, night, lose):
+    first = site.deliver(2, found=100)
+    night(2)
+    lose(first)
+    site.add_labels(1)
+    site.deliver(3, found=60)
+    ended = night(3)
+    assert (ended.status, site.history()[3]) == (2, ("uncompared", None))
+    assert "gone, or have changed" in ended.stdout
+    assert "set baseline to 2026-03-03" in ended.stdout
+
+    site.configure(baseline="2026-03-03")
+    assert night(3).status == 0
+
+
+def test_a_lost_baseline_stops_no_night_without_a_regression_gate(site, night):
+    site.configure(gates=[{"metric": METRIC, "min": 0.4}])
+    first = site.deliver(2, found=100)
+    night(2)
+    first.unlink()
+    site.add_labels(1)
+    site.deliver(3, found=60)
+    assert night(3).status == 0
+
+
+def test_truth_that_was_only_saved_again_needs_no_old_predictions(site, night):
+    first = site.deliver(2, found=100)
+    night(2)
+    first.unlink()
+    CARS.write_parquet(site.folder / "truth.parquet")
+    site.configure(truth="truth.parquet")
+    site.deliver(3, found=60)
+    assert night(3).status == 4
+
+
+def test_a_run_from_outside_the_history_is_not_scored_again(site, night):
     site.deliver(2, found=100)
     night(2)
     (first,) = site.output.rglob("run.json")
-    CARS.head(119).write_csv(site.folder / "truth.csv")
+    site.add_labels(1)
     site.deliver(3, found=101)
-    assert "regressions went unchecked" in night(3).stdout
-    assert site.history()[3] == ("passed", None)
+    assert night(3).status == 0
     site.configure(baseline=str(first.parent))
     assert night(3).status == 2
     assert site.history()[3] == ("uncompared", None)
+
+
+@pytest.mark.parametrize("mishap", ["interrupted", "truncated"])
+def test_an_attempt_without_a_score_does_not_displace_the_baseline(
+    site, night, monkeypatch, mishap
+):
+    first = site.deliver(2, found=100)
+    night(2)
+    with monkeypatch.context() as patch:
+        if mishap == "interrupted":
+            patch.setattr(Candidate, "evaluate", interrupt)
+        else:
+            first.write_bytes(first.read_bytes()[:20])
+        assert night(2, "--overwrite").status in (130, 2, 3)
+
+    site.deliver(3, found=60)
+    assert night(3).status == 4
+    assert site.history() == {2: ("passed", None), 3: ("failed", 2)}
+    assert site.scores() == pytest.approx({2: 100 / 120, 3: 60 / 120})
+    assert "A later attempt has no score" in (site.output / "report.html").read_text()
+
+
+def test_only_the_first_night_skips_a_regression_gate_even_if_it_failed(site, night):
+    gates = [{"metric": METRIC, "max": 0.9, "max_regression": 0.05}]
+    site.configure(gates=gates, allow_identical=True)
+    for day, found in {2: 120, 3: 60, 4: 60}.items():
+        site.deliver(day, found)
+        night(day)
+    assert site.history() == {2: ("failed", None), 3: ("failed", 2), 4: ("failed", 2)}
+
+
+def test_a_history_that_fingerprinted_a_whole_kitti_root_knows_its_inputs(site, night, monkeypatch):
+    inputs = write_frames(site.folder / "root", [[line()]], [[line(score=1)]])
+    inputs["predictions"].rename(site.folder / "2026-03-02")
+    (site.folder / "root" / "000000.png").write_bytes(b"an image")
+    site.configure(benchmark="kitti", truth="root", predictions="{date}", gates=[])
+    with monkeypatch.context() as patch:
+        whole = replace(KITTI, sources=paths_with_split, scored_truth=lambda _: None)
+        patch.setattr(candidates, "find_benchmark", lambda _: whole)
+        assert night(2).status == 0
+    assert "nothing has changed" in night(2).stderr
+
+    (inputs["truth"] / "000000.txt").write_text(line(x=1))
+    assert (night(2).status, site.runs()) == (0, 2)
+    (site.folder / "root" / "000000.png").write_bytes(b"another image")
+    assert "nothing has changed" in night(2).stderr
+
+
+def test_a_history_knows_its_inputs_after_a_release_adds_a_setting(site, night):
+    site.deliver(2, found=100)
+    night(2)
+    (manifest,) = site.output.rglob("run.json")
+    stored = json.loads(manifest.read_text())
+    del stored["settings"]["interpolation"]
+    manifest.write_text(json.dumps(stored))
+    for entry in (site.output / "log").iterdir():
+        entry.write_text(entry.read_text().replace('"protocol": "', '"protocol": "older'))
+    assert "nothing has changed" in night(2).stderr
+
+    site.configure(settings={"interpolation": "r40"})
+    assert (night(2).status, site.runs()) == (0, 2)
 
 
 @pytest.mark.parametrize(

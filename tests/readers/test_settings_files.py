@@ -1,12 +1,19 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import Field
 
+from highbeam.pipelines.candidates import Candidate
+from highbeam.pipelines.runners import Runner
 from highbeam.readers.configuration import parse_assignments, read_mapping, read_settings
+from highbeam.readers.nightly import read_nightly
+from highbeam.readers.studies import read_study
+from highbeam.schemas.bench2drive import Bench2DriveSettings
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.settings import Settings
 
 
@@ -25,6 +32,32 @@ def settings(tmp_path):
         return read_settings(Protocol, str(path), parse_assignments(assignments))
 
     return read
+
+
+def written(path, **keys):
+    path.write_text(json.dumps(keys))
+    return str(path)
+
+
+def from_config(path):
+    return read_settings(NuScenesSettings, written(path, sample_tags="table.csv"), {}).sample_tags
+
+
+def from_nightly(path, **keys):
+    own = {"name": "m"} | (keys or {"settings": {"junctions": "table.csv"}})
+    job = written(path, output="o", benchmark="bench2drive", predictions="{date}", models=[own])
+    (model,) = read_nightly(job).completed_models()
+    return Candidate.of(model, Runner(), job).settings.junctions
+
+
+def from_nightlys_config(path):
+    written(path, junctions="table.csv")
+    return from_nightly(Path("../nightly.json"), config=f"conf/{path.name}")
+
+
+def from_study(path):
+    study = written(path, models={"m": {"clean": "c"}}, settings={"junctions": "table.csv"})
+    return read_study(study).settings.junctions
 
 
 def test_assignments_override_the_file_which_overrides_the_defaults(settings):
@@ -66,6 +99,60 @@ def test_only_a_change_of_the_protocol_is_a_departure(settings):
 def test_a_mistake_is_named(settings, text, assignments, message):
     with pytest.raises(InputError, match=message):
         settings(text, *assignments)
+
+
+def aliases(levels, shape="[{}]"):
+    """YAML whose every level holds the one before it nine times."""
+    rest = (f"&l{n} " + shape.format(", ".join([f"*l{n - 1}"] * 9)) for n in range(1, levels))
+    return f"[&l0 {{a: 1}}, {', '.join(rest)}]"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [aliases(10), aliases(10, "{{<<: [{}]}}"), "&self [*self]", f"[&a {'x' * 9999}{', *a' * 999}]"],
+    ids=["lists", "merges", "circle", "text"],
+)
+def test_aliases_that_expand_past_the_limit_are_refused(settings, value):
+    with pytest.raises(InputError, match=r"settings\.yaml: With its aliases .* 1,048,576 bytes"):
+        settings(f"threshold: {value}")
+    with pytest.raises(InputError, match=r"--set threshold=.*With its aliases"):
+        settings("", f"threshold={value}")
+
+
+def test_a_message_stays_short_whatever_the_aliases_hold(settings):
+    many = ", ".join(f"k{number}: *l3" for number in range(50))
+    with pytest.raises(InputError) as refusal:
+        settings(f"threshold: {aliases(4)}\nclass_range: {{{many}}}")
+    assert len(str(refusal.value)) < 5000
+
+
+def test_ordinary_aliases_are_read(settings):
+    found = settings("threshold: &near 30\nclass_range: {<<: {car: *near}, bus: *near}")
+    assert found.class_range == {"car": 30, "bus": 30}
+
+
+@pytest.mark.parametrize(
+    ("existing", "meant"),
+    [(["conf"], "conf"), (["work"], "work"), (["conf", "work"], "conf"), ([], "conf")],
+)
+@pytest.mark.parametrize("reader", [from_config, from_nightly, from_nightlys_config, from_study])
+def test_a_path_is_beside_its_file_or_else_in_the_working_directory(
+    tmp_path, monkeypatch, reader, existing, meant
+):
+    for folder in ("conf", "work"):
+        (tmp_path / folder).mkdir()
+    for folder in existing:
+        (tmp_path / folder / "table.csv").touch()
+    monkeypatch.chdir(tmp_path / "work")
+    assert reader(Path("../conf/file.json")) == f"{tmp_path}/{meant}/table.csv"
+
+
+def test_a_path_on_the_command_line_is_in_the_working_directory(tmp_path, monkeypatch):
+    (config := tmp_path / "conf" / "file.yaml").parent.mkdir()
+    config.write_text("junctions: s3://bucket/junctions.csv")
+    monkeypatch.chdir(tmp_path)
+    found = read_settings(Bench2DriveSettings, str(config), {"traces": "traces"})
+    assert (found.traces, found.junctions) == (f"{tmp_path}/traces", "s3://bucket/junctions.csv")
 
 
 def test_keys_stay_as_typed_and_a_leading_zero_is_not_octal(settings):

@@ -52,6 +52,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("highbeam")
     if name not in _HOMES:
         raise AttributeError(f"module 'highbeam' has no attribute {name!r}")
     return getattr(import_module(f"highbeam.{_HOMES[name]}"), name)

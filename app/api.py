@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from highbeam.frames import Frame, FrameFiles, PathLike, frame_files
 from highbeam.pipelines.catalogue import find_benchmark
 from highbeam.pipelines.launch import run_evaluation
 from highbeam.pipelines.runners import load_runner
@@ -17,14 +17,12 @@ from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 from highbeam.storage.staging import Staging
 
-PathLike = str | os.PathLike[str]
-
 
 def evaluate(
     benchmark: str,
     *,
-    truth: PathLike | None = None,
-    predictions: PathLike,
+    truth: PathLike | Frame | None = None,
+    predictions: PathLike | Frame,
     output: PathLike,
     split: PathLike | None = None,
     config: PathLike | None = None,
@@ -36,22 +34,24 @@ def evaluate(
 ) -> Run:
     """Scores `predictions` against `truth`, and writes the run to the folder `output`.
 
+    A flat table may be given as a data frame, in `settings` too.
     `settings` override those of the file `config`, and `beam_flags` those of `runner_config`.
     Raises `InputError`, `QualityError` or `RunError`, and then publishes nothing.
     Raises `Submitted` if the runner was told not to wait for the job.
     """
     protocol, staging = find_benchmark(benchmark), Staging(files.absolute(output))
     runner = load_runner(_text(runner_config), beam_flags)
-    job = _job(protocol, staging, truth, predictions, split, config, settings, shards)
-    run_evaluation(protocol, job, staging, runner, overwrite=overwrite)
+    with frame_files(runner) as frames:
+        job = _job(protocol, staging, frames, truth, predictions, split, config, settings, shards)
+        run_evaluation(protocol, job, staging, runner, overwrite=overwrite)
     return load_run(output)
 
 
 def check(
     benchmark: str,
     *,
-    truth: PathLike | None = None,
-    predictions: PathLike,
+    truth: PathLike | Frame | None = None,
+    predictions: PathLike | Frame,
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -61,17 +61,18 @@ def check(
     protocol, runner = find_benchmark(benchmark), load_runner(None, beam_flags)
     if not runner.local:
         raise InputError("The checks alone run on this machine. Leave out --runner.")
-    with TemporaryDirectory(prefix="highbeam-") as folder:
-        staging = Staging(folder)
-        job = _job(protocol, staging, truth, predictions, split, config, settings, None)
+    with frame_files(runner) as frames:
+        staging = Staging(files.join(frames.folder, "checks"))
+        job = _job(protocol, staging, frames, truth, predictions, split, config, settings, None)
         return list(run_evaluation(protocol, job, staging, runner, checks_only=True))
 
 
 def _job(
     benchmark: Benchmark[Any],
     staging: Staging,
-    truth: PathLike | None,
-    predictions: PathLike,
+    frames: FrameFiles,
+    truth: PathLike | Frame | None,
+    predictions: PathLike | Frame,
     split: PathLike | None,
     config: PathLike | None,
     settings: Mapping[str, Any] | None,
@@ -79,11 +80,15 @@ def _job(
 ) -> Job[Any]:
     if shards is not None and shards < 1:
         raise InputError(f"The number of shards is {shards}, and must be at least 1.")
+    overrides = {
+        key: frames.path(key, value) if isinstance(value, Frame) else value
+        for key, value in (settings or {}).items()
+    }
     return Job(
-        truth=None if truth is None else files.absolute(truth),
-        predictions=files.absolute(predictions),
+        truth=None if truth is None else frames.path("truth", truth),
+        predictions=frames.path("predictions", predictions),
         split=locate_split(split),
-        settings=read_settings(benchmark.settings, _text(config), settings or {}),
+        settings=read_settings(benchmark.settings, _text(config), overrides),
         scratch=staging.private("scratch"),
         shards=shards,
     )

@@ -2,48 +2,59 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
-_ENDING = re.compile(r"(?i)\.[^./]+(\.gz)?$")
+_ENDING = re.compile(r"\.[^./]+(\.gz)?$", re.IGNORECASE)
 
 
 def distinct_files(
-    found: Sequence[files.File], meaning: Callable[[str], Hashable] = lambda _: None
-) -> list[files.File]:
-    """`found` in its order, without further links to a file. A name that is no link is preferred.
+    paths: Sequence[str], meaning: Callable[[str], Hashable] = lambda _: None
+) -> list[str]:
+    """`paths` in their order, keeping for each file the one with the fewest links on it.
 
-    Where a file's path says what it holds, one file may stand for several things. `meaning` gives
-    what the path says, once the links among its folders are resolved.
-    Twins, whose paths differ only in their endings, are refused.
+    Where a path says what its file holds, one file may stand for several things, since tools such
+    as DVC link files of equal content. `meaning` gives what a path says, and is asked once the
+    links among its folders are resolved.
     """
-    first_of: dict[Hashable, files.File] = {}
-    for file in sorted(found, key=lambda file: _links(file.path)):
-        first_of.setdefault(_identity(file, meaning), file)
-    kept = set(first_of.values())
-    by_stem: dict[str, files.File] = {}
-    for file in filter(kept.__contains__, found):
-        if (twin := by_stem.setdefault(_ENDING.sub("", file.path), file)) != file:
+    by_file = defaultdict(list)
+    for path in paths:
+        by_file[_identity(path)].append(path)
+    repeats = set()
+    for names in (names for names in by_file.values() if len(names) > 1):
+        first_of: dict[Hashable, str] = {}
+        for path in sorted(names, key=_links):
+            folder, name = os.path.split(path)
+            if (
+                first_of.setdefault(meaning(os.path.join(os.path.realpath(folder), name)), path)
+                != path
+            ):
+                repeats.add(path)
+    return [path for path in paths if path not in repeats]
+
+
+def refuse_twins(paths: Iterable[str]) -> None:
+    """Twins are paths that differ only in their endings, such as `p.csv` and `p.csv.gz`."""
+    by_stem: dict[str, str] = {}
+    for path in paths:
+        if (twin := by_stem.setdefault(_ENDING.sub("", path), path)) != path:
             raise InputError(
-                f"{twin.path} and {file.path} seem to be copies of each other, and both would be "
-                "read. Keep one of them, or rename one."
+                f"{twin} and {path} seem to be copies of each other. Keep one of them, or rename "
+                "one if they differ."
             )
-    return list(by_stem.values())
+
+
+def _identity(path: str) -> Hashable:
+    if files.is_remote(path):
+        return path
+    status = os.stat(path)
+    # Some network file systems do not number their files.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def _links(path: str) -> int:
-    """How many links lie on the path."""
     parent = os.path.dirname(path)
-    return 0 if files.is_remote(path) or parent == path else os.path.islink(path) + _links(parent)
-
-
-def _identity(file: files.File, meaning: Callable[[str], Hashable]) -> Hashable:
-    if files.is_remote(file.path):
-        return file.path
-    folder, name = os.path.split(file.path)
-    status = os.stat(file.path)
-    # Some network file systems number no files.
-    stored = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file.path)
-    return stored, meaning(os.path.join(os.path.realpath(folder), name))
+    return 0 if parent == path else os.path.islink(path) + _links(parent)

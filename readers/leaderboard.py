@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.metrics.driving.comfort import MIN_STEPS, Trace
+from highbeam.readers.distinct_files import distinct_files, refuse_twins
 from highbeam.readers.json_members import loads_as_python
 from highbeam.schemas import bench2drive as protocol
 from highbeam.schemas.checks import Finding
@@ -99,6 +100,8 @@ def find_outputs(predictions: str, traces: str | None) -> Outputs:
         results = paths
     if not results:
         raise InputError(f"{predictions} holds no leaderboard result file (*.json).")
+    results = distinct_files(results)
+    refuse_twins([*results, *filter(_TRACE.search, beside)])
     return Outputs(results, by_name)
 
 

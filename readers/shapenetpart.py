@@ -7,6 +7,7 @@ from dataclasses import replace
 from highbeam.metrics.parts.iou import tabulate
 from highbeam.metrics.parts.shapes import PartCounter, Shape
 from highbeam.metrics.truth_digest import digest, with_digests
+from highbeam.readers.distinct_files import distinct_files
 from highbeam.readers.point_values import read_array, read_column
 from highbeam.readers.sample_files import SampleFiles, extension, files_by_sample, plan_files
 from highbeam.readers.splits import read_split
@@ -37,7 +38,8 @@ def _labelled_shapes(job: Job[ShapeNetPartSettings]) -> tuple[dict[str, str], li
     """Every truth file by its shape, and the shapes of the split."""
     truth = _shape_files(job.required_truth, [".txt"])
     if job.split is None:
-        return truth, None
+        distinct = set(distinct_files(list(truth.values()), meaning=str))
+        return {name: path for name, path in truth.items() if path in distinct}, None
     return truth, sorted({_shape_of(entry, truth) for entry in read_split(_split_file(job))})
 
 

@@ -1,5 +1,6 @@
 """A folder of `.feat` files: which detectors it holds, and each one's files for a scene."""
 
+import os
 import re
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from highbeam.metrics.coverage import cover
 from highbeam.metrics.inspection import Inspection
 from highbeam.metrics.keypoints.matching import split_radius
+from highbeam.readers.distinct_files import distinct_files
 from highbeam.readers.keypoints.scenes import DataSet
 from highbeam.readers.natural_order import natural_key
 from highbeam.schemas import keypoints
@@ -33,12 +35,13 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     inspection = Inspection()
     paths: dict[str, str] = {}
     size = 0
-    for file in files.files_at(folder):
-        if named := re.search(r"(?i)([^/]+)\.feat(\.gz)?$", file.path):
-            first = paths.setdefault(f"{named[1]}.feat", file.path)
-            repeat = first != file.path and f"{named[1]} is in {first} and {file.path}"
+    sizes = {file.path: file.size for file in files.files_at(folder)}
+    for path in distinct_files(list(sizes), meaning=os.path.basename):
+        if named := re.search(r"(?i)([^/]+)\.feat(\.gz)?$", path):
+            first = paths.setdefault(f"{named[1]}.feat", path)
+            repeat = first != path and f"{named[1]} is in {first} and {path}"
             inspection.passes(keypoints.REPEATED_NAME, repeat)
-            size += file.size
+            size += sizes[path]
     stems = dict.fromkeys(
         cloud.stem
         for scene in data_set.scenes

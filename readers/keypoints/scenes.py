@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from highbeam.metrics.inspection import Inspection
+from highbeam.readers.distinct_files import distinct_files
 from highbeam.readers.keypoints.formats import SceneIni, read_ini
 from highbeam.readers.natural_order import natural_key
 from highbeam.readers.splits import read_split
@@ -92,7 +93,7 @@ class _Listing:
                 f"--split {folder} is no file, and no folder with INI files under {self.root}. "
                 + (suggest(str(folder), folders) if folders else "")
             )
-        return [self._paths[key] for key in sorted(chosen, key=natural_key)]
+        return distinct_files([self._paths[key] for key in sorted(chosen, key=natural_key)])
 
     def find(self, written: str) -> str | None:
         return self._paths.get(_key(written))

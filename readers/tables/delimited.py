@@ -48,10 +48,13 @@ class Delimited:
         header, separator, end = max(
             rows, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
         )
-        for cells, between, line in rows:
-            filled = sum(map(bool, cells))
-            if between == separator and line < end and filled > max(2, len(header) / 2):
+        start = 0
+        for cells, _, line in (row for row in rows if row[1] == separator and row[2] < end):
+            if sum(map(bool, cells)) > max(2, len(header) / 2):
                 raise InputError(f"{file.path}, line {line} is a row. Put the header above it.")
+            start = line
+        if "".join(lines[start:end]).count('"') % 2:
+            raise InputError(f"{file.path}: the header has a stray or unclosed quote. Remove it.")
         return cls(header, separator, end, len("".join(lines[:end]).encode()))
 
     def row_end(self, window: bytes) -> int:

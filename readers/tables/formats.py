@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from highbeam.readers.distinct_files import distinct_files
+from highbeam.readers.distinct_files import distinct_files, refuse_twins
 from highbeam.readers.tables.parquet import ParquetSpan, parquet_spans
 from highbeam.readers.tables.pieces import TableFile
 from highbeam.readers.tables.text import TextSpan, text_spans
@@ -44,14 +44,16 @@ def table_spans(path: str) -> list[Span]:
             f"{path} holds both {' and '.join(sorted(formats))} files, which may be copies of "
             "each other. Give one file, or a folder of one format."
         )
+    sizes = {file.path: file.size for file in found}
+    paths = distinct_files(list(sizes), meaning=lambda real: tuple(_constants(real).items()))
+    refuse_twins(paths)
     spans: list[Span] = []
-    # A tool such as DVC links files of equal content, which differ by their folders' columns.
-    for file in distinct_files(found, meaning=lambda real: tuple(_constants(real).items())):
-        source = TableFile(file.path, _constants(file.path.removeprefix(path)))
+    for each in paths:
+        file = TableFile(each, _constants(each.removeprefix(path)))
         if formats == {"Parquet"}:
-            spans += parquet_spans(source)
+            spans += parquet_spans(file)
         else:
-            spans += text_spans(source, file.size, delimited=formats == {"CSV"})
+            spans += text_spans(file, sizes[each], delimited=formats == {"CSV"})
     return spans
 
 

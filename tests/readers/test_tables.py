@@ -128,6 +128,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name, content
         ("t.csv", "sample;x\na;1.234,5\n", "line 2: x is '1.234,5'"),
         ("t.csv", "sample,x,X\na,1,2\n", "both 'x' and 'X'"),
         ("t.csv", "", "is empty"),
+        ("t.csv", CSV.replace("ignore", '"ignore'), "the header has a stray or unclosed quote"),
         ("t.csv", CSV.encode("utf-16"), "not UTF-8"),
         ("t.jsonl", '{"sample":"a","x":1,"x":2}', "line 1 repeats the key 'x'"),
         ("t.jsonl", '\n{"sample":"a:b","x" :NaN,"\\u0078":2}', "line 2 repeats the key 'x'"),
@@ -397,4 +398,4 @@ def test_damaged_text_is_refused_or_read_with_no_line_left_out(tmp_path_factory,
         )
         # Lines above the header are a title, and lines between quotes are one row.
         body = [line for line in filled if "007" in line or "-2" in line]
-        assert rows.height >= len(body) - (suffix == "csv" and '"' in content)
+        assert rows.height >= len(body) - (content.count('"') > 1 and suffix == "csv")

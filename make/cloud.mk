@@ -1,5 +1,6 @@
 # Tests of object storage and Dataflow, against servers on loopback. Needs micromamba on PATH.
 CLOUD := .work/cloud-venv
+PINNED_BEAM := $(shell grep '^apache-beam==' constraints.txt)
 CLOUD_TESTS := $(CLOUD)/bin/pytest -m cluster
 
 $(CLOUD)/ready: make/cloud.txt | install
@@ -19,7 +20,7 @@ cloud: $(CLOUD)/ready
 	rm -rf $(CLOUD)/dist
 	$(CLOUD)/bin/python -m build --quiet --outdir $(CLOUD)/dist .
 	$(CLOUD)/bin/pip install --quiet --force-reinstall --no-deps $(CLOUD)/dist/*.whl
-	$(CLOUD)/bin/pip install --quiet "$$(echo $(CLOUD)/dist/*.whl)[aws,gcp]"
+	$(CLOUD)/bin/pip install --quiet "$$(echo $(CLOUD)/dist/*.whl)[aws,gcp]" $(PINNED_BEAM)
 
 test-s3: seaweedfs cloud
 	$(CLOUD_TESTS) tests/cluster/test_s3.py tests/cluster/test_nightly_in_a_bucket.py

@@ -2,6 +2,8 @@
 # The cluster's wheels pin another Beam, so they go into a folder of their own.
 FLINK := .work/flink
 JOB_SERVER_POM := runner_configs/flink_job_server/pom.xml
+# Python's Beam must be the job server's, which is the oldest that highbeam supports.
+JOB_SERVER_BEAM := $(shell sed -n 's|.*<beam.version>\(.*\)</.*|\1|p' $(JOB_SERVER_POM))
 
 $(FLINK)/ready: make/flink.txt $(JOB_SERVER_POM) | install
 	rm -rf $(FLINK)
@@ -13,4 +15,5 @@ $(FLINK)/ready: make/flink.txt $(JOB_SERVER_POM) | install
 .PHONY: flink test-flink
 flink: $(FLINK)/ready
 test-flink: flink seaweedfs cloud
+	$(CLOUD)/bin/pip install --quiet "apache-beam[aws,gcp]==$(JOB_SERVER_BEAM)"
 	$(CLOUD)/bin/python -m tests.cluster.loopback $(CLOUD_TESTS) tests/cluster/test_flink.py

@@ -6,7 +6,8 @@
 # launcher   The Flex Template's launcher.
 #
 # Whatever submits a job must have the same Python, Beam and highbeam as the workers.
-ARG BEAM_VERSION=2.77.0
+# The default is the Beam of constraints.txt.
+ARG BEAM_VERSION=2.78.0
 
 FROM apache/beam_python3.11_sdk:${BEAM_VERSION} AS beam
 FROM gcr.io/dataflow-templates-base/python311-template-launcher-base:latest AS flex

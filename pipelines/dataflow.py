@@ -33,17 +33,19 @@ def check_options(options: Options) -> Options:
 
 def require_buckets(paths: Iterable[str]) -> None:
     for path in paths:
-        if not files.is_remote(path):
+        if not path.startswith("gs://"):
+            place = "outside Cloud Storage" if files.is_remote(path) else "on this machine"
             raise InputError(
-                f"{path} is on this machine, where Dataflow's workers cannot reach it. "
-                "Give a gs:// path."
+                f"{path} is {place}, where Dataflow's workers cannot reach it. Give a gs:// path."
             )
 
 
 def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: bool) -> None:
     if "dry_run" not in options:
         if "no_auth" not in options:
-            stores.require_google_credentials("Dataflow")
+            from highbeam.storage.gcs import default_credentials
+
+            default_credentials("Dataflow")  # Beam would look for half a minute, and go on without.
         buckets.exists(files.join(str(value_of(options, "temp_location")), "highbeam"))
     with TemporaryDirectory(prefix="highbeam-") as folder:
         if not options.keys() & {"setup_file", "sdk_container_image"}:

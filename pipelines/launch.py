@@ -13,7 +13,7 @@ from highbeam.reports.terminal import format_failures
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError, RunError
-from highbeam.storage import documents, files, fingerprints, progress
+from highbeam.storage import buckets, documents, files, fingerprints, progress
 from highbeam.storage.staging import Staging
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def launch(
             raise Submitted("The job was built. This was a dry run, so nothing was submitted.")
         runner.require_visible([staging.output, *chain(*sources.values())])
         stamps = fingerprints.stamps(sources, staging.output)
-        with staging.claim(overwrite=overwrite), _discarding(staging):
+        with staging.claim(overwrite=overwrite, inputs=stamps), _discarding(staging):
             with _blaming_changes(stamps, staging):
                 _run(partial(runner.run, partial(build, stamps)), staging)
             if not runner.waits:
@@ -98,7 +98,7 @@ def _run(job: Callable[[], None], staging: Staging) -> None:
         return latest
 
     try:
-        with show_progress(shards_done):
+        with show_progress(buckets.configured(shards_done)):
             job()
     except Exception:
         # A job that fails after its commitment has a whole result all the same.

@@ -48,5 +48,5 @@ def _publish(
     staging: Staging, stamps: Mapping[str, str], truth: Truth, seconds: Mapping[str, float]
 ) -> "Outcome | None":
     require_unchanged(stamps, staging.output)
-    staging.publish(describe_truth(truth, staging.run_id))
+    staging.publish(describe_truth(truth, staging.run_id, staging.digests()))
     return None

@@ -1,17 +1,25 @@
 """Finished run folders."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import polars as pl
+import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 from highbeam.schemas import run
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
-from highbeam.storage import documents, files
+from highbeam.storage import buckets, documents, files
+from highbeam.storage.digests import Query, VerifiedFolder
 from highbeam.storage.staging import Staging
+
+T = TypeVar("T")
+
+_REMEDY = "Restore it from a copy, or evaluate again with --overwrite."
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,16 @@ class Quality:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished evaluation: its folder, `metrics.json` and `run.json`."""
+    """A finished evaluation: its folder, `metrics.json` and `run.json`.
+
+    Whatever reads the folder raises `InputError` if a file is damaged, or if the folder no longer
+    holds this run. A `LazyFrame` does so when it is collected.
+    """
 
     path: str
     metrics: Mapping[str, float | None] = field(repr=False)
     manifest: run.Manifest = field(repr=False)
+    _flags: buckets.Flags = field(default_factory=buckets.flags, repr=False, compare=False)
 
     def matches(self) -> pl.DataFrame:
         """The match records of every class."""
@@ -36,16 +49,75 @@ class Run:
 
     def scan_matches(self) -> pl.LazyFrame:
         """The match records, unread, for runs too large to hold."""
-        names = [name for name in self.manifest.files if name.startswith(f"{run.MATCHES}/")]
-        return scan_records(files.join(self.path, name) for name in names)
+        return self._scan(self.manifest.record_files(), self._record_schema())
+
+    def scan_classes(self) -> dict[str, pl.LazyFrame]:
+        """`scan_matches` for each class, in order. None reads the files of another."""
+        schema = self._record_schema()
+        classes = self.manifest.record_files().items()
+        return {name: self._scan({name: names}, schema) for name, names in classes}
 
     def samples(self) -> pl.DataFrame:
-        """A row for each sample that was scored."""
-        return files.scan_parquet([files.join(self.path, run.SAMPLES)]).collect()
+        """One row for each sample that was scored."""
+        return self.read_table(run.SAMPLES)
 
     def checks(self) -> list[Verdict]:
         """The outcome of every data-quality check."""
-        return documents.read(files.join(self.path, run.QUALITY), Quality).checks
+        return self.read_document(run.QUALITY, Quality).checks
+
+    def read_table(self, name: str) -> pl.DataFrame:
+        with self._reading() as folder:
+            return folder.table(name)
+
+    def read_document(self, name: str, shape: type[T]) -> T:
+        with self._reading() as folder:
+            return documents.decode(folder.read(name), shape, files.join(self.path, name))
+
+    def _record_schema(self) -> pl.Schema:
+        with self._reading() as folder:
+            for names in self.manifest.record_files().values():
+                return pl.Schema({"class": pl.String(), **folder.table(names[0]).schema})
+        return pl.Schema({"class": pl.String, "sample": pl.String})
+
+    def _scan(self, classes: Mapping[str, list[str]], schema: pl.Schema) -> pl.LazyFrame:
+        def read(
+            columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            def query(records: pl.LazyFrame) -> pl.LazyFrame:
+                records = records if predicate is None else records.filter(predicate)
+                return records if columns is None else records.select(cs.by_name(columns))
+
+            if rows is None:
+                for class_name, names in classes.items():
+                    yield from self._read_records(class_name, names, query)
+                return
+            # Polars counts the rows of a `head` before its predicate.
+            for class_name, names in classes.items():
+                for name in names:
+                    (part,) = self._read_records(class_name, [name], pl.LazyFrame.lazy)
+                    yield query(part.lazy().head(rows)).collect()
+                    if (rows := rows - part.height) <= 0:
+                        return
+
+        return register_io_source(read, schema=schema)
+
+    def _read_records(self, class_name: str, names: list[str], query: Query) -> list[pl.DataFrame]:
+        named = pl.lit(class_name).alias("class"), pl.all()
+        with self._reading() as folder:
+            return [folder.table(name, lambda rows: query(rows.select(named))) for name in names]
+
+    @contextmanager
+    def _reading(self) -> Iterator[VerifiedFolder]:
+        """Looks at the manifest last, so that a replacement in mid-read is noticed too."""
+        with buckets.using(self._flags):
+            try:
+                yield VerifiedFolder(self.path, self.manifest.digests, _REMEDY)
+            finally:
+                if not Staging(self.path, run_id=self.manifest.run_id).published:
+                    raise InputError(
+                        f"{self.path} no longer holds the run that was loaded from it: it has been "
+                        "replaced or removed. Load it again with highbeam.load_run."
+                    ) from None
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
@@ -59,16 +131,5 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     manifest = documents.read_versioned(
         files.join(folder, run.MANIFEST), run.Manifest, run.FORMAT_VERSION
     )
-    metrics = documents.read(files.join(folder, run.METRICS), dict[str, float | None])
-    return Run(folder, metrics, manifest)
-
-
-def scan_records(paths: Iterable[str]) -> pl.LazyFrame:
-    """Record files as one table, with the `class` that their folders name."""
-    classes = [
-        files.scan_parquet(list(parts)).select(pl.lit(name).alias("class"), pl.all())
-        for name, parts in groupby(sorted(paths), key=run.class_of)
-    ]
-    if not classes:
-        return pl.LazyFrame(schema={"class": pl.String, "sample": pl.String})
-    return pl.concat(classes)
+    opened = Run(folder, {}, manifest)
+    return replace(opened, metrics=opened.read_document(run.METRICS, dict[str, float | None]))

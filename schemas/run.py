@@ -1,8 +1,11 @@
 """The files of a run folder."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
+
+from xxhash import xxh3_128_hexdigest
 
 from highbeam.schemas.benchmark import Count
 
@@ -19,14 +22,28 @@ REPORT = "report.html"
 SAMPLES = "samples.parquet"
 MATCHES = "matches"
 
+_MAX_FOLDER_NAME = 255
+
+
+def class_folder(class_name: str) -> str:
+    """The folder of a class's records. The name is escaped as Hive readers expect.
+
+    One that is then too long for a file system is cut, and ends in `+` and a digest of the whole.
+    """
+    folder = f"class={quote(class_name, safe='')}"
+    if len(folder) <= _MAX_FOLDER_NAME:
+        return folder
+    start = quote(class_name[:16], safe="")
+    return f"class={start}+{xxh3_128_hexdigest(class_name.encode())}"
+
 
 def records_file(class_name: str, shard: int) -> str:
-    """Where a shard's records of one class lie. The name is escaped as Hive readers expect."""
-    return f"{MATCHES}/class={quote(class_name, safe='')}/part-{shard:05d}.parquet"
+    return f"{MATCHES}/{class_folder(class_name)}/part-{shard:05d}.parquet"
 
 
-def class_of(records_file: str) -> str:
-    return unquote(records_file.split("/")[-2].removeprefix("class="))
+def long_classes(class_names: Iterable[str]) -> dict[str, str]:
+    """The classes that their folder's name does not spell, by that name."""
+    return {folder: name for name in class_names if "+" in (folder := class_folder(name))}
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,14 @@ class Fingerprint:
 
     paths: list[str]
     files: int
+    bytes: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A file of a result, as it was written."""
+
     bytes: int
     digest: str
 
@@ -62,3 +87,16 @@ class Manifest:
     headline: dict[str, str]
     summary: str
     files: list[str]
+    digests: dict[str, Digest] = field(default_factory=dict)
+    """By file name. Runs of the first release have none."""
+    long_classes: dict[str, str] = field(default_factory=dict)
+
+    def record_files(self) -> dict[str, list[str]]:
+        """The names of each class's files. Classes and files are sorted."""
+        found: dict[str, list[str]] = {}
+        for name in sorted(self.files):
+            if name.startswith(f"{MATCHES}/"):
+                folder = name.split("/")[1]
+                class_name = self.long_classes.get(folder, unquote(folder.removeprefix("class=")))
+                found.setdefault(class_name, []).append(name)
+        return dict(sorted(found.items()))

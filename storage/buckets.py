@@ -1,122 +1,195 @@
-"""Files in object storage."""
+"""Files in object storage, reached with the storage flags of the run that asks."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, ParamSpec, TypeVar, cast
+from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
 from highbeam.schemas.errors import InputError
-from highbeam.storage import stores
+from highbeam.storage.stores import BeamStore, File, Store, require_extra, split
 
 P = ParamSpec("P")
 T = TypeVar("T")
+R = TypeVar("R")
+
+Flags = tuple[str, ...]
+"""Beam's storage flags, such as `--s3_endpoint_url=URL`."""
 
 _REQUESTS_AT_ONCE = 8
+_READ_AHEAD_BYTES = 1 << 20
 _SPOOL_BYTES = 64 << 20
 
-_flags: tuple[str, ...] = ()
-_stores: dict[tuple[str, str], stores.Store] = {}
+_flags = ContextVar[Flags]("storage flags")
+_latest: Flags = ()
+"""For a thread that has started no run, and opens the result of another's."""
+_stores: dict[tuple[str, str, Flags], Store] = {}
 
 
 def configure(flags: Sequence[str]) -> None:
-    """Sets Beam's storage flags, such as `--s3_endpoint_url`, for this process."""
-    global _flags
-    if tuple(flags) != _flags:
-        _flags = tuple(flags)
-        _stores.clear()
+    """Sets the flags of this thread, until it sets others."""
+    global _latest
+    _flags.set(_latest := tuple(flags))
+
+
+def flags() -> Flags:
+    return _flags.get(_latest)
+
+
+@contextmanager
+def using(flags: Flags) -> Iterator[None]:
+    token = _flags.set(flags)
+    try:
+        yield
+    finally:
+        _flags.reset(token)
 
 
 def configured(function: Callable[P, T]) -> Callable[P, T]:
-    """`function`, taking this process's storage flags along to whichever worker calls it.
+    """`function`, taking this thread's flags along to whichever thread or worker calls it.
 
     Pipeline options do not reach every kind of worker, and those that they reach log them.
     """
-    flags = _flags
+    taken = flags()
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        configure(flags)
-        return function(*arguments, **keywords)
+        with using(taken):
+            return function(*arguments, **keywords)
 
     return call
 
 
+def for_each(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Makes several requests at a time, since each mostly waits. The answers are in order."""
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(configured(request), items))
+
+
 def exists(path: str) -> bool:
-    with _store(path) as store:
-        return bool(stores.split(path)[1]) and store.exists(path)
+    with suppress(FileNotFoundError):
+        return bool(stat(path))
+    return False
 
 
-def stat(path: str) -> stores.Entry:
-    if not exists(path):
-        raise FileNotFoundError(path)
-    with _store(path) as store:
+def stat(path: str) -> File:
+    with _answering(path):
+        store = _store(path)
+        if not split(path)[1]:
+            raise FileNotFoundError(path)
         return store.stat(path)
 
 
-def list_below(folder: str) -> list[stores.Entry]:
+def list_below(folder: str) -> list[File]:
     """The files at any depth, without the markers that consoles create for folders."""
-    with _store(prefix := folder.rstrip("/") + "/") as store:
-        return [entry for entry in store.list(prefix) if not entry[0].endswith("/")]
+    with _answering(prefix := folder.rstrip("/") + "/"):
+        return [file for file in _store(prefix).list(prefix) if not file.path.endswith("/")]
 
 
 def open_file(path: str) -> BinaryIO:
-    with _store(path) as store:
-        if not stores.split(path)[1]:
-            raise IsADirectoryError(path)
-        return cast(BinaryIO, store.open(path))
+    return io.BufferedReader(_Download(_store(path), stat(path)), _READ_AHEAD_BYTES)
 
 
 @contextmanager
 def create(path: str) -> Iterator[BinaryIO]:
-    """Uploads once the content is whole: Beam's own streams also commit when their writer fails."""
+    """Uploads once the content is whole, so that a writer that fails leaves nothing."""
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         yield (content := cast(BinaryIO, spool))
         content.seek(0)
-        with _store(path) as store:
-            store.upload(content, path)
+        with _answering(path):
+            _store(path).upload(content, path)
 
 
 def move(source: str, target: str) -> None:
-    with _store(source) as store:
-        store.copy(source, target)
-        store.delete(source)
+    with _answering(source):
+        _store(source).copy(source, target)
+    delete(source)
 
 
-def delete(paths: Sequence[str]) -> None:
-    """Deletes those that are there."""
-    for_each(_delete, paths)
+def delete(path: str) -> None:
+    """Deletes a file if it is there."""
+    with suppress(FileNotFoundError), _answering(path):
+        _store(path).delete(path)
 
 
-def for_each(request: Callable[[T], None], items: Iterable[T]) -> None:
-    """Makes several requests at a time, since each mostly waits."""
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        list(pool.map(request, items))
+class _Download(io.RawIOBase):
+    """One version of an object, read by ranges."""
+
+    def __init__(self, store: Store, file: File) -> None:
+        self._store, self._file, self._position = store, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+    def readall(self) -> bytes:
+        return self._read(self._file.size)
+
+    def _read(self, size: int) -> bytes:
+        if (stop := min(self._position + size, self._file.size)) <= self._position:
+            return b""
+        with _answering(self._file.path):
+            content = self._store.read(self._file, self._position, stop)
+        self._position += len(content)
+        return content
 
 
-def _delete(path: str) -> None:
-    with _store(path) as store:
-        store.delete(path)
+def _store(path: str) -> Store:
+    key = path.partition("://")[0], split(path)[0], flags()
+    if key not in _stores:
+        _stores[key] = _connect(path, *key)
+    return _stores[key]
+
+
+def _connect(path: str, scheme: str, bucket: str, flags: Flags) -> Store:
+    if ":" in bucket.rpartition("@")[0]:
+        raise InputError(f"A {scheme}:// path holds credentials. Put them in the environment.")
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    options = PipelineOptions(list(flags))
+    if scheme == "s3":
+        require_extra("aws", "boto3", path)
+        from highbeam.storage.s3 import S3Store
+
+        return S3Store(path, options)
+    if scheme == "gs":
+        require_extra("gcp", "google.cloud.storage", path)
+        from highbeam.storage.gcs import GcsStore
+
+        return GcsStore(path, options)
+    return BeamStore(path, options)
 
 
 @contextmanager
-def _store(path: str) -> Iterator[stores.Store]:
-    bucket = path.partition("://")[0], stores.split(path)[0]
-    if bucket not in _stores:
-        _stores[bucket] = stores.connect(path, _flags)
+def _answering(path: str) -> Iterator[None]:
     try:
-        yield _stores[bucket]
+        yield
     except Exception as error:
         if (status := _http_status(error)) == 404:
             raise FileNotFoundError(path) from None
         if status in (401, 403):
             raise InputError(f"{path}: the credentials do not permit this access.") from None
+        if status in (412, 416):
+            raise InputError(f"{path} changed while it was being read. Run again.") from None
         raise
 
 
 def _http_status(error: Exception) -> object:
-    """Beam and Google keep it in `code`, and boto3 in `response`."""
+    """Google keeps it in `code`, and boto3 in `response`."""
     if isinstance(response := getattr(error, "response", None), dict):
         return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
     return getattr(error, "code", None)

@@ -20,11 +20,11 @@ def encode(document: object) -> bytes:
 
 
 def write(path: str, document: object) -> None:
-    files.write(path, encode(document))
+    files.write(path, encode(document), durable=True)
 
 
 def read(path: str, shape: type[T]) -> T:
-    return _decode(files.read_text(path), shape, path)
+    return decode(files.read_text(path), shape, path)
 
 
 def is_manifest(path: str) -> bool:
@@ -45,18 +45,18 @@ def read_versioned(
     `format_version`, which also describes the files beside the document.
     """
     text = files.read_text(path)
-    if (version := _decode(text, _Versioned, path).format_version) > newest:
+    if (version := decode(text, _Versioned, path).format_version) > newest:
         raise InputError(
             f"{path} has format version {version}, and this highbeam reads up to {newest}. "
             "Upgrade highbeam."
         )
     for start, migrate in sorted((migrations or {}).items()):
         if start >= version:
-            text = encode(migrate(_decode(text, dict[str, Any], path))).decode()
-    return _decode(text, shape, path)
+            text = encode(migrate(decode(text, dict[str, Any], path))).decode()
+    return decode(text, shape, path)
 
 
-def _decode(text: str, shape: type[T], path: str) -> T:
+def decode(text: str | bytes, shape: type[T], path: str) -> T:
     try:
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Files by path: local, or anything that Beam's file systems open.
+"""Files by path: local, or in a bucket.
 
 Local paths never touch Beam, which is slow to import and reads brackets in a name as a pattern.
 """
@@ -10,24 +10,20 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import polars as pl
 
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets
+from highbeam.storage.stores import File as File
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
-
-
-class File(NamedTuple):
-    path: str
-    size: int
-    modified: float
+_STATS_PER_TASK = 256
 
 
 def is_remote(path: str) -> bool:
@@ -54,7 +50,7 @@ def is_file(path: str) -> bool:
 def stat(path: str) -> File:
     with _reading(path):
         if is_remote(path):
-            return File(*buckets.stat(path))
+            return buckets.stat(path)
         status = os.stat(path)
         return File(path, status.st_size, status.st_mtime)
 
@@ -62,13 +58,13 @@ def stat(path: str) -> File:
 def list_files(folder: str) -> list[File]:
     """Every file at any depth, sorted, without hidden ones. A missing folder has none."""
     if is_remote(folder):
-        found = (File(*entry) for entry in buckets.list_below(folder))
+        found = buckets.list_below(folder)
         return sorted(file for file in found if "/." not in "/" + relative(file.path, folder))
-    paths: list[str] = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [join(parent, name) for name in names if not name.startswith(".")]
-    return [stat(path) for path in sorted(paths)]
+    paths = sorted(_walk(folder))
+    # On a network disk, each file's status takes a round trip.
+    tasks = (paths[n : n + _STATS_PER_TASK] for n in range(0, len(paths), _STATS_PER_TASK))
+    done = buckets.for_each(lambda task: [stat(path) for path in task], tasks)
+    return [file for task in done for file in task]
 
 
 def files_at(path: str) -> list[File]:
@@ -113,8 +109,11 @@ def read_range(path: str, start: int, stop: int) -> bytes:
 
 
 @contextmanager
-def create(path: str) -> Iterator[BinaryIO]:
-    """A new file that appears whole or not at all, even when two attempts write it at once."""
+def create(path: str, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """A new file that appears whole or not at all, even when two attempts write it at once.
+
+    For a `durable` one, that holds after a power cut too.
+    """
     if is_remote(path):
         with buckets.create(path) as stream:
             yield stream
@@ -122,33 +121,40 @@ def create(path: str) -> Iterator[BinaryIO]:
     target = Path(path)
     attempt = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with attempt.open("wb") as stream:
-            yield stream
-        attempt.replace(target)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise RunError(
-            f"Cannot write {path}: {error.strerror}. Free some space, or choose another --output."
-        ) from None
+        with _writing(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with attempt.open("wb") as stream:
+                yield stream
+            if durable:
+                _flush(str(attempt))
+            attempt.replace(target)
+            if durable:
+                _flush(str(target.parent))
     finally:
         with suppress(OSError):
             attempt.unlink()
 
 
-def write(path: str, content: bytes | pl.DataFrame) -> None:
+def write(path: str, content: bytes | pl.DataFrame, *, durable: bool = False) -> None:
     """Writes bytes as they are, and a table as Parquet."""
     if isinstance(content, pl.DataFrame):
         buffer = io.BytesIO()
         content.write_parquet(buffer, compression="lz4", statistics=False)
         content = buffer.getvalue()
-    with create(path) as stream:
+    with create(path, durable=durable) as stream:
         stream.write(content)
 
 
+def flush(paths: Iterable[str]) -> None:
+    """Waits until local files, or the lists of names in local folders, are on the disk."""
+    buckets.for_each(_flush, [path for path in paths if not is_remote(path)])
+
+
 def scan_parquet(paths: Sequence[str]) -> pl.LazyFrame:
-    """The rows of Parquet files that highbeam wrote, in order."""
+    """The rows of a run's own working files, in order.
+
+    Never for a user's file: Polars maps it into memory, and dies if the file is then cut short.
+    """
     if is_remote(paths[0]):
         return pl.scan_parquet([read_bytes(path) for path in paths])
     return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
@@ -166,14 +172,14 @@ def move(source: str, target: str) -> None:
 def delete(path: str) -> None:
     """Deletes a file if it is there."""
     if is_remote(path):
-        buckets.delete([path])
+        buckets.delete(path)
     else:
         Path(path).unlink(missing_ok=True)
 
 
 def delete_folder(folder: str) -> None:
     if is_remote(folder):
-        buckets.delete([path for path, _, _ in buckets.list_below(folder)])
+        buckets.for_each(buckets.delete, [file.path for file in buckets.list_below(folder)])
     else:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -182,6 +188,41 @@ def delete_if_empty(folder: str) -> None:
     if not is_remote(folder):
         with suppress(OSError):
             os.rmdir(folder)
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Follows links, but not one that leads back to a folder that it is in."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        for entry in list(os.scandir(folder)):
+            if not entry.name.startswith("."):
+                path = join(folder, entry.name)
+                yield from _walk(path, (*above, real)) if entry.is_dir() else [path]
+
+
+def _flush(path: str) -> None:
+    with _writing(path), suppress(FileNotFoundError):  # Another attempt has moved it on.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts cannot flush.
+                raise
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or choose another --output."
+        ) from None
 
 
 @contextmanager

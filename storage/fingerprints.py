@@ -14,7 +14,7 @@ from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.survey import Pending, Survey, together
-from highbeam.storage import files
+from highbeam.storage import buckets, files
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -132,6 +132,7 @@ def _on_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
 
     A thread takes a run of items, because on a local disk handing one over costs more than it.
     """
+    function = buckets.configured(function)
     with ThreadPoolExecutor(_THREADS) as threads:
         for start in range(0, len(items), _FILES_AHEAD):
             ahead = items[start : start + _FILES_AHEAD]

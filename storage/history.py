@@ -9,7 +9,6 @@ import datetime
 import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import filelock
@@ -17,7 +16,7 @@ import filelock
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import FORMAT_VERSION, Night, standing
 from highbeam.schemas.run import REPORT
-from highbeam.storage import documents, files
+from highbeam.storage import buckets, documents, files
 
 _ENTRY = re.compile(r"(\d{8,})-[0-9a-f]{8}\.json")
 
@@ -38,8 +37,7 @@ class History:
         """Every entry of the log, or those of one model, oldest first."""
         names = self._entries()
         unread = [name for name in names if name not in self._read]
-        with ThreadPoolExecutor(16) as readers:  # A bucket takes its time over each small file.
-            self._read.update(zip(unread, readers.map(self._read_entry, unread), strict=True))
+        self._read.update(zip(unread, buckets.for_each(self._read_entry, unread), strict=True))
         return [self._read[name] for name in names if model in (None, self._read[name].model)]
 
     def require_usable(self) -> None:

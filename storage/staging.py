@@ -3,17 +3,18 @@
 A folder is finished once its manifest exists. A run writes below `.highbeam/<run id>/`, and
 publishes by storing the new manifest there first, as its commitment. Only then is anything of an
 earlier result touched, and whoever finds a commitment carries it through. Nothing relies on an
-atomic rename, so the same steps hold in a bucket.
+atomic rename, so the same steps hold in a bucket. On a disk, whatever a commitment or a manifest
+vouches for is flushed before it. A file that neither lists is the user's, and stays as it is.
 """
 
 import os
-import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
+from itertools import compress
+from pathlib import Path, PurePath
 
 import filelock
 import msgspec
@@ -21,9 +22,12 @@ import msgspec
 from highbeam.schemas import run
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, documents, files
+from highbeam.storage.digests import digest_file
 
 _RESULTS = {run.MANIFEST: "a run", run.TRUTH_MANIFEST: "prepared truth"}
-_RECORDS = re.compile(r"class=[^/]*/part-\d+\.parquet")
+_IN_EVERY_RUN = run.METRICS, run.QUALITY, run.BLOCKED_QUALITY, run.REPORT, run.SAMPLES
+_BLOCKED = b'{\n  "passed": false,\n  "checks": ['
+"""How the one file of a blocked run begins, which no manifest lists."""
 
 
 class _Listing(msgspec.Struct):
@@ -60,7 +64,7 @@ class Staging:
         return content is not None and _listing(content, self._manifest).run_id == self.run_id
 
     @contextmanager
-    def claim(self, *, overwrite: bool) -> Iterator[None]:
+    def claim(self, *, overwrite: bool, inputs: Iterable[str] = ()) -> Iterator[None]:
         """Takes the folder for this run, and clears what crashed runs left in it.
 
         Locally a second run is refused. A bucket has no locks, so there the later run takes over
@@ -71,16 +75,23 @@ class Staging:
             # A first run that crashed while publishing was never seen, so it may simply run again.
             protected = self.finished or files.is_file(self._retired)
             self.recover()
-            if self.finished and protected:
-                documents.read(self._manifest, _Listing)
-                if not overwrite:
-                    raise InputError(
-                        f"{self.output} already holds a finished result. "
-                        "Pass --overwrite to replace it, or choose another --output."
-                    )
+            self._require_apart(inputs)
+            if self.finished and protected and not overwrite:
+                raise InputError(
+                    f"{self.output} already holds a finished result. "
+                    "Pass --overwrite to replace it, or choose another --output."
+                )
+            if self.manifest == run.MANIFEST:  # Better to say so now than after the work.
+                self._refuse_to_replace(self._foreign(_IN_EVERY_RUN))
             files.delete_folder(self._shared())
             files.write(self._shared("owner"), self.run_id.encode())
             yield
+
+    def digests(self) -> dict[str, run.Digest]:
+        """The size and digest of each file that is staged."""
+        names = sorted(self._staged_names(self.run_id))
+        found = buckets.for_each(digest_file, map(self.staged, names))
+        return dict(zip(names, found, strict=True))
 
     def publish(self, manifest: object) -> None:
         """Makes the staged files that `manifest` lists the folder's result, and clears up.
@@ -88,20 +99,25 @@ class Staging:
         Safe to repeat, and for two attempts at once.
         """
         content = documents.encode(manifest)
+        names = msgspec.json.decode(content, type=_Listing).files
         # Looked at first, since another attempt of this run may be publishing and clearing up.
         owned, staged = self._owner == self.run_id, self._staged_names(self.run_id)
+        foreign = self._foreign(names)
         self.recover()
         if not self.published:
             if not owned:
                 raise RunError(
                     f"Another run took over {self.output}, so this one published nothing."
                 )
-            if lost := set(msgspec.json.decode(content, type=_Listing).files) - staged:
+            if lost := set(names) - staged:
                 raise RunError(
                     f"{self.staged(min(lost))} is missing, so nothing was published. "
                     "The output must be in a bucket or on a disk that all workers share."
                 )
-            files.write(self._shared(self.manifest), content)
+            self._refuse_to_replace(foreign)
+            paths = [self.staged(name) for name in names]
+            files.flush([*paths, *self._folders_of(paths)])
+            files.write(self._shared(self.manifest), content, durable=True)
             self.recover()
         self.discard()
 
@@ -117,7 +133,8 @@ class Staging:
             self._retire(old, keep=set(new.files))
             names = self._staged_names(new.run_id).intersection(new.files)
             buckets.for_each(partial(self._move_in, new.run_id), names)
-            files.write(self._manifest, content)
+            files.flush(self._folders_of(files.join(self.output, name) for name in new.files))
+            files.write(self._manifest, content, durable=True)
         files.delete(commitment)
 
     def discard(self) -> None:
@@ -131,6 +148,50 @@ class Staging:
         for name, kind in _RESULTS.items():
             if name != self.manifest and documents.is_manifest(files.join(self.output, name)):
                 raise InputError(f"{self.output} holds {kind}. Choose another --output.")
+
+    def _require_apart(self, inputs: Iterable[str]) -> None:
+        """Refuses an input that is the folder, or lies where this or the earlier result does."""
+        output = _resolved(self.output)
+        written = {"", ".highbeam", run.MATCHES, self.manifest, *self._listed(self._manifest)}
+        if self.manifest == run.MANIFEST:
+            written.update(_IN_EVERY_RUN)
+        for path in inputs:
+            real = files.join(_resolved(path), "")
+            name = files.relative(real, output)
+            if name != real and written & {name.rstrip("/"), name.partition("/")[0]}:
+                raise InputError(
+                    f"{path} is an input, and lies where the result in {self.output} is written. "
+                    "Choose another --output."
+                )
+
+    def _foreign(self, names: Iterable[str]) -> list[str]:
+        """The paths of those `names` that are taken by something that highbeam did not write."""
+        unlisted = sorted(set(names) - self._listed(self._manifest))
+        paths = [files.join(self.output, name) for name in unlisted]
+        if files.is_remote(self.output):
+            taken = buckets.for_each(buckets.exists, paths)
+        else:
+            taken = [os.path.lexists(path) for path in paths]
+        return [path for path in compress(paths, taken) if not _is_blocked_report(path)]
+
+    @staticmethod
+    def _refuse_to_replace(foreign: list[str]) -> None:
+        if foreign:
+            more = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
+            raise InputError(
+                f"{foreign[0]}{more} would be replaced, and no finished result lists that file. "
+                "Move it away, or choose another --output."
+            )
+
+    @staticmethod
+    def _listed(manifest: str) -> set[str]:
+        content = _read_if_there(manifest)
+        return set() if content is None else set(_listing(content, manifest).files)
+
+    def _folders_of(self, paths: Iterable[str]) -> set[str]:
+        """The folders that hold `paths`, up to the output folder."""
+        below = {PurePath(files.relative(path, self.output)).parent for path in paths}
+        return {files.join(self.output, str(up)) for each in below for up in (each, *each.parents)}
 
     def _staged_names(self, run_id: str) -> set[str]:
         return _names_below(self._shared(run_id, "files"))
@@ -146,13 +207,11 @@ class Staging:
     def _retire(self, manifest: bytes | None, keep: set[str]) -> None:
         """Removes the earlier manifest, and those of highbeam's files that `keep` does not list."""
         if manifest is not None:
-            files.write(self._retired, manifest)
+            files.write(self._retired, manifest, durable=True)
             files.delete(self._manifest)
-        names = {run.BLOCKED_QUALITY}
-        if earlier := _read_if_there(self._retired):
-            names.update(_listing(earlier, self._retired).files)
-        records = _names_below(files.join(self.output, run.MATCHES))
-        names.update(f"{run.MATCHES}/{name}" for name in records if _RECORDS.fullmatch(name))
+        names = self._listed(self._retired)
+        if _is_blocked_report(files.join(self.output, run.BLOCKED_QUALITY)):
+            names.add(run.BLOCKED_QUALITY)
         for name in names - keep:
             if ".." not in name.split("/"):
                 files.delete(path := files.join(self.output, name))
@@ -200,6 +259,16 @@ def _read_if_there(path: str) -> bytes | None:
         return None
 
 
+def _is_blocked_report(path: str) -> bool:
+    if path.rpartition("/")[2] not in (run.QUALITY, run.BLOCKED_QUALITY):
+        return False
+    return (_read_if_there(path) or b"").startswith(_BLOCKED)
+
+
+def _resolved(path: str) -> str:
+    return path if files.is_remote(path) else os.path.realpath(path)
+
+
 def _listing(content: bytes, path: str) -> _Listing:
     try:
         return msgspec.json.decode(content, type=_Listing)
@@ -208,9 +277,9 @@ def _listing(content: bytes, path: str) -> _Listing:
 
 
 def _names_below(folder: str) -> set[str]:
-    """Unlike `files.list_files`, does not mind files that go while it looks."""
+    """Like `files.list_files`, but does not mind files that go while it looks."""
     if files.is_remote(folder):
-        paths = [path for path, _, _ in buckets.list_below(folder)]
+        paths = [file.path for file in buckets.list_below(folder)]
     else:
         paths = [files.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    return {files.relative(path, folder) for path in paths}
+    return {files.relative(path, folder) for path in paths if "/." not in path.removeprefix(folder)}

@@ -1,7 +1,6 @@
 """From match records to scores: combine each class, then finish."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ import apache_beam as beam
 import polars as pl
 
 from highbeam.metrics.verification import verify_ranges
-from highbeam.readers.runs import scan_records
 from highbeam.schemas import checks, run
 from highbeam.schemas.benchmark import Scores
 from highbeam.storage import files
@@ -44,19 +42,21 @@ class CombineClasses(beam.PTransform):
         return gathered | Apply("finish", partial(_finish, self._evaluation))
 
 
-def _files_by_class(state: State) -> list[tuple[str, dict[str, int]]]:
+def _files_by_class(state: State) -> list[tuple[str, Mapping[str, int]]]:
     """Largest first, so that workers which take classes in turn get even shares."""
-    by_class: dict[str, dict[str, int]] = defaultdict(dict)
-    if not state.blocked:
-        for name, rows in state.records.items():
-            by_class[run.class_of(name)][name] = rows
-    return sorted(by_class.items(), key=lambda item: -sum(item[1].values()))
+    classes = [] if state.blocked else state.records.items()
+    return sorted(classes, key=lambda item: -sum(item[1].values()))
+
+
+def _scan(evaluation: Evaluation, class_name: str, names: Iterable[str]) -> pl.LazyFrame:
+    records = files.scan_parquet([evaluation.staging.staged(name) for name in names])
+    return records.select(pl.lit(class_name).alias("class"), pl.all())
 
 
 def _combine(evaluation: Evaluation, files_of_class: tuple[str, Mapping[str, int]]) -> _Combined:
     class_name, rows = files_of_class
     staging = evaluation.staging
-    records = scan_records(staging.staged(name) for name in rows)
+    records = _scan(evaluation, class_name, rows)
     samples = files.scan_parquet([staging.staged(run.SAMPLES)]).collect()
     written, stored = sum(rows.values()), records.select(pl.len()).collect().item()
     return _Combined(
@@ -81,7 +81,7 @@ def _finish(
     totals = state.totals(staging)
     scores = benchmark.finish(summaries, totals, job.settings)
     if benchmark.illustrate and summaries:
-        records = scan_records(staging.staged(name) for name in state.records)
+        records = pl.concat(_scan(evaluation, *each) for each in state.records.items())
         pictures = benchmark.illustrate(job, records, summaries, totals)
         scores = replace(scores, sections=[*scores.sections, *pictures])
     findings = [

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -35,7 +35,8 @@ class _Written:
     findings: Sequence[Finding]
     counts: Sequence[Count]
     tallies: Mapping[str, int]
-    records: Mapping[str, int] = field(default_factory=dict)
+    records: Sequence[tuple[str, str, int]]
+    """The class, the name and the number of rows of each file."""
 
 
 class MatchShards(beam.PTransform):
@@ -97,13 +98,13 @@ def _match(evaluation: Evaluation, shard: _Shard) -> _Shard:
 
 
 def _write(evaluation: Evaluation, shard: _Shard) -> _Written:
-    staging, batch, rows = evaluation.staging, shard.batch, {}
+    staging, batch, rows = evaluation.staging, shard.batch, []
     if shard.records is not None:
         by_class = shard.records.partition_by("class", include_key=False, as_dict=True)
         for (class_name,), records in by_class.items():
             name = run.records_file(str(class_name), shard.number)
             files.write(staging.staged(name), records)
-            rows[name] = records.height
+            rows.append((str(class_name), name, records.height))
     samples_path = progress.shard_file(staging, shard.number)
     files.write(samples_path, batch.samples)
     return _Written(samples_path, batch.findings, shard.counts, batch.tallies, rows)
@@ -119,7 +120,10 @@ def _add_up(evaluation: Evaluation, gathered: tuple[State, list[_Written]]) -> S
         ).collect(),
     )
     labels, predictions, tallies = Counter[str](), Counter[str](), Counter[str]()
+    records: dict[str, dict[str, int]] = {}
     for shard in shards:
+        for class_name, name, rows in shard.records:
+            records.setdefault(class_name, {})[name] = rows
         tallies.update(shard.tallies)
         labels.update({count.step: count.labels for count in shard.counts})
         predictions.update({count.step: count.predictions for count in shard.counts})
@@ -129,7 +133,7 @@ def _add_up(evaluation: Evaluation, gathered: tuple[State, list[_Written]]) -> S
         findings=[*state.findings, *(finding for shard in shards for finding in shard.findings)],
         counts=[Count(step, labels[step], predictions[step]) for step in labels],
         tallies=dict(sorted(tallies.items())),
-        records={name: rows for shard in shards for name, rows in shard.records.items()},
+        records=dict(sorted(records.items())),
     )
     if state.blocked:
         return state

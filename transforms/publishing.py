@@ -82,7 +82,8 @@ def _conclude(
         outcome = conclude(last.value, last.seconds)
     except InputError as error:
         outcome = Outcome(unreadable=str(error))
-    if outcome:
+    staging.recover()  # Files that went missing may have been published by another attempt.
+    if outcome and not staging.published:
         documents.write(staging.private(OUTCOME), outcome)
 
 
@@ -110,15 +111,13 @@ def _publish(
         run.METRICS: documents.encode(metrics),
         run.QUALITY: documents.encode(quality),
     }
-    names = [*contents, run.REPORT, run.SAMPLES, *sorted(state.records)]
-    for path in (files.join(staging.output, name) for name in names):
-        if path in evaluation.stamps:
-            raise InputError(f"{path} is an input, and would be replaced. Choose another --output.")
+    records = (name for of_class in state.records.values() for name in of_class)
+    names = [*contents, run.REPORT, run.SAMPLES, *sorted(records)]
     manifest = _manifest(evaluation, state, scores, seconds, names)
     contents[run.REPORT] = render_run(evaluation.benchmark.title, manifest, scores, verdicts)
     for name, content in contents.items():
         files.write(staging.staged(name), content)
-    staging.publish(manifest)
+    staging.publish(replace(manifest, digests=staging.digests()))
     return None
 
 
@@ -151,4 +150,5 @@ def _manifest(
         headline=dict(scores.headline),
         summary=format_scores(scores, departures, partial=state.plan.partial),
         files=names,
+        long_classes=run.long_classes(state.records),
     )

@@ -31,8 +31,8 @@ class State:
     findings: Sequence[Finding]
     counts: Sequence[Count] = ()
     tallies: Mapping[str, int] = field(default_factory=dict)
-    records: Mapping[str, int] = field(default_factory=dict)
-    """The number of rows in each file of match records."""
+    records: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """By class, the number of rows in each file of match records."""
     verdicts: Sequence[Verdict] = ()
 
     @property

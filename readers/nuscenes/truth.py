@@ -1,6 +1,6 @@
 """Truth in the one form that shards read, and that `highbeam prepare` keeps.
 
-`samples.parquet` has a row a sample. The labels, of every category, are in parts of consecutive
+`samples.parquet` has one row per sample. The labels, of every category, are in parts of consecutive
 samples, so that a shard reads only those that it needs.
 """
 
@@ -12,8 +12,9 @@ import polars as pl
 
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.nuscenes.columns import LABELS, SAMPLES, conform
-from highbeam.schemas.run import TRUTH_MANIFEST
+from highbeam.schemas.run import TRUTH_MANIFEST, Digest
 from highbeam.storage import documents, files
+from highbeam.storage.digests import VerifiedFolder
 
 FORMAT_VERSION = 1
 
@@ -25,13 +26,13 @@ _SAMPLES_PER_PART = 512
 class LabelStore:
     """`place` says where a label stands in the user's input, from its `sample` and `row`."""
 
-    folder: str
+    folder: VerifiedFolder
     place: pl.Expr
 
     def read(self, stored_indices: pl.Series) -> pl.DataFrame:
         """The labels of some samples. `sample_index` becomes the place among `stored_indices`."""
         parts = (stored_indices // _SAMPLES_PER_PART).unique().sort()
-        labels = files.scan_parquet([files.join(self.folder, _part(n)) for n in parts]).collect()
+        labels = pl.concat(self.folder.table(_part(number)) for number in parts)
         wanted = labels.filter(pl.col("sample_index").is_in(stored_indices.implode()))
         renumbered = pl.col("sample_index").replace(
             stored_indices, pl.int_range(len(stored_indices), eager=True)
@@ -70,6 +71,8 @@ class TruthManifest:
     named_splits: dict[str, list[str]]
     findings: list[Finding]
     files: list[str]
+    digests: dict[str, Digest] = field(default_factory=dict)
+    """By file name. Truth that the first release prepared has none."""
 
 
 def place_in(name: str) -> pl.Expr:
@@ -89,12 +92,11 @@ def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place:
         files.write(files.join(folder, _part(number)), labels[edges[number] : edges[number + 1]])
     samples = conform(samples, SAMPLES)
     files.write(files.join(folder, _SAMPLES), samples)
-    return Truth(_numbered(samples), LabelStore(folder, place))
+    return Truth(_numbered(samples), LabelStore(VerifiedFolder(folder, {}, "Run again."), place))
 
 
-def describe_truth(truth: Truth, run_id: str) -> TruthManifest:
+def describe_truth(truth: Truth, run_id: str, digests: dict[str, Digest]) -> TruthManifest:
     """The manifest that turns the folder of a stored truth into prepared truth."""
-    folder = truth.labels.folder
     return TruthManifest(
         format_version=FORMAT_VERSION,
         highbeam_version=version("highbeam"),
@@ -105,7 +107,8 @@ def describe_truth(truth: Truth, run_id: str) -> TruthManifest:
         samples=truth.samples.height,
         named_splits=dict(truth.named_splits),
         findings=list(truth.findings),
-        files=[files.relative(file.path, folder) for file in files.list_files(folder)],
+        files=list(digests),
+        digests=digests,
     )
 
 
@@ -121,9 +124,10 @@ def read_manifest(folder: str) -> TruthManifest:
 
 def load_prepared(folder: str) -> Truth:
     manifest = read_manifest(folder)
+    stored = VerifiedFolder(folder, manifest.digests, "Prepare the truth again, with --overwrite.")
     return Truth(
-        _numbered(files.scan_parquet([files.join(folder, _SAMPLES)]).collect()),
-        LabelStore(folder, place_in(folder)),
+        _numbered(stored.table(_SAMPLES)),
+        LabelStore(stored, place_in(folder)),
         manifest.findings,
         manifest.split,
         manifest.custom_split,

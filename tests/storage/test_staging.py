@@ -50,11 +50,11 @@ def before_step(patch, number, act):
     steps, acted = itertools.count(), []
 
     def watched(change):
-        def call(*arguments):
+        def call(*arguments, **keywords):
             if next(steps) == number:
                 acted.append(True)
                 act()
-            return change(*arguments)
+            return change(*arguments, **keywords)
 
         return call
 

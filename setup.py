@@ -18,6 +18,9 @@ LAYERS = (
     "transforms",
 )
 FOLDERS = {"highbeam": "app"} | {f"highbeam.{layer}": layer for layer in LAYERS}
+# `highbeam.devkit` is built on the bridge, which no index offers as a dependency. Under this name
+# it cannot collide with an installed `highbeam_bridge`.
+FOLDERS["highbeam.bridge"] = "bridge/highbeam_bridge"
 
 setup(
     package_dir=FOLDERS,

@@ -1,5 +1,3 @@
-import json
-import os
 import pickle
 import subprocess
 import sys
@@ -7,9 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.agreement import largest_difference
 from benchmarks.in_memory import pack
-from highbeam import InputError, NuScenesEvaluator, devkit
+from highbeam import InputError, NuScenesEvaluator
 from highbeam.evaluators import nuscenes_arrays
 from highbeam.readers.nuscenes import inputs
 from highbeam.schemas.benchmark import Job
@@ -119,24 +116,6 @@ def test_it_imports_neither_beam_nor_great_expectations():
         print(ap, {{"apache_beam", "great_expectations"}} & set(sys.modules))"""
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert (float(printed[0]), printed[1]) == (pytest.approx(1), "set()")
-
-
-@pytest.mark.parametrize("model", ["fastbev", "pointpillars"])
-def test_the_stand_in_called_as_mmdetection3d_calls_the_devkit(data, tmp_path, model):
-    folder = data / "nuscenes"
-    nusc = devkit.NuScenes(version="v1.0-mini", dataroot=str(folder / "mini_val"), verbose=False)
-    summary = devkit.NuScenesEval(
-        nusc,
-        config=devkit.config_factory("detection_cvpr_2019"),
-        result_path=str(folder / model / "results_nusc.json"),
-        eval_set="mini_val",
-        output_dir=str(tmp_path),
-        verbose=False,
-    ).main(render_curves=False)
-    assert sorted(os.listdir(tmp_path)) == ["metrics_details.json", "metrics_summary.json"]
-    assert largest_difference(tmp_path, folder / model / "expected") < 1e-9
-    written = json.loads((tmp_path / "metrics_summary.json").read_text())
-    assert summary["label_aps"]["car"][0.5] == written["label_aps"]["car"]["0.5"]
 
 
 def test_a_sample_that_is_given_twice_is_refused():

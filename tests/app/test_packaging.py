@@ -9,6 +9,7 @@ import pytest
 pytestmark = pytest.mark.packaging
 
 ROOT = Path(__file__).parents[2]
+CONFIGURATION = "d.config_factory('detection_cvpr_2019')"
 
 
 def wheel(folder):
@@ -40,5 +41,6 @@ def test_the_installed_demo_runs_beside_a_users_own_modules(tmp_path, source):
         return subprocess.run(command, cwd=work, check=True, capture_output=True, text=True).stdout
 
     assert str(packages) in run(python, "-c", "import highbeam; print(highbeam.__file__)")
+    assert "car" in run(python, "-c", f"import highbeam.devkit as d; print({CONFIGURATION})")
     assert "runs/demo/comparison/report.html" in run(environment / "bin" / "highbeam", "demo")
     assert (work / "runs/demo/candidate/run.json").is_file()

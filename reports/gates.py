@@ -1,5 +1,6 @@
 """The outcomes of gates, as a table and as JUnit XML."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
@@ -30,16 +31,20 @@ def render_junit(name: str, results: Sequence[GateResult]) -> bytes:
         "tests": str(len(results)),
         "failures": str(outcomes.count("failed")),
         "errors": "0",
+        "time": "0",  # A gate only looks up a figure.
     }
     title = _xml_text(f"highbeam.{name}")
     root = ElementTree.Element("testsuites", counts)
-    skipped = str(outcomes.count("skipped"))
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=title, skipped=skipped)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=title)
+    suite.set("skipped", str(outcomes.count("skipped")))
+    # In UTC. Ant's schema allows no time zone here.
+    suite.set("timestamp", f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%S}")
     for gate in results:
         case_name, reason = _xml_text(f"{gate.subject}: {gate.rule}"), _xml_text(gate.reason)
         case = ElementTree.SubElement(suite, "testcase", classname=title, name=case_name, time="0")
-        message = {} if gate.outcome == "passed" else {"message": reason}
-        ElementTree.SubElement(case, _ELEMENTS[gate.outcome], message).text = reason
+        details = {} if gate.outcome == "passed" else {"message": reason}
+        details |= {"type": "GateError"} if gate.failed else {}
+        ElementTree.SubElement(case, _ELEMENTS[gate.outcome], details).text = reason
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from highbeam.metrics.coverage import cover
 from highbeam.readers.kitti.objects import read_objects
-from highbeam.readers.sample_files import files_by_sample
+from highbeam.readers.sample_files import extension, files_by_sample
 from highbeam.readers.splits import paths_with_split, read_split
 from highbeam.schemas import kitti
 from highbeam.schemas.benchmark import Batch, Job, Plan
@@ -29,8 +29,7 @@ class Frame(NamedTuple):
 
 def sources(job: Job[kitti.KittiSettings]) -> dict[str, list[str]]:
     """A data root also holds images and point clouds, which are not even listed."""
-    folder, _ = _frame_files(job.required_truth, *_LABEL_FOLDERS)
-    return paths_with_split(job) | {"truth": [folder]}
+    return paths_with_split(job) | {"truth": [_frame_folder(job.required_truth, *_LABEL_FOLDERS)]}
 
 
 def scored_labels(job: Job[kitti.KittiSettings]) -> set[str]:
@@ -40,7 +39,7 @@ def scored_labels(job: Job[kitti.KittiSettings]) -> set[str]:
 
 def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
     labels, wanted = _labelled_frames(job)
-    _, results = _frame_files(job.predictions, "data")
+    results = _frame_files(job.predictions, "data")
 
     labelled = kitti.FRAMES_HAVE_LABELS.found(
         (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
@@ -65,18 +64,23 @@ def read_frames(_: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:
 
 def _labelled_frames(job: Job[kitti.KittiSettings]) -> tuple[dict[str, str], list[str]]:
     """Every label file by its frame, and the frames of the split, or without one all of those."""
-    _, labels = _frame_files(job.required_truth, *_LABEL_FOLDERS)
+    labels = _frame_files(job.required_truth, *_LABEL_FOLDERS)
     if not labels:
         raise InputError(f"{job.truth} holds no label file such as 000123.txt. Give label_2.")
     return labels, _split_frames(job.split, labels) if job.split else list(labels)
 
 
-def _frame_files(path: str, *usual_folders: str) -> tuple[str, dict[str, str]]:
-    """The first of the usual folders below `path` that has text files, or `path`, and its files."""
+def _frame_files(path: str, *usual_folders: str) -> dict[str, str]:
+    return files_by_sample(_frame_folder(path, *usual_folders), {".txt"}, nested=False)
+
+
+def _frame_folder(path: str, *usual_folders: str) -> str:
+    """The first of the usual folders below `path` that has text files of its own, or `path`."""
     for folder in (files.join(path, name) for name in usual_folders):
-        if files.list_files(folder) and (frames := files_by_sample(folder, {".txt"}, nested=False)):
-            return folder, frames
-    return path, files_by_sample(path, {".txt"}, nested=False)
+        names = (files.relative(file.path, folder) for file in files.list_files(folder))
+        if any("/" not in name and extension(name) == ".txt" for name in names):
+            return folder
+    return path
 
 
 def _split_frames(split: str, labels: Mapping[str, str]) -> list[str]:

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.filters import DROPPED_CATEGORY, SCORED_LABELS, label_class
+from highbeam.metrics.center_distance.filters import (
+    DROPPED_CATEGORY,
+    LABELS_WITH_ATTRIBUTE,
+    SCORED_LABELS,
+    label_class,
+)
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.nuscenes import checks
@@ -62,6 +67,9 @@ def check_label_attributes(
 def review_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
     no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
     yield checks.NO_PREDICTIONS.found(no_boxes, examined=1)
+    if any("aae" not in settings.undefined_errors.get(name, ()) for name in settings.classes):
+        bare = [] if totals.tallies.get(LABELS_WITH_ATTRIBUTE) else ["the truth gives none"]
+        yield checks.NO_LABEL_ATTRIBUTES.found(bare, examined=1)
     dropped = {
         name.removeprefix(DROPPED_CATEGORY): count
         for name, count in totals.tallies.items()

@@ -95,6 +95,13 @@ NO_ATTRIBUTE = Check(
     "predictions have no attribute field",
     "Their attribute error counts as 1. --set attributes=from_speed derives attributes.",
 )
+NO_LABEL_ATTRIBUTES = Check(
+    "no_label_attributes",
+    "warning",
+    "runs have no label with an attribute",
+    "mAAE is 1 whatever is predicted, which costs NDS up to 0.1 at the official weights. mAP is "
+    "unaffected. A framework's infos hold no attributes: use the nuScenes tables as --truth.",
+)
 NO_PREDICTIONS = Check(
     "no_predictions",
     "warning",

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from highbeam.metrics.center_distance import curves
 from highbeam.metrics.center_distance.labels import derive_velocities, total_points
 from highbeam.metrics.center_distance.records import verify_records
+from highbeam.metrics.center_distance.validation import review_totals
+from highbeam.schemas.benchmark import Count, Totals
 from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from tests.nuscenes_cases import batch, box, records, scored
 
@@ -102,6 +104,18 @@ def test_truth_without_attributes_has_null_attribute_errors_and_a_mean_of_one():
     metrics = scored([box()], [box()], class_range={"car": 50}).metrics
     assert (metrics["aae_2.0_car"], metrics["maae_2.0"]) == (None, 1)
     assert metrics["nds"] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize(
+    ("label", "warns"),
+    [(box(), True), (box(attribute="vehicle.parked"), False), (box(category="barrier"), False)],
+)
+def test_truth_without_attributes_warns_if_a_class_could_have_them(label, warns):
+    settings = {"class_range": {label["category"]: 50}}
+    read = batch([label], [label], **settings)
+    totals = Totals(read.samples, [Count("read", 1, 1)], read.tallies)
+    found = review_totals(totals, NuScenesSettings(**settings))
+    assert [each.check.name for each in found if each.failed] == ["no_label_attributes"] * warns
 
 
 def test_a_tilted_rack_holds_cycles_in_three_dimensions_with_its_faces():

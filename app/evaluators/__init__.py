@@ -1,1 +1,0 @@
-"""Evaluators for training loops. They run the pipeline's own functions, without its engine."""

@@ -1,1 +1,0 @@
-"""Pure functions on arrays and tables: no engine and no I/O."""

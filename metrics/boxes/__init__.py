@@ -1,1 +1,0 @@
-"""Oriented 3D boxes by IoU."""

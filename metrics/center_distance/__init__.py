@@ -1,1 +1,0 @@
-"""Detection scored by the distance between centres, as nuScenes does."""

@@ -1,1 +1,0 @@
-"""Closed-loop driving: route scores, abilities, comfort and robustness."""

@@ -1,1 +1,0 @@
-"""Point-mask instance segmentation: overlaps, matching and average precision."""

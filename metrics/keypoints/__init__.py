@@ -1,1 +1,0 @@
-"""The repeatability of 3D keypoint detectors."""

@@ -1,1 +1,0 @@
-"""The KITTI object benchmark: roles, overlaps, the two matching passes and the curves."""

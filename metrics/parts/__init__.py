@@ -1,1 +1,0 @@
-"""Part segmentation: the IoU of each part of a shape, and its means."""

@@ -1,1 +1,0 @@
-"""Intervals from a paired bootstrap, and metrics under resampling weights."""

@@ -1,1 +1,0 @@
-"""KITTI label and result files."""

@@ -1,1 +1,0 @@
-"""The nuScenes detection protocol: its settings, splits, columns and checks."""

@@ -10,38 +10,38 @@ if TYPE_CHECKING:
     from highbeam.api import check as check
     from highbeam.api import evaluate as evaluate
     from highbeam.comparisons import compare as compare
-    from highbeam.evaluators.boxes import BoxEvaluator as BoxEvaluator
-    from highbeam.evaluators.instances import InstanceEvaluator as InstanceEvaluator
-    from highbeam.evaluators.nuscenes import NuScenesEvaluator as NuScenesEvaluator
-    from highbeam.evaluators.parts import PartEvaluator as PartEvaluator
     from highbeam.pipelines.launch import Submitted as Submitted
     from highbeam.preparation import prepare as prepare
-    from highbeam.readers.runs import Run as Run
-    from highbeam.readers.runs import load_run as load_run
+    from highbeam.protocols.boxes.evaluator import BoxEvaluator as BoxEvaluator
+    from highbeam.protocols.nuscenes.evaluator import NuScenesEvaluator as NuScenesEvaluator
+    from highbeam.protocols.scannet.evaluator import InstanceEvaluator as InstanceEvaluator
+    from highbeam.protocols.shapenetpart.evaluator import PartEvaluator as PartEvaluator
     from highbeam.schemas.comparison import Comparison as Comparison
     from highbeam.schemas.errors import GateError as GateError
     from highbeam.schemas.errors import HighbeamError as HighbeamError
     from highbeam.schemas.errors import InputError as InputError
     from highbeam.schemas.errors import QualityError as QualityError
     from highbeam.schemas.errors import RunError as RunError
+    from highbeam.storage.runs import Run as Run
+    from highbeam.storage.runs import load_run as load_run
 
 _HOMES = {
-    "BoxEvaluator": "evaluators.boxes",
+    "BoxEvaluator": "protocols.boxes.evaluator",
     "Comparison": "schemas.comparison",
     "GateError": "schemas.errors",
     "HighbeamError": "schemas.errors",
     "InputError": "schemas.errors",
-    "InstanceEvaluator": "evaluators.instances",
-    "NuScenesEvaluator": "evaluators.nuscenes",
-    "PartEvaluator": "evaluators.parts",
+    "InstanceEvaluator": "protocols.scannet.evaluator",
+    "NuScenesEvaluator": "protocols.nuscenes.evaluator",
+    "PartEvaluator": "protocols.shapenetpart.evaluator",
     "QualityError": "schemas.errors",
-    "Run": "readers.runs",
+    "Run": "storage.runs",
     "RunError": "schemas.errors",
     "Submitted": "pipelines.launch",
     "check": "api",
     "compare": "comparisons",
     "evaluate": "api",
-    "load_run": "readers.runs",
+    "load_run": "storage.runs",
     "prepare": "preparation",
 }
 __all__ = list(_HOMES)

@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from highbeam.formats.configuration import read_settings
+from highbeam.formats.splits import locate_split
 from highbeam.frames import Frame, FrameFiles, PathLike, frame_files
-from highbeam.pipelines.catalogue import find_benchmark
 from highbeam.pipelines.launch import run_evaluation
-from highbeam.pipelines.runners import load_runner
-from highbeam.readers.configuration import read_settings
-from highbeam.readers.runs import Run, load_run
-from highbeam.readers.splits import locate_split
+from highbeam.protocols.catalogue import find_benchmark
+from highbeam.runners.runner import load_runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
+from highbeam.storage.runs import Run, load_run
 from highbeam.storage.staging import Staging
 
 

@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from highbeam.metrics.resampling.bootstrap import REPLICATES
-from highbeam.pipelines.comparing import check_gates_on, compare_runs
-from highbeam.readers.gates import read_gates
-from highbeam.readers.runs import Run, load_run
+from highbeam.comparison.bootstrap import REPLICATES
+from highbeam.formats.gates import read_gates
+from highbeam.pipelines.compare import check_gates_on, compare_runs
 from highbeam.schemas.comparison import Comparison
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateFile
 from highbeam.storage import files
+from highbeam.storage.runs import Run, load_run
 
 PathLike = str | os.PathLike[str]
 

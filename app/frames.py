@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from highbeam.pipelines.runners import Runner
+from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from highbeam.pipelines.preparing import prepare_truth
-from highbeam.pipelines.runners import load_runner
-from highbeam.readers.splits import locate_split
+from highbeam.formats.splits import locate_split
+from highbeam.pipelines.prepare import prepare_truth
+from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

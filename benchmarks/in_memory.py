@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from highbeam import NuScenesEvaluator
-from highbeam.metrics.center_distance.geometry import yaw
-from highbeam.readers.nuscenes.truth import load_prepared
-from highbeam.schemas.nuscenes.columns import ROTATION, VELOCITY
-from highbeam.schemas.nuscenes.settings import ATTRIBUTES
+from highbeam.protocols.nuscenes.columns import ROTATION, VELOCITY
+from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.protocols.nuscenes.reading.truth import load_prepared
+from highbeam.protocols.nuscenes.settings import ATTRIBUTES
 
 
 def pack(boxes: pl.DataFrame, names: list[str]) -> dict[str, Any]:

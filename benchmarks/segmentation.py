@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scaling import time_scaling
-from highbeam.schemas.scannet import CLASSES, IDS_PER_LABEL
-from highbeam.schemas.shapenetpart import PART_IDS
+from highbeam.protocols.scannet.settings import CLASSES, IDS_PER_LABEL
+from highbeam.protocols.shapenetpart.settings import PART_IDS
 
 SCENES, VERTICES, INSTANCES, MASKS = 312, 150_000, 30, 100
 SHAPES, POINTS = 2874, 2700

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import highbeam
-from highbeam.schemas.nuscenes.splits import SPLITS
+from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.synthetic.models import Model, flat_table, predict, write_submission
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.world import World, make_scene

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.resampling import bootstrap
+from highbeam.comparison import bootstrap
 from highbeam.schemas.benchmark import Scale
 from highbeam.schemas.comparison import ROUNDING, Resampling
 from highbeam.schemas.pairing import Replicates, Statistic, Weights

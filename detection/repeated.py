@@ -11,7 +11,7 @@ import numpy as np
 import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
 
-from highbeam.metrics.pairs import Indices
+from highbeam.detection.pairs import Indices
 from highbeam.schemas.pairing import Weights
 
 Floats = NDArray[np.float64]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.pairs import Indices
+from highbeam.detection.pairs import Indices
 
 
 class Partition(NamedTuple):

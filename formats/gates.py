@@ -1,6 +1,6 @@
 """Files of regression gates, in YAML or JSON."""
 
-from highbeam.readers.configuration import read_mapping
+from highbeam.formats.configuration import read_mapping
 from highbeam.schemas.gates import Gate, GateFile
 
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import xxhash
 
-from highbeam.readers.json_brackets import (
+from highbeam.formats.json_brackets import (
     MAX_GAP_BYTES,
     Bracket,
     RangeOutline,

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from plyfile import PlyData, PlyListProperty, PlyParseError
 
-from highbeam.readers.text_rows import TextRows
+from highbeam.formats.text_rows import TextRows
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from highbeam.readers.text_rows import TextRows
+from highbeam.formats.text_rows import TextRows
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -7,7 +7,7 @@
 	touch $@
 
 test-devkit: install .work/devkit/ready
-	$(VENV)/bin/pytest -q -m reference tests/reference/test_nuscenes_devkit.py
+	$(VENV)/bin/pytest -q -m reference tests/protocols/nuscenes/test_official.py
 
 benchmark: install .work/devkit/ready
 	$(VENV)/bin/python -m benchmarks.nuscenes $(FLAGS)

@@ -9,7 +9,7 @@ $(MMDET3D_ENV)/installed: make/kitti.txt | install
 
 .PHONY: test-kitti benchmark-kitti
 test-kitti: install $(MMDET3D_ENV)/installed
-	$(VENV)/bin/python -m pytest -m reference tests/pipelines/test_kitti_official.py
+	$(VENV)/bin/python -m pytest -m reference tests/protocols/kitti/test_official.py
 
 benchmark-kitti: install $(MMDET3D_ENV)/installed
 	$(VENV)/bin/python -m benchmarks.kitti

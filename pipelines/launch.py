@@ -7,9 +7,9 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from highbeam.pipelines.runners import Runner
 from highbeam.reports.progress import show_progress
 from highbeam.reports.terminal import format_failures
+from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError, RunError

@@ -5,10 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from highbeam.pipelines.launch import launch
-from highbeam.pipelines.runners import Runner
-from highbeam.readers.nuscenes import inputs
-from highbeam.readers.nuscenes.truth import Truth, describe_truth, is_prepared
-from highbeam.readers.nuscenes.versions import find_version
+from highbeam.protocols.nuscenes.reading import inputs
+from highbeam.protocols.nuscenes.reading.truth import Truth, describe_truth, is_prepared
+from highbeam.protocols.nuscenes.reading.versions import find_version
+from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import TRUTH_MANIFEST
 from highbeam.storage.fingerprints import require_unchanged

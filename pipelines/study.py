@@ -7,15 +7,9 @@ from textwrap import shorten
 
 import polars as pl
 
-from highbeam.metrics.driving import robustness
-from highbeam.metrics.driving.routes import summarise_routes
-from highbeam.pipelines.study_runs import ScoredRun, load_scored
-from highbeam.readers.studies import read_study
-from highbeam.reports.study import render_study
-from highbeam.schemas import run
-from highbeam.schemas.display import Notice
-from highbeam.schemas.errors import InputError, suggest
-from highbeam.schemas.study import (
+from highbeam.protocols.bench2drive.scores import summarise_routes
+from highbeam.protocols.bench2drive.study import robustness
+from highbeam.protocols.bench2drive.study.documents import (
     CLEAN,
     FORMAT_VERSION,
     MANIFEST,
@@ -24,6 +18,12 @@ from highbeam.schemas.study import (
     Study,
     StudyFile,
 )
+from highbeam.protocols.bench2drive.study.reading import read_study
+from highbeam.protocols.bench2drive.study.report import render_study
+from highbeam.protocols.bench2drive.study.runs import ScoredRun, load_scored
+from highbeam.schemas import run
+from highbeam.schemas.display import Notice
+from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
 from highbeam.storage.staging import Staging
 

@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from highbeam.schemas.benchmark import Benchmark
 
 BENCHMARKS = {
-    "nuscenes": "highbeam.pipelines.nuscenes",
-    "kitti": "highbeam.pipelines.kitti",
-    "boxes": "highbeam.pipelines.boxes",
-    "scannet": "highbeam.pipelines.scannet",
-    "shapenetpart": "highbeam.pipelines.shapenetpart",
-    "lyft": "highbeam.pipelines.lyft",
-    "keypoints": "highbeam.pipelines.keypoints",
-    "bench2drive": "highbeam.pipelines.bench2drive",
+    "nuscenes": "highbeam.protocols.nuscenes",
+    "kitti": "highbeam.protocols.kitti",
+    "boxes": "highbeam.protocols.boxes",
+    "scannet": "highbeam.protocols.scannet",
+    "shapenetpart": "highbeam.protocols.shapenetpart",
+    "lyft": "highbeam.protocols.lyft",
+    "keypoints": "highbeam.protocols.keypoints",
+    "bench2drive": "highbeam.protocols.bench2drive",
 }
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from highbeam.metrics.coverage import MISSING_LABELS, cover
+from highbeam.quality.coverage import MISSING_LABELS, cover
 from highbeam.schemas.benchmark import Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

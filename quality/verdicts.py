@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from highbeam.quality import expectations
 from highbeam.schemas.checks import Finding, Verdict, pool
-from highbeam.transforms import expectations
 
 
 def judge(findings: Sequence[Finding]) -> list[Verdict]:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from highbeam.pipelines.quiet import import_beam
+from highbeam.runners.quiet import import_beam
 
 _building = threading.Lock()
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from highbeam.pipelines.options import Options, new_pipeline, require, value_of
-from highbeam.pipelines.packing import pack_highbeam
+from highbeam.runners.options import Options, new_pipeline, require, value_of
+from highbeam.runners.packing import pack_highbeam
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, files, stores
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from highbeam.pipelines.options import Options, new_pipeline, require, value_of
-from highbeam.pipelines.quiet import import_beam
+from highbeam.runners.options import Options, new_pipeline, require, value_of
+from highbeam.runners.quiet import import_beam
 from highbeam.schemas.errors import InputError, RunError
 
 _SECONDS_TO_ANSWER = 10

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
-from highbeam.pipelines.beam_internals import declared_options
-from highbeam.pipelines.quiet import import_beam
-from highbeam.readers.configuration import read_mapping
+from highbeam.formats.configuration import read_mapping
+from highbeam.runners.beam_internals import declared_options
+from highbeam.runners.quiet import import_beam
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
 

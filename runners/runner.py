@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from highbeam.pipelines import dataflow, flink
-from highbeam.pipelines.beam_internals import build_without_ipython
-from highbeam.pipelines.local import run_locally
-from highbeam.pipelines.options import (
+from highbeam.runners import dataflow, flink
+from highbeam.runners.beam_internals import build_without_ipython
+from highbeam.runners.local import run_locally
+from highbeam.runners.options import (
     Options,
     as_flags,
     new_pipeline,
@@ -17,7 +17,7 @@ from highbeam.pipelines.options import (
     secrets,
     value_of,
 )
-from highbeam.pipelines.quiet import import_beam, quiet_libraries
+from highbeam.runners.quiet import import_beam, quiet_libraries
 from highbeam.schemas.errors import InputError, RunError, suggest
 from highbeam.storage import buckets
 

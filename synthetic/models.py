@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from highbeam.schemas.nuscenes.settings import CATEGORY_MAP, CLASS_RANGE_M, STILL_AND_MOVING
+from highbeam.protocols.nuscenes.settings import CATEGORY_MAP, CLASS_RANGE_M, STILL_AND_MOVING
 from highbeam.storage import files
 from highbeam.synthetic.world import KINDS, SHARES, SIZES_M, Scene, quaternions
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from highbeam.schemas.nuscenes.settings import ATTRIBUTES
+from highbeam.protocols.nuscenes.settings import ATTRIBUTES
 from highbeam.storage import files
 from highbeam.synthetic.world import KINDS, LOCATIONS, Scene, World, make_scene, quaternions, tokens
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.schemas.nuscenes.settings import CATEGORY_MAP, STILL_AND_MOVING
+from highbeam.protocols.nuscenes.settings import CATEGORY_MAP, STILL_AND_MOVING
 
 
 class Kind(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 
-from highbeam.pipelines.bench2drive import BENCHMARK
+from highbeam.protocols.bench2drive import BENCHMARK
 from tests.plain_runs import run_plainly
 
 

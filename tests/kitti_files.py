@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from highbeam.schemas.kitti import RESULT_NUMBERS, TYPES, metric_name
+from highbeam.protocols.kitti.settings import RESULT_NUMBERS, TYPES, metric_name
 
 BASELINE = [
     Path(__file__).parent.parent / ".work/mmdet3d/bin/python",

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from highbeam.metrics.center_distance import filters, result
-from highbeam.metrics.center_distance.records import match_records
-from highbeam.pipelines.nuscenes import BENCHMARK
-from highbeam.readers.nuscenes import inputs
+from highbeam.protocols.nuscenes import BENCHMARK, filters, result
+from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS
+from highbeam.protocols.nuscenes.reading import inputs
+from highbeam.protocols.nuscenes.records import match_records
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Batch, Job, Totals
 from highbeam.schemas.checks import pool
-from highbeam.schemas.nuscenes.columns import LABELS, PREDICTIONS
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.survey import resolve
 
 

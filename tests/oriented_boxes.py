@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
-from highbeam.schemas.boxes import BOX
+from highbeam.protocols.boxes.settings import BOX
 
 CUBE = dict(zip(BOX, (0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0), strict=True))
 

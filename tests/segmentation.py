@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from highbeam.schemas.scannet import CLASSES
-from highbeam.schemas.shapenetpart import PART_IDS
+from highbeam.protocols.scannet.settings import CLASSES
+from highbeam.protocols.shapenetpart.settings import PART_IDS
 
 
 def scene(instances, masks, points=2000):

@@ -4,13 +4,13 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 ROWS = re.findall(r"(?m)\| ([^|]+) \| `([\w.]+)` \|$", (ROOT / "docs/limits.md").read_text())
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 NOTHING_IS_REFUSED_PAST = {
-    "readers.tables.parquet.MAX_SHARED_GROUP_ROWS",
-    "schemas.bench2drive.MAX_SPEED_PERCENT",
-    "schemas.nuscenes.settings.MAX_VELOCITY_GAP_S",
+    "formats.tables.parquet.MAX_SHARED_GROUP_ROWS",
+    "protocols.bench2drive.settings.MAX_SPEED_PERCENT",
+    "protocols.nuscenes.settings.MAX_VELOCITY_GAP_S",
 }
 
 

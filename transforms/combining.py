@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import polars as pl
 
-from highbeam.metrics.verification import verify_ranges
+from highbeam.quality.result_checks import verify_ranges
 from highbeam.schemas import checks, run
 from highbeam.schemas.benchmark import Scores
 from highbeam.storage import files

@@ -9,7 +9,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from highbeam.readers.runs import Quality
+from highbeam.quality.verdicts import judge
 from highbeam.reports.run_report import render_run
 from highbeam.reports.terminal import format_scores
 from highbeam.schemas import run
@@ -18,8 +18,8 @@ from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, documents, files
 from highbeam.storage.fingerprints import require_unchanged
+from highbeam.storage.runs import Quality
 from highbeam.storage.staging import Staging
-from highbeam.transforms.checking import judge
 from highbeam.transforms.parcels import Apply, Parcel
 from highbeam.transforms.state import Evaluation, State
 from highbeam.transforms.stopping import Gate

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from highbeam.pipelines.catalogue import BENCHMARKS
+from highbeam.protocols.catalogue import BENCHMARKS
 
 BenchmarkName = Annotated[str, Argument(metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)}.")]
 Truth = Annotated[str | None, Option(metavar="PATH", help="The labels.")]

@@ -14,7 +14,7 @@ def check(
 ) -> None:
     """Run the input checks alone."""
     from highbeam import api
-    from highbeam.readers.configuration import parse_assignments
+    from highbeam.formats.configuration import parse_assignments
     from highbeam.reports.terminal import format_failures
 
     verdicts = api.check(

@@ -23,8 +23,8 @@ def evaluate(
 ) -> None:
     """Score predictions and write a run folder."""
     from highbeam import api
+    from highbeam.formats.configuration import parse_assignments
     from highbeam.pipelines.launch import Submitted
-    from highbeam.readers.configuration import parse_assignments
     from highbeam.reports.terminal import format_failures
 
     try:

@@ -16,7 +16,7 @@ def prepare(
 ) -> None:
     """Read a split's truth once, to evaluate faster ever after."""
     from highbeam import preparation
-    from highbeam.readers.nuscenes.truth import read_manifest
+    from highbeam.protocols.nuscenes.reading.truth import read_manifest
 
     folder = preparation.prepare(
         benchmark,

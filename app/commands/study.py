@@ -13,7 +13,7 @@ def study(
 ) -> None:
     """Measure how much of their Driving Score models keep under faults."""
     from highbeam.pipelines.study import run_study
-    from highbeam.reports.study import format_study, format_warnings
+    from highbeam.protocols.bench2drive.study.report import format_study, format_warnings
     from highbeam.storage.files import absolute
 
     result = run_study(absolute(file), absolute(output), overwrite=overwrite)

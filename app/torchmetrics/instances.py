@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from highbeam.evaluators.instances import InstanceEvaluator, measure_scene
-from highbeam.metrics.instances.overlaps import Overlaps
+from highbeam.protocols.scannet.evaluator import InstanceEvaluator, measure_scene
+from highbeam.protocols.scannet.overlaps import Overlaps
+from highbeam.protocols.scannet.settings import AVERAGES
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.scannet import AVERAGES
 from highbeam.torchmetrics.base import EvaluatorMetric, Packed, to_numpy, unpack
 
 _RECORD_KEYS = {

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from highbeam.evaluators.nuscenes import NuScenesEvaluator
+from highbeam.protocols.nuscenes.evaluator import NuScenesEvaluator
+from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M, ERRORS
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.settings import CLASS_RANGE_M, ERRORS
 from highbeam.torchmetrics.base import EvaluatorMetric, Packed, to_numpy, unpack
 
 _ATTRIBUTE_TABLE = (

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from highbeam.evaluators.parts import PartEvaluator
+from highbeam.protocols.shapenetpart.evaluator import PartEvaluator
 from highbeam.torchmetrics.base import EvaluatorMetric, to_numpy
 
 

@@ -5,7 +5,7 @@ Coordinates are continuous, so no pixel is added to a side. An inverted box over
 
 import numpy as np
 
-from highbeam.metrics.overlap.rotated import Floats, over_union
+from highbeam.detection.overlap.rotated import Floats, over_union
 
 
 def image_iou(a: Floats, b: Floats) -> Floats:

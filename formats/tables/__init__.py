@@ -1,9 +1,9 @@
 """Flat tables with one row per object: Parquet, CSV, TSV and JSON Lines, as a file or a folder."""
 
-from highbeam.readers.tables.columns import OTHERS, Column
-from highbeam.readers.tables.formats import is_table
-from highbeam.readers.tables.parts import TablePart
-from highbeam.readers.tables.survey import FlatTable, read_small_table, survey_table
+from highbeam.formats.tables.columns import OTHERS, Column
+from highbeam.formats.tables.formats import is_table
+from highbeam.formats.tables.parts import TablePart
+from highbeam.formats.tables.survey import FlatTable, read_small_table, survey_table
 
 __all__ = [
     "OTHERS",

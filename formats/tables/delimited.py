@@ -10,8 +10,8 @@ from typing import BinaryIO, Self
 
 import polars as pl
 
-from highbeam.readers.tables.columns import Column, Place, fold, spellings
-from highbeam.readers.tables.pieces import Piece, TableFile
+from highbeam.formats.tables.columns import Column, Place, fold, spellings
+from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 
 _HEAD_LINES = 30

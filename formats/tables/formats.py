@@ -2,10 +2,10 @@
 
 from urllib.parse import unquote
 
-from highbeam.readers.distinct_files import distinct_files, refuse_twins
-from highbeam.readers.tables.parquet import ParquetSpan, parquet_spans
-from highbeam.readers.tables.pieces import TableFile
-from highbeam.readers.tables.text import TextSpan, text_spans
+from highbeam.formats.distinct_files import distinct_files, refuse_twins
+from highbeam.formats.tables.parquet import ParquetSpan, parquet_spans
+from highbeam.formats.tables.pieces import TableFile
+from highbeam.formats.tables.text import TextSpan, text_spans
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

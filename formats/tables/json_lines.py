@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from highbeam.readers.json_members import loads_as_python
-from highbeam.readers.tables.columns import Column, Place
-from highbeam.readers.tables.pieces import Piece, TableFile
+from highbeam.formats.json_members import loads_as_python
+from highbeam.formats.tables.columns import Column, Place
+from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 
 _DECODER = msgspec.json.Decoder(dict)

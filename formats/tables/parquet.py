@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from polars.exceptions import PanicException, PolarsError
 
-from highbeam.readers.tables.columns import Column, locate, with_others
-from highbeam.readers.tables.pieces import Piece, TableFile
+from highbeam.formats.tables.columns import Column, locate, with_others
+from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

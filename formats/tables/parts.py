@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from highbeam.readers.tables import spill
-from highbeam.readers.tables.columns import Column
-from highbeam.readers.tables.parquet import ParquetSpan
+from highbeam.formats.tables import spill
+from highbeam.formats.tables.columns import Column
+from highbeam.formats.tables.parquet import ParquetSpan
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from highbeam.readers.tables.columns import Column, Place, convert, locate, with_others
+from highbeam.formats.tables.columns import Column, Place, convert, locate, with_others
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from highbeam.readers.tables.pieces import Piece
+from highbeam.formats.tables.pieces import Piece
 from highbeam.storage import files
 
 LINE = "(line)"

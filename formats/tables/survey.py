@@ -14,12 +14,12 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from highbeam.readers.tables.columns import Column, describe_missing, locate
-from highbeam.readers.tables.formats import Span, table_spans
-from highbeam.readers.tables.parquet import ParquetSpan
-from highbeam.readers.tables.parts import StoredPiece, TablePart
-from highbeam.readers.tables.pieces import Piece
-from highbeam.readers.tables.spill import write_spill
+from highbeam.formats.tables.columns import Column, describe_missing, locate
+from highbeam.formats.tables.formats import Span, table_spans
+from highbeam.formats.tables.parquet import ParquetSpan
+from highbeam.formats.tables.parts import StoredPiece, TablePart
+from highbeam.formats.tables.pieces import Piece
+from highbeam.formats.tables.spill import write_spill
 from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.survey import Pending, Survey, after

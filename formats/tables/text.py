@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 import polars as pl
 
-from highbeam.readers.tables.columns import Column
-from highbeam.readers.tables.delimited import Delimited
-from highbeam.readers.tables.json_lines import JsonLines
-from highbeam.readers.tables.pieces import Piece, TableFile
+from highbeam.formats.tables.columns import Column
+from highbeam.formats.tables.delimited import Delimited
+from highbeam.formats.tables.json_lines import JsonLines
+from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from highbeam.metrics.comparison import changes
-from highbeam.metrics.comparison.gates import judge, unknown, unknown_name
-from highbeam.metrics.resampling.bootstrap import REPLICATES
-from highbeam.pipelines import comparable
-from highbeam.pipelines.catalogue import find_benchmark
-from highbeam.pipelines.pairing import Paired, pair_runs
-from highbeam.readers.runs import Run
+from highbeam.comparison import changes
+from highbeam.comparison.bootstrap import REPLICATES
+from highbeam.comparison.gates import judge, unknown, unknown_name
+from highbeam.pipelines.compare import comparable
+from highbeam.pipelines.compare.intervals import Paired, pair_runs
+from highbeam.protocols.catalogue import find_benchmark
 from highbeam.reports.comparison_page import render_comparison
 from highbeam.reports.comparison_summary import format_comparison, markdown_summary, state_verdict
 from highbeam.reports.gates import render_junit
@@ -24,6 +23,7 @@ from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateResult
 from highbeam.storage import files
+from highbeam.storage.runs import Run
 from highbeam.storage.staging import Staging
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from highbeam.metrics.truth_digest import TRUTH_DIGEST
-from highbeam.pipelines.catalogue import find_benchmark
-from highbeam.readers.runs import Run
+from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.protocols.catalogue import find_benchmark
 from highbeam.schemas.benchmark import Benchmark, Totals
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import MATCHES
+from highbeam.storage.runs import Run
 
 
 def require_comparable(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> None:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from highbeam.metrics.comparison import changes, labels
-from highbeam.metrics.resampling.units import units_of
-from highbeam.pipelines import comparable
-from highbeam.readers.runs import Run
+from highbeam.comparison import changes, labels
+from highbeam.comparison.units import units_of
+from highbeam.pipelines.compare import comparable
 from highbeam.schemas.benchmark import Benchmark, Pairing
 from highbeam.schemas.comparison import Resampling
+from highbeam.storage.runs import Run
 
 _THREADS = 4
 

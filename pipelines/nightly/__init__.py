@@ -4,11 +4,11 @@ import datetime
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from highbeam.pipelines.candidates import Candidate
-from highbeam.pipelines.night import Attempt
-from highbeam.pipelines.runners import load_runner
-from highbeam.readers.nightly import read_nightly
+from highbeam.pipelines.nightly.candidates import Candidate
+from highbeam.pipelines.nightly.job_file import read_nightly
+from highbeam.pipelines.nightly.night import Attempt
 from highbeam.reports.history_files import history_files
+from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import ERRORS, Night
 from highbeam.schemas.run import REPORT

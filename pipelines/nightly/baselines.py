@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from highbeam.pipelines.candidates import Candidate, Inputs
-from highbeam.pipelines.comparable import require_comparable, truth_unproven
-from highbeam.readers.nightly import find_predictions
-from highbeam.readers.runs import Run, load_run
+from highbeam.pipelines.compare.comparable import require_comparable, truth_unproven
+from highbeam.pipelines.nightly.candidates import Candidate, Inputs
+from highbeam.pipelines.nightly.job_file import find_predictions
 from highbeam.schemas.errors import InputError, QualityError
 from highbeam.schemas.history import Baseline, Night, standing
 from highbeam.schemas.nightly import LAST_PASSED
 from highbeam.storage.history import History
+from highbeam.storage.runs import Run, load_run
 
 
 def open_run(history: History, folder: str | None) -> Run | None:

@@ -7,14 +7,13 @@ from typing import Any
 import msgspec
 import xxhash
 
-from highbeam.pipelines.catalogue import find_benchmark
-from highbeam.pipelines.comparable import settings_of
-from highbeam.pipelines.comparing import check_gates
+from highbeam.formats.configuration import read_settings
+from highbeam.pipelines.compare import check_gates
+from highbeam.pipelines.compare.comparable import settings_of
 from highbeam.pipelines.launch import run_evaluation
-from highbeam.pipelines.runners import Runner
-from highbeam.readers.configuration import read_settings
-from highbeam.readers.nightly import locate_inputs
-from highbeam.readers.runs import Run, load_run
+from highbeam.pipelines.nightly.job_file import locate_inputs
+from highbeam.protocols.catalogue import find_benchmark
+from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import Digests
@@ -23,6 +22,7 @@ from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.settings import Settings
 from highbeam.schemas.survey import resolve
 from highbeam.storage import fingerprints
+from highbeam.storage.runs import Run, load_run
 from highbeam.storage.staging import Staging
 
 Inputs = Mapping[str, Fingerprint]

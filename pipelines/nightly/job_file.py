@@ -4,7 +4,7 @@ import datetime
 import re
 from difflib import get_close_matches
 
-from highbeam.readers.configuration import beside, folder_of, read_mapping
+from highbeam.formats.configuration import beside, folder_of, read_mapping
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nightly import LAST_PASSED, Model, Nightly
 from highbeam.storage import files

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from highbeam.pipelines.baselines import Baselines, open_run
-from highbeam.pipelines.candidates import Candidate, Inputs
-from highbeam.pipelines.comparing import compare_runs, judge_run
-from highbeam.readers.nightly import find_predictions
-from highbeam.readers.runs import Run, load_run
+from highbeam.pipelines.compare import compare_runs, judge_run
+from highbeam.pipelines.nightly.baselines import Baselines, open_run
+from highbeam.pipelines.nightly.candidates import Candidate, Inputs
+from highbeam.pipelines.nightly.job_file import find_predictions
 from highbeam.reports.history_report import leads
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
@@ -19,6 +18,7 @@ from highbeam.schemas.history import Digests, Night, Status, standing
 from highbeam.schemas.nightly import LAST_PASSED
 from highbeam.storage import files
 from highbeam.storage.history import History
+from highbeam.storage.runs import Run, load_run
 
 
 class Attempt:

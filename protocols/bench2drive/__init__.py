@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.metrics.driving import checks, matching, routes
-from highbeam.metrics.driving.comfort import comfort
-from highbeam.metrics.driving.drives import settle_repeats
-from highbeam.metrics.inspection import Inspection
-from highbeam.readers.leaderboard import find_outputs, read_results, read_trace
-from highbeam.readers.routes import read_junctions, read_routes
-from highbeam.reports import bench2drive as report
-from highbeam.schemas import bench2drive as protocol
-from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.protocols.bench2drive import checks, matching, report
+from highbeam.protocols.bench2drive import scores as routes
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.comfort import comfort
+from highbeam.protocols.bench2drive.drives import settle_repeats
+from highbeam.protocols.bench2drive.reading.leaderboard import (
+    find_outputs,
+    read_results,
+    read_trace,
+)
+from highbeam.protocols.bench2drive.reading.routes import read_junctions, read_routes
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.benchmark import (
     COUNT,
     PERCENT,

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from highbeam.metrics.driving.drives import DRIVE, PLACE, penalty
-from highbeam.schemas import bench2drive as protocol
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.drives import DRIVE, PLACE, penalty
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import COUNTS_ADD_UP, Finding
 

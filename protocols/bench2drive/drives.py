@@ -1,14 +1,14 @@
 """Rules for one drive: a route's record in one repetition.
 
-The expressions work on the table of `highbeam.readers.leaderboard.read_results`.
+The expressions work on the table of `highbeam.formats.leaderboard.read_results`.
 """
 
 import math
 
 import polars as pl
 
-from highbeam.schemas import bench2drive as protocol
-from highbeam.schemas.bench2drive import Repeats
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.settings import Repeats
 from highbeam.schemas.checks import Finding
 
 DRIVE = ("sample", "repetition")

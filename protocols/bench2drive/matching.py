@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from highbeam.metrics.coverage import MISSING, NOTHING_TO_SCORE, Coverage, cover
-from highbeam.metrics.driving import drives as rules
-from highbeam.schemas import bench2drive as protocol
-from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.protocols.bench2drive import drives as rules
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
+from highbeam.quality.coverage import MISSING, NOTHING_TO_SCORE, Coverage, cover
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 

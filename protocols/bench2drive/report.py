@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from highbeam.schemas import bench2drive as protocol
-from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 HEADLINE = {

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.driving import drives as rules
-from highbeam.metrics.resampling.bootstrap import weighted_mean
-from highbeam.schemas import bench2drive as protocol
+from highbeam.comparison.bootstrap import weighted_mean
+from highbeam.protocols.bench2drive import drives as rules
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.settings import SignsVersion
 from highbeam.schemas import slices
-from highbeam.schemas.bench2drive import SignsVersion
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
 
 SIGNS = f"ability/{protocol.TRAFFIC_SIGNS}"

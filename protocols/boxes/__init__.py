@@ -5,15 +5,15 @@ from math import inf
 
 import polars as pl
 
-from highbeam.metrics.boxes import checks, selection
-from highbeam.metrics.boxes.matching import match_by_iou, verify_matches
-from highbeam.metrics.boxes.precision import ClassSummary, box_metrics, summarise_class
-from highbeam.metrics.boxes.resampling import PAIRING
-from highbeam.readers.boxes import plan_boxes, read_boxes
-from highbeam.readers.splits import paths_with_split
-from highbeam.reports.boxes import curve_sections, precision_table
+from highbeam.formats.splits import paths_with_split
+from highbeam.protocols.boxes import checks, filters
+from highbeam.protocols.boxes.matching import match_by_iou, verify_matches
+from highbeam.protocols.boxes.reading import plan_boxes, read_boxes
+from highbeam.protocols.boxes.report import curve_sections, precision_table
+from highbeam.protocols.boxes.resampling import PAIRING
+from highbeam.protocols.boxes.scores import ClassSummary, box_metrics, summarise_class
+from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals
-from highbeam.schemas.boxes import BOX, BoxSettings
 
 
 def finish(summaries: Mapping[str, ClassSummary], _: Totals, settings: BoxSettings) -> Scores:
@@ -44,7 +44,7 @@ BENCHMARK = Benchmark(
     plan=plan_boxes,
     survey_rounds=1,
     read=read_boxes,
-    steps={**selection.STEPS, "check conventions": checks.check_conventions},
+    steps={**filters.STEPS, "check conventions": checks.check_conventions},
     review=checks.review_classes,
     match=match_by_iou,
     verify=verify_matches,

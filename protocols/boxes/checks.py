@@ -6,10 +6,10 @@ from math import tau
 
 import polars as pl
 
-from highbeam.metrics.recall_slots import SLOTS
-from highbeam.schemas import boxes
+from highbeam.detection.recall_slots import SLOTS
+from highbeam.protocols.boxes import settings as boxes
+from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
-from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.checks import EXAMPLES, Check, Finding
 from highbeam.schemas.errors import suggest
 

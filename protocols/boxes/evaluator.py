@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from highbeam.evaluators.base import (
+from highbeam.protocols.boxes import checks, filters
+from highbeam.protocols.boxes.matching import match_by_iou
+from highbeam.protocols.boxes.scores import box_metrics, summarise_class
+from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.protocols.evaluator import (
     Arrays,
     Evaluator,
     as_array,
@@ -14,11 +18,7 @@ from highbeam.evaluators.base import (
     refuse_blocked,
     require_keys,
 )
-from highbeam.metrics.boxes import checks, selection
-from highbeam.metrics.boxes.matching import match_by_iou
-from highbeam.metrics.boxes.precision import box_metrics, summarise_class
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.errors import InputError, suggest
 
 
@@ -51,7 +51,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
             self._table("truth", truth, ("boxes", "labels", "sample")),
             self._table("predictions", predictions, ("boxes", "labels", "sample", "scores")),
         )
-        for step in selection.STEPS.values():
+        for step in filters.STEPS.values():
             batch = step(batch, self.settings)
         records = match_by_iou(batch, self.settings)
         outcomes = (f"outcome{suffix}" for suffix in self.settings.suffixes)

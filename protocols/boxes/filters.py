@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from highbeam.protocols.boxes.settings import BoxSettings, Origin
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.boxes import BoxSettings, Origin
 
 
 def center_boxes(batch: Batch, settings: BoxSettings) -> Batch:

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.overlap.rotated import iou_3d
-from highbeam.metrics.pairs import Bounds, Indices, touching_pairs
-from highbeam.metrics.verification import verify_counts, verify_matched_once
+from highbeam.detection.overlap.rotated import iou_3d
+from highbeam.detection.pairs import Bounds, Indices, touching_pairs
+from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.quality.result_checks import verify_counts, verify_matched_once
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.checks import Finding
 
 Floats = NDArray[np.float64]

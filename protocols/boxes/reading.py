@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from highbeam.metrics.boxes.checks import check_boxes, check_crowding, tally_classes
-from highbeam.metrics.coverage import Coverage, cover
-from highbeam.metrics.duplicates import check_duplicates
-from highbeam.readers.natural_order import natural_key
-from highbeam.readers.splits import read_split
-from highbeam.readers.tables import Column, FlatTable, TablePart, survey_table
-from highbeam.schemas import boxes
+from highbeam.formats.natural_order import natural_key
+from highbeam.formats.splits import read_split
+from highbeam.formats.tables import Column, FlatTable, TablePart, survey_table
+from highbeam.protocols.boxes import settings as boxes
+from highbeam.protocols.boxes.checks import check_boxes, check_crowding, tally_classes
+from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.quality.coverage import Coverage, cover
+from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch, Job, Plan
-from highbeam.schemas.boxes import BOX, BoxSettings
 from highbeam.schemas.survey import Pending, together
 
 _SHARED = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from highbeam.metrics.boxes.precision import CURVE_RECALLS, ClassSummary
-from highbeam.schemas.boxes import BoxSettings
+from highbeam.protocols.boxes.scores import CURVE_RECALLS, ClassSummary
+from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 _INTERPOLATIONS = {"all": "all recall points", "r11": "11 recall slots", "r40": "40 recall slots"}

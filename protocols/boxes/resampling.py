@@ -7,13 +7,13 @@ import polars as pl
 import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
 
-from highbeam.metrics.boxes.precision import counted_labels, rank_predictions
-from highbeam.metrics.pairs import Indices
-from highbeam.metrics.recall_slots import SLOTS, cutoff_ranks, fill_slots, r11, r40
-from highbeam.metrics.resampling.repeated import count_copies
-from highbeam.metrics.resampling.units import number_units, units_of
+from highbeam.comparison.units import number_units, units_of
+from highbeam.detection.pairs import Indices
+from highbeam.detection.recall_slots import SLOTS, cutoff_ranks, fill_slots, r11, r40
+from highbeam.detection.repeated import count_copies
+from highbeam.protocols.boxes.scores import counted_labels, rank_predictions
+from highbeam.protocols.boxes.settings import BOX, BoxSettings, Interpolation
 from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.boxes import BOX, BoxSettings, Interpolation
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
 
 Floats = NDArray[np.float64]

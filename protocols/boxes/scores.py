@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.recall_slots import cutoff_ranks, fill_slots, r11, r40
-from highbeam.schemas.boxes import BoxSettings, Interpolation
+from highbeam.detection.recall_slots import cutoff_ranks, fill_slots, r11, r40
+from highbeam.protocols.boxes.settings import BoxSettings, Interpolation
 
 Floats = NDArray[np.float64]
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import polars as pl
 
-from highbeam.metrics.keypoints import matching, repeatability
-from highbeam.readers.keypoints.detectors import Schedule, schedule_trials
-from highbeam.readers.keypoints.loading import Resolution, read_resolution, read_scenes
-from highbeam.readers.keypoints.scenes import DataSet, read_data_set
-from highbeam.readers.splits import paths_with_split
-from highbeam.reports import keypoints as report
+from highbeam.formats.splits import paths_with_split
+from highbeam.protocols.keypoints import matching, report, scores
+from highbeam.protocols.keypoints.reading.detectors import Schedule, schedule_trials
+from highbeam.protocols.keypoints.reading.loading import Resolution, read_resolution, read_scenes
+from highbeam.protocols.keypoints.reading.scenes import DataSet, read_data_set
+from highbeam.protocols.keypoints.settings import MEASURES, Cloud, KeypointSettings
 from highbeam.reports.spreadsheets import render_csv
 from highbeam.schemas.benchmark import (
     COUNT,
@@ -23,7 +23,6 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.keypoints import MEASURES, Cloud, KeypointSettings
 from highbeam.schemas.survey import Pending, Survey
 from highbeam.storage import files
 
@@ -73,10 +72,10 @@ def _spread(
 
 
 def finish(by_detector: Mapping[str, pl.DataFrame], _: Totals, __: KeypointSettings) -> Scores:
-    pairs = repeatability.gather_pairs(by_detector.values())
-    groups = repeatability.mean_by_group(pairs)
+    pairs = scores.gather_pairs(by_detector.values())
+    groups = scores.mean_by_group(pairs)
     return Scores(
-        metrics=repeatability.name_metrics(pairs),
+        metrics=scores.name_metrics(pairs),
         headline=report.headline(groups),
         tables=[report.summary_table(groups)],
         sections=report.sections(pairs, groups),
@@ -95,12 +94,12 @@ BENCHMARK = Benchmark(
     read=lambda _, shard: read_scenes(*shard),
     match=matching.match_keypoints,
     verify=matching.verify_repeats,
-    combine=repeatability.score_pairs,
+    combine=scores.score_pairs,
     finish=finish,
     scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
-    truth_rows=repeatability.placed_models,
+    truth_rows=scores.placed_models,
     digests_truth=True,
-    pairing=Pairing(unit="scene", statistics=repeatability.resample_scenes),
+    pairing=Pairing(unit="scene", statistics=scores.resample_scenes),
     metric_names=lambda _: [name + group for name in MEASURES for group in ("", "/*")],
     slice_keys=lambda _: (),
 )

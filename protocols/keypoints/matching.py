@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.keypoints import geometry
-from highbeam.metrics.keypoints.geometry import Floats
-from highbeam.metrics.verification import verify_counts
-from highbeam.schemas import keypoints
+from highbeam.protocols.keypoints import geometry
+from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints.geometry import Floats
+from highbeam.protocols.keypoints.settings import KeypointSettings
+from highbeam.quality.result_checks import verify_counts
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.keypoints import KeypointSettings
 
 PAIR = ["sample", "model_index"]
 _XYZ = ["x", "y", "z"]

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from highbeam.metrics.keypoints.repeatability import GROUP
+from highbeam.protocols.keypoints.scores import GROUP
+from highbeam.protocols.keypoints.settings import MEASURES
 from highbeam.schemas.display import Chart, Section, Series, Table
-from highbeam.schemas.keypoints import MEASURES
 
 PAIRS_FILE = "pairs.csv"
 

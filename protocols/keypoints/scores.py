@@ -5,10 +5,10 @@ from statistics import fmean
 
 import polars as pl
 
-from highbeam.metrics.keypoints.matching import PAIR, split_radius
-from highbeam.metrics.resampling.bootstrap import weighted_mean
+from highbeam.comparison.bootstrap import weighted_mean
+from highbeam.protocols.keypoints.matching import PAIR, split_radius
+from highbeam.protocols.keypoints.settings import MEASURES, KeypointSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.keypoints import MEASURES, KeypointSettings
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
 
 GROUP = ["detector", "radius", "noise"]

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 
-from highbeam.metrics.kitti import checks, curves, matching, roles
-from highbeam.readers.kitti import frames
-from highbeam.reports.kitti import HEADLINE, curve_files, curve_sections, precision_table
+from highbeam.protocols.kitti import checks, matching, reading, roles, scores
+from highbeam.protocols.kitti.report import HEADLINE, curve_files, curve_sections, precision_table
+from highbeam.protocols.kitti.settings import METRIC_NAMES, KittiSettings
 from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals
-from highbeam.schemas.kitti import METRIC_NAMES, KittiSettings
 
 
 def finish(
-    by_class: Mapping[str, curves.ClassCurves], totals: Totals, settings: KittiSettings
+    by_class: Mapping[str, scores.ClassCurves], totals: Totals, settings: KittiSettings
 ) -> Scores:
-    reported = curves.supported_curves(by_class, totals.tallies)
-    metrics = curves.average_precisions(reported)
+    reported = scores.supported_curves(by_class, totals.tallies)
+    metrics = scores.average_precisions(reported)
     return Scores(
         metrics,
         headline=HEADLINE,
@@ -27,10 +26,10 @@ BENCHMARK = Benchmark(
     name="kitti",
     title="KITTI object detection",
     settings=KittiSettings,
-    sources=frames.sources,
-    scored_truth=frames.scored_labels,
-    plan=frames.plan_frames,
-    read=frames.read_frames,
+    sources=reading.sources,
+    scored_truth=reading.scored_labels,
+    plan=reading.plan_frames,
+    read=reading.read_frames,
     steps={
         "check objects": checks.check_objects,
         "tally support": roles.tally_support,
@@ -39,7 +38,7 @@ BENCHMARK = Benchmark(
     review=checks.review_support,
     match=matching.match_frames,
     verify=matching.verify_records,
-    combine=lambda _name, records, _samples, _settings: curves.class_curves(records),
+    combine=lambda _name, records, _samples, _settings: scores.class_curves(records),
     finish=finish,
     scale=lambda _: PERCENT,
     truth_rows=matching.truth_rows,

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from highbeam.metrics.kitti.overlaps import Edges
-from highbeam.metrics.overlap.rotated import Floats
-from highbeam.metrics.pairs import Indices
+from highbeam.detection.overlap.rotated import Floats
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.kitti.overlaps import Edges
 
 
 class Assignment(NamedTuple):

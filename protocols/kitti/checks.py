@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from highbeam.metrics.duplicates import check_duplicates
-from highbeam.metrics.kitti.roles import (
+from highbeam.detection.recall_slots import SLOTS
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.roles import (
     HAS_BOX,
     HAS_POSITION,
     detections_tally,
     is_small,
     labels_tally,
 )
-from highbeam.metrics.recall_slots import SLOTS
-from highbeam.schemas import kitti
+from highbeam.protocols.kitti.settings import KittiSettings
+from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch, Totals
 from highbeam.schemas.checks import Check, Finding
-from highbeam.schemas.kitti import KittiSettings
 
 _TYPE, _H, _W, _L = map(pl.col, ("type", "h", "w", "l"))
 

@@ -13,15 +13,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.kitti.assignment import assign
-from highbeam.metrics.kitti.overlaps import Edges, find_edges, share_in_regions
-from highbeam.metrics.kitti.roles import is_counted, is_small
-from highbeam.metrics.overlap.rotated import Floats
-from highbeam.metrics.verification import verify_counts, verify_matched_once
-from highbeam.schemas import checks, kitti
+from highbeam.detection.overlap.rotated import Floats
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.assignment import assign
+from highbeam.protocols.kitti.overlaps import Edges, find_edges, share_in_regions
+from highbeam.protocols.kitti.roles import is_counted, is_small
+from highbeam.protocols.kitti.settings import KittiSettings
+from highbeam.quality.result_checks import verify_counts, verify_matched_once
+from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.kitti import KittiSettings
 
 _OUTCOMES = pl.Series(["tp", "fp", "fn", "ignored"])
 _TP, _FP, _FN, _IGNORED = range(4)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from highbeam.schemas import kitti
+from highbeam.protocols.kitti import settings as kitti
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.overlap.image import image_iou, share_inside
-from highbeam.metrics.overlap.rotated import Floats, bev_iou, iou_3d
-from highbeam.metrics.pairs import Indices, same_group_pairs
-from highbeam.schemas import kitti
+from highbeam.detection.overlap.image import image_iou, share_inside
+from highbeam.detection.overlap.rotated import Floats, bev_iou, iou_3d
+from highbeam.detection.pairs import Indices, same_group_pairs
+from highbeam.protocols.kitti import settings as kitti
 
 _PAIRS_AT_ONCE = 1 << 18
 

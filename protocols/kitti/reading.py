@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.metrics.coverage import cover
-from highbeam.readers.kitti.objects import read_objects
-from highbeam.readers.sample_files import extension, files_by_sample
-from highbeam.readers.splits import paths_with_split, read_split
-from highbeam.schemas import kitti
+from highbeam.formats.splits import paths_with_split, read_split
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.object_files import read_objects
+from highbeam.protocols.sample_files import extension, files_by_sample
+from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

@@ -6,9 +6,9 @@ from itertools import product, zip_longest
 
 import polars as pl
 
-from highbeam.metrics.kitti.curves import Curves
-from highbeam.metrics.recall_slots import SLOTS
-from highbeam.schemas import kitti
+from highbeam.detection.recall_slots import SLOTS
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.scores import Curves
 from highbeam.schemas.display import Chart, Section, Series, Table
 
 HEADLINE = {

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from highbeam.metrics.truth_digest import with_region_digests
-from highbeam.schemas import kitti
+from highbeam.comparison.truth_digest import with_region_digests
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.settings import Difficulty, KittiSettings
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.kitti import Difficulty, KittiSettings
 
 _TYPE = pl.col("type")
 _HEIGHT_PX = pl.col("y2") - pl.col("y1")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.kitti.roles import WITHOUT_ALPHA, detections_tally
-from highbeam.metrics.overlap.rotated import Floats
-from highbeam.metrics.recall_slots import cutoff_ranks, fill_slots, r11, r40
-from highbeam.schemas import kitti
+from highbeam.detection.overlap.rotated import Floats
+from highbeam.detection.recall_slots import cutoff_ranks, fill_slots, r11, r40
+from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.roles import WITHOUT_ALPHA, detections_tally
 
 _DELTAS = ("delta_tp", "delta_fp", "delta_similarity")
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from highbeam.metrics.pixels import f_score
-from highbeam.readers.lyft import layouts, loading
-from highbeam.readers.lyft.frames import Masks, Truth
-from highbeam.readers.splits import paths_with_split
-from highbeam.reports import lyft as report
+from highbeam.formats.splits import paths_with_split
+from highbeam.protocols.lyft import report, scores
+from highbeam.protocols.lyft.reading import layouts, loading
+from highbeam.protocols.lyft.reading.frames import Masks, Truth
+from highbeam.protocols.lyft.settings import METRICS, TARGET_FPS, LyftSettings
 from highbeam.schemas.benchmark import (
     FRACTION,
     Benchmark,
@@ -21,7 +21,6 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.display import Section
-from highbeam.schemas.lyft import METRICS, TARGET_FPS, LyftSettings
 from highbeam.schemas.survey import Pending, together
 
 _FRAMES_PER_SHARD = 125
@@ -51,20 +50,20 @@ def _spread(
 
 
 def finish(by_class: Mapping[str, pl.DataFrame], _: Totals, settings: LyftSettings) -> Scores:
-    metrics = f_score.score_frames(by_class, settings.fps)
+    metrics = scores.score_frames(by_class, settings.fps)
     return Scores(
         metrics=metrics,
         headline=report.headline(metrics),
         tables=[report.class_table(by_class, metrics)],
         sections=[report.along_the_video(by_class)],
-        findings=[f_score.check_predicted(metrics)],
+        findings=[scores.check_predicted(metrics)],
     )
 
 
 def illustrate(
     job: Job[LyftSettings], _: pl.LazyFrame, by_class: Mapping[str, pl.DataFrame], __: Totals
 ) -> list[Section]:
-    worst = f_score.worst_frames(by_class, report.WORST_FRAMES)
+    worst = scores.worst_frames(by_class, report.WORST_FRAMES)
     frames = loading.recall_frames(job.scratch, worst["sample"])
     pictures = [
         report.overlay_errors(frame.sample, frame.truth.name, cost, *masks)
@@ -83,15 +82,15 @@ BENCHMARK = Benchmark(
     plan=plan,
     survey_rounds=1,
     read=lambda job, frames: loading.read_frames(frames, job.settings),
-    match=f_score.count_errors,
-    verify=f_score.verify_pixels,
-    combine=f_score.frame_costs,
+    match=scores.count_errors,
+    verify=scores.verify_pixels,
+    combine=scores.frame_costs,
     finish=finish,
     illustrate=illustrate,
     scale=lambda metric: _SCALES.get(metric, FRACTION),
     truth_rows=lambda records: records.select("class", "sample", "width", "height", "label_pixels"),
     digests_truth=True,
-    pairing=Pairing(unit="frame", statistics=f_score.resample_frames),
+    pairing=Pairing(unit="frame", statistics=scores.resample_frames),
     metric_names=lambda _: METRICS,
     slice_keys=lambda _: (),
 )

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.schemas.lyft import LyftSettings
+from highbeam.protocols.lyft.settings import LyftSettings
 
 Bitmap: TypeAlias = NDArray[np.bool_]
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from highbeam.metrics.pixels.f_score import COUNTS
-from highbeam.metrics.pixels.masks import Bitmap
+from highbeam.protocols.lyft.masks import Bitmap
+from highbeam.protocols.lyft.scores import COUNTS
+from highbeam.protocols.lyft.settings import BETAS, CLASSES
 from highbeam.schemas.display import Chart, Picture, Section, Series, Table
-from highbeam.schemas.lyft import BETAS, CLASSES
 
 WORST_FRAMES = 6
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.schemas import lyft
+from highbeam.protocols.lyft import settings as lyft
+from highbeam.protocols.lyft.settings import BETAS, CLASSES, LyftSettings
 from highbeam.schemas.benchmark import Batch, Totals
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.lyft import BETAS, CLASSES, LyftSettings
 from highbeam.schemas.pairing import Statistic
 
 COUNTS = ["true_positives", "false_positives", "false_negatives"]

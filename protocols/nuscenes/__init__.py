@@ -1,14 +1,15 @@
 """nuScenes 3D detection."""
 
-from highbeam.metrics.center_distance import filters, records, result, summary
-from highbeam.metrics.center_distance.mistakes import recognise_mistakes
-from highbeam.metrics.center_distance.resampling import PAIRING
-from highbeam.metrics.center_distance.validation import review_totals
-from highbeam.readers.nuscenes import inputs
-from highbeam.readers.nuscenes.tags import slice_keys
-from highbeam.reports.nuscenes import birds_eye, scores
+from highbeam.protocols.nuscenes import filters, records, result
+from highbeam.protocols.nuscenes import scores as summary
+from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
+from highbeam.protocols.nuscenes.reading import inputs
+from highbeam.protocols.nuscenes.reading.tags import slice_keys
+from highbeam.protocols.nuscenes.report import birds_eye, results
+from highbeam.protocols.nuscenes.resampling import PAIRING
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.validation import review_totals
 from highbeam.schemas.benchmark import Benchmark
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 BENCHMARK = Benchmark(
     name="nuscenes",
@@ -23,7 +24,7 @@ BENCHMARK = Benchmark(
     match=records.match_records,
     verify=records.verify_records,
     combine=result.combine_class,
-    finish=scores.finish,
+    finish=results.finish,
     illustrate=birds_eye.worst_samples,
     scale=summary.scale,
     truth_rows=records.truth_rows,

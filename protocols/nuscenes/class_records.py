@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import Floats
-from highbeam.metrics.center_distance.matching import COMPARED
-from highbeam.metrics.center_distance.ranking import (
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.geometry import Floats
+from highbeam.protocols.nuscenes.matching import COMPARED
+from highbeam.protocols.nuscenes.ranking import (
     Ranking,
     rank_predictions,
     sample_rows,
     to_ranking,
     tp_row,
 )
-from highbeam.metrics.pairs import Indices
-from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 
 _OF_LABELS = (
     *("position", "row", "range_m", "visibility", "points", *COMPARED),

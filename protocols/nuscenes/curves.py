@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 RECALLS = np.linspace(0, 1, 101)
 

@@ -7,11 +7,11 @@ it from there to twice as far.
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import Floats, Mask, NearPairs, within
-from highbeam.metrics.center_distance.matching import Matches
-from highbeam.metrics.pairs import Indices
-from highbeam.schemas.nuscenes.columns import DIAGNOSES
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes.columns import DIAGNOSES
+from highbeam.protocols.nuscenes.geometry import Floats, Mask, NearPairs, within
+from highbeam.protocols.nuscenes.matching import Matches
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 _CODE = {kind: code for code, kind in enumerate(DIAGNOSES.categories)}
 _HIT = -1

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance import curves
-from highbeam.metrics.center_distance.class_records import ClassRecords
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.metrics.center_distance.ranking import tp_row
-from highbeam.metrics.pairs import Indices
-from highbeam.schemas.nuscenes.columns import DIAGNOSES
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes import curves
+from highbeam.protocols.nuscenes.class_records import ClassRecords
+from highbeam.protocols.nuscenes.columns import DIAGNOSES
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.ranking import tp_row
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 _RESCUED_AT = {"badly_placed": "misplaced_score", "wrong_class": "confused_score"}
 

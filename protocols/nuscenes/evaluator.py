@@ -7,20 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from highbeam.evaluators.base import Arrays, Evaluator, class_names, refuse_blocked
-from highbeam.evaluators.nuscenes_arrays import PackedBoxes, batches
-from highbeam.metrics.center_distance import filters
-from highbeam.metrics.center_distance.ranking import rank_predictions, to_ranking
-from highbeam.metrics.center_distance.records import scoring_records
-from highbeam.metrics.center_distance.summary import (
-    ClassScore,
-    absent_class,
-    all_metrics,
-    score_class,
-)
-from highbeam.metrics.center_distance.validation import check_labels, check_predictions
+from highbeam.protocols.evaluator import Arrays, Evaluator, class_names, refuse_blocked
+from highbeam.protocols.nuscenes import filters
+from highbeam.protocols.nuscenes.packed_boxes import PackedBoxes, batches
+from highbeam.protocols.nuscenes.ranking import rank_predictions, to_ranking
+from highbeam.protocols.nuscenes.records import scoring_records
+from highbeam.protocols.nuscenes.scores import ClassScore, absent_class, all_metrics, score_class
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.validation import check_labels, check_predictions
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 
 class _Part(NamedTuple):

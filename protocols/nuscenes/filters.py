@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import contains, within, yaw
-from highbeam.metrics.pairs import same_group_pairs
-from highbeam.metrics.truth_digest import rounded_heading, with_region_digests
+from highbeam.comparison.truth_digest import rounded_heading, with_region_digests
+from highbeam.detection.pairs import same_group_pairs
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE
+from highbeam.protocols.nuscenes.geometry import contains, within, yaw
+from highbeam.protocols.nuscenes.settings import RACK, STILL_AND_MOVING, NuScenesSettings
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.nuscenes.columns import CENTER, SIZE
-from highbeam.schemas.nuscenes.settings import RACK, STILL_AND_MOVING, NuScenesSettings
 
 DROPPED_CATEGORY = "labels dropped of category "
 SCORED_LABELS = "labels scored of class "

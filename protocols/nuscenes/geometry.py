@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.pairs import Indices, pairs_in_spans
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.detection.pairs import Indices, pairs_in_spans
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

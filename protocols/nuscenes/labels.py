@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from highbeam.schemas.nuscenes.settings import MAX_VELOCITY_GAP_S
+from highbeam.protocols.nuscenes.settings import MAX_VELOCITY_GAP_S
 
 
 def derive_velocities(annotations: pl.DataFrame) -> pl.DataFrame:

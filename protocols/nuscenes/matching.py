@@ -6,16 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import (
-    Floats,
-    NearPairs,
-    angle_between,
-    within,
-    yaw,
-)
-from highbeam.metrics.pairs import Indices
-from highbeam.schemas.nuscenes.columns import ROTATION, SIZE, VELOCITY
-from highbeam.schemas.nuscenes.settings import ErrorName, NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes.columns import ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.geometry import Floats, NearPairs, angle_between, within, yaw
+from highbeam.protocols.nuscenes.settings import ErrorName, NuScenesSettings
 
 COMPARED = ("class", "x", "y", *SIZE, "yaw", *VELOCITY, "attribute")
 

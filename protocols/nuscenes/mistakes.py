@@ -9,14 +9,14 @@ from math import pi, radians, tau
 
 import polars as pl
 
-from highbeam.metrics.center_distance.filters import label_class, measure_ranges
-from highbeam.metrics.center_distance.geometry import angle_between, near_pairs, rotation, yaw
-from highbeam.metrics.duplicates import check_duplicates
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION
+from highbeam.protocols.nuscenes.filters import label_class, measure_ranges
+from highbeam.protocols.nuscenes.geometry import angle_between, near_pairs, rotation, yaw
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Check, Finding
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 _SAME_OBJECT_M = 1.0
 _LONG_RATIO = 1.5

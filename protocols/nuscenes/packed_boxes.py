@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from highbeam.evaluators.base import Arrays, as_array, require_keys
-from highbeam.metrics.center_distance.geometry import rotation_from_yaw
-from highbeam.metrics.pairs import Indices
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.evaluator import Arrays, as_array, require_keys
+from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS, ROTATION, VELOCITY, conform
+from highbeam.protocols.nuscenes.geometry import rotation_from_yaw
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.columns import LABELS, PREDICTIONS, ROTATION, VELOCITY, conform
 
 BOXES_AT_ONCE = 100_000
 """A large update is scored in batches of about this size, which reuse each other's memory."""

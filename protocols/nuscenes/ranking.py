@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.metrics.pairs import Indices
-from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 
 RANK_ORDER = ("score", "position", "row")
 

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from highbeam.metrics.center_distance.diagnosis import diagnose, diagnosis_reach
-from highbeam.metrics.center_distance.geometry import near_pairs, yaw
-from highbeam.metrics.center_distance.matching import Matches, match_by_center_distance
-from highbeam.metrics.pairs import Indices
-from highbeam.metrics.truth_digest import rounded, rounded_heading
-from highbeam.metrics.verification import verify_counts, verify_matched_once
+from highbeam.comparison.truth_digest import rounded, rounded_heading
+from highbeam.detection.pairs import Indices
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY, match_column
+from highbeam.protocols.nuscenes.diagnosis import diagnose, diagnosis_reach
+from highbeam.protocols.nuscenes.geometry import near_pairs, yaw
+from highbeam.protocols.nuscenes.matching import Matches, match_by_center_distance
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.quality.result_checks import verify_counts, verify_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.nuscenes.columns import CENTER, SIZE, VELOCITY, match_column
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 
 def match_records(batch: Batch, settings: NuScenesSettings) -> pl.DataFrame:

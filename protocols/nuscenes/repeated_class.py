@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.metrics.center_distance import repeated_curves, slices
-from highbeam.metrics.center_distance.class_records import ClassRecords
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.metrics.center_distance.ranking import Ranking, tp_row
-from highbeam.metrics.pairs import Indices
-from highbeam.metrics.resampling.repeated import count_copies
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.detection.repeated import count_copies
+from highbeam.protocols.nuscenes import repeated_curves, slices
+from highbeam.protocols.nuscenes.class_records import ClassRecords
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.pairing import Weights
 
 

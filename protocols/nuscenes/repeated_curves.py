@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from highbeam.metrics.center_distance import curves
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.metrics.pairs import Indices
-from highbeam.metrics.resampling.repeated import RepeatedList, count_copies, misses_before
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.detection.pairs import Indices
+from highbeam.detection.repeated import RepeatedList, count_copies, misses_before
+from highbeam.protocols.nuscenes import curves
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.pairing import Weights
 
 

@@ -6,23 +6,23 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance import slices
-from highbeam.metrics.center_distance.class_records import load_class
-from highbeam.metrics.center_distance.geometry import Floats, Mask
-from highbeam.metrics.center_distance.repeated_class import RankedClass, RepeatedScore
-from highbeam.metrics.center_distance.summary import (
+from highbeam.comparison.units import number_units, units_of
+from highbeam.detection.pairs import Indices
+from highbeam.detection.repeated import count_copies
+from highbeam.detection.sample_slices import members, sample_partitions
+from highbeam.protocols.nuscenes import slices
+from highbeam.protocols.nuscenes.class_records import load_class
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.repeated_class import RankedClass, RepeatedScore
+from highbeam.protocols.nuscenes.scores import (
     ClassScore,
     absent_class,
     class_metrics,
     overall_metrics,
 )
-from highbeam.metrics.pairs import Indices
-from highbeam.metrics.resampling.repeated import count_copies
-from highbeam.metrics.resampling.units import number_units, units_of
-from highbeam.metrics.sample_slices import members, sample_partitions
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
 
 Classes = Mapping[str, RankedClass]

@@ -7,24 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.class_records import ClassRecords, load_class
-from highbeam.metrics.center_distance.curves import RECALLS, error_curves
-from highbeam.metrics.center_distance.error_analysis import ClassAnalysis, analyse_class
-from highbeam.metrics.center_distance.filters import LABELS_WITH_ATTRIBUTE
-from highbeam.metrics.center_distance.geometry import Floats
-from highbeam.metrics.center_distance.matching import COMPARED, match_errors
-from highbeam.metrics.center_distance.ranking import RANK_ORDER, in_rank_order
-from highbeam.metrics.center_distance.slices import ClassSlices, slice_class, slice_table
-from highbeam.metrics.center_distance.summary import (
+from highbeam.protocols.nuscenes.class_records import ClassRecords, load_class
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.curves import RECALLS, error_curves
+from highbeam.protocols.nuscenes.error_analysis import ClassAnalysis, analyse_class
+from highbeam.protocols.nuscenes.filters import LABELS_WITH_ATTRIBUTE
+from highbeam.protocols.nuscenes.geometry import Floats
+from highbeam.protocols.nuscenes.matching import COMPARED, match_errors
+from highbeam.protocols.nuscenes.ranking import RANK_ORDER, in_rank_order
+from highbeam.protocols.nuscenes.scores import (
     ClassCurves,
     Metrics,
     absent_class,
     all_metrics,
     score_class,
 )
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.protocols.nuscenes.slices import ClassSlices, slice_class, slice_table
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
 
 
 @dataclass(frozen=True)

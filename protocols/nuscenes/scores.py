@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from highbeam.metrics.center_distance import curves
-from highbeam.metrics.center_distance.ranking import Ranking, tp_row
+from highbeam.protocols.nuscenes import curves
+from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.benchmark import ERROR, FRACTION, Scale
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
 
 Metrics = dict[str, float | None]
 

@@ -13,11 +13,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.center_distance import curves
-from highbeam.metrics.center_distance.class_records import ClassRecords
-from highbeam.metrics.center_distance.geometry import Floats
-from highbeam.metrics.center_distance.ranking import Ranking, tp_row
-from highbeam.metrics.center_distance.summary import (
+from highbeam.detection.sample_slices import Partition, members, partition_by, sample_partitions
+from highbeam.protocols.nuscenes import curves
+from highbeam.protocols.nuscenes.class_records import ClassRecords
+from highbeam.protocols.nuscenes.geometry import Floats
+from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
+from highbeam.protocols.nuscenes.scores import (
     ClassScore,
     Metrics,
     absent_class,
@@ -25,9 +26,8 @@ from highbeam.metrics.center_distance.summary import (
     overall_metrics,
     score_class,
 )
-from highbeam.metrics.sample_slices import Partition, members, partition_by, sample_partitions
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas import slices
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 POINT_COUNTS = (5, 20, 100)
 SPEEDS = (0.2, 2.0, 8.0)

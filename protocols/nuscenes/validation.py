@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.filters import (
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.filters import (
     DROPPED_CATEGORY,
     LABELS_WITH_ATTRIBUTE,
     SCORED_LABELS,
     label_class,
 )
+from highbeam.protocols.nuscenes.settings import RACK, UNSCORED_CATEGORIES, NuScenesSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
-from highbeam.schemas.nuscenes.settings import RACK, UNSCORED_CATEGORIES, NuScenesSettings
 
 
 def check_predictions(

@@ -4,20 +4,19 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from highbeam.metrics.instances import matching
-from highbeam.metrics.instances.precision import (
+from highbeam.formats.splits import paths_with_split
+from highbeam.protocols.scannet import matching, report
+from highbeam.protocols.scannet import settings as scannet
+from highbeam.protocols.scannet.reading import plan_scenes, read_scenes, scored_scenes
+from highbeam.protocols.scannet.scores import (
     ClassResult,
     instance_metrics,
     scene_statistics,
     summarise_class,
 )
-from highbeam.readers.scannet import plan_scenes, read_scenes, scored_scenes
-from highbeam.readers.splits import paths_with_split
-from highbeam.reports import scannet as report
-from highbeam.schemas import scannet
+from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.scannet import ScanNetSettings
 
 
 def review(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from highbeam.evaluators.base import Arrays, Evaluator, as_array, class_names, require_keys
-from highbeam.metrics.instances.matching import drop_small, keep_classes, match_masks
-from highbeam.metrics.instances.overlaps import Overlaps, count_overlaps, segment, tabulate
-from highbeam.metrics.instances.precision import instance_metrics, summarise_class
+from highbeam.protocols.evaluator import Arrays, Evaluator, as_array, class_names, require_keys
+from highbeam.protocols.scannet.matching import drop_small, keep_classes, match_masks
+from highbeam.protocols.scannet.overlaps import Overlaps, count_overlaps, segment, tabulate
+from highbeam.protocols.scannet.scores import instance_metrics, summarise_class
+from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.scannet import ScanNetSettings
 
 
 class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):

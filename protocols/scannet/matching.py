@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.metrics.verification import verify_counts
+from highbeam.protocols.scannet.settings import THRESHOLDS, ScanNetSettings
+from highbeam.quality.result_checks import verify_counts
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.scannet import THRESHOLDS, ScanNetSettings
 
 
 def keep_classes(batch: Batch, _: ScanNetSettings) -> Batch:

@@ -13,16 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.metrics.inspection import Inspection
-from highbeam.metrics.instances.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
-from highbeam.metrics.truth_digest import digest, with_digests
-from highbeam.readers.point_values import first_unwhole, read_column, read_mask
-from highbeam.readers.sample_files import SampleFiles, files_by_sample, plan_files
-from highbeam.readers.splits import read_split
-from highbeam.schemas import scannet
+from highbeam.comparison.truth_digest import digest, with_digests
+from highbeam.formats.point_values import first_unwhole, read_column, read_mask
+from highbeam.formats.splits import read_split
+from highbeam.protocols.sample_files import SampleFiles, files_by_sample, plan_files
+from highbeam.protocols.scannet import settings as scannet
+from highbeam.protocols.scannet.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
+from highbeam.protocols.scannet.settings import ScanNetSettings
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.scannet import ScanNetSettings
 from highbeam.storage import files
 
 _SCENES_PER_SHARD = 20

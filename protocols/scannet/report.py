@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from highbeam.metrics.instances.precision import ABSENT, ClassResult
+from highbeam.protocols.scannet.scores import ABSENT, ClassResult
+from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.reports.spreadsheets import render_csv
 from highbeam.schemas.display import Chart, Section, Series, Table
-from highbeam.schemas.scannet import AVERAGES, THRESHOLDS, ScanNetSettings
 
 Metrics = Mapping[str, float | None]
 

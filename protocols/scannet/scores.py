@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
-from highbeam.schemas.scannet import AVERAGES, THRESHOLDS, ScanNetSettings
 
 Floats = NDArray[np.float64]
 

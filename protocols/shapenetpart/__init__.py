@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 
-from highbeam.metrics.parts import iou
-from highbeam.readers.shapenetpart import plan_shapes, read_shapes, scored_shapes
-from highbeam.readers.splits import paths_with_split
-from highbeam.reports import shapenetpart as report
+from highbeam.formats.splits import paths_with_split
+from highbeam.protocols.shapenetpart import report, scores
+from highbeam.protocols.shapenetpart.reading import plan_shapes, read_shapes, scored_shapes
+from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
 
 
 def finish(
-    results: Mapping[str, iou.CategoryResult], _: Totals, settings: ShapeNetPartSettings
+    results: Mapping[str, scores.CategoryResult], _: Totals, settings: ShapeNetPartSettings
 ) -> Scores:
-    metrics = iou.part_metrics(results, settings)
+    metrics = scores.part_metrics(results, settings)
     return Scores(
         metrics,
         report.HEADLINE,
@@ -30,16 +29,16 @@ BENCHMARK = Benchmark(
     scored_truth=scored_shapes,
     plan=plan_shapes,
     read=read_shapes,
-    match=iou.score_parts,
-    verify=iou.verify_parts,
-    combine=lambda _name, records, _samples, _settings: iou.summarise_category(records),
+    match=scores.score_parts,
+    verify=scores.verify_parts,
+    combine=lambda _name, records, _samples, _settings: scores.summarise_category(records),
     finish=finish,
     scale=lambda _: FRACTION,
     truth_rows=lambda records: records.select("class", "sample", "part", "label_points"),
     digests_truth=True,
-    metric_names=lambda settings: iou.part_metrics({}, settings),
+    metric_names=lambda settings: scores.part_metrics({}, settings),
     slice_keys=lambda _: (),
     pairing=Pairing(
-        unit="shape", statistics=iou.shape_statistics, class_metric=lambda _: "mIoU/{}"
+        unit="shape", statistics=scores.shape_statistics, class_metric=lambda _: "mIoU/{}"
     ),
 )

@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from highbeam.evaluators.base import Evaluator, as_array, refuse_blocked
-from highbeam.metrics.parts.iou import part_metrics, score_parts, summarise_category, tabulate
-from highbeam.metrics.parts.shapes import PartCounter, PartCounts, Shape
+from highbeam.protocols.evaluator import Evaluator, as_array, refuse_blocked
+from highbeam.protocols.shapenetpart.scores import (
+    part_metrics,
+    score_parts,
+    summarise_category,
+    tabulate,
+)
+from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
+from highbeam.protocols.shapenetpart.shapes import PartCounter, PartCounts, Shape
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
 
 
 class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):

@@ -4,16 +4,16 @@ import posixpath
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from highbeam.metrics.parts.iou import tabulate
-from highbeam.metrics.parts.shapes import PartCounter, Shape
-from highbeam.metrics.truth_digest import digest, with_digests
-from highbeam.readers.distinct_files import distinct_files
-from highbeam.readers.point_values import read_array, read_column
-from highbeam.readers.sample_files import SampleFiles, extension, files_by_sample, plan_files
-from highbeam.readers.splits import read_split
+from highbeam.comparison.truth_digest import digest, with_digests
+from highbeam.formats.distinct_files import distinct_files
+from highbeam.formats.point_values import read_array, read_column
+from highbeam.formats.splits import read_split
+from highbeam.protocols.sample_files import SampleFiles, extension, files_by_sample, plan_files
+from highbeam.protocols.shapenetpart.scores import tabulate
+from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
+from highbeam.protocols.shapenetpart.shapes import PartCounter, Shape
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
 from highbeam.storage import files
 
 _SHAPES_PER_SHARD = 400

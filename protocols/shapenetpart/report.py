@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from highbeam.metrics.parts.iou import CategoryResult
+from highbeam.protocols.shapenetpart.scores import CategoryResult
 from highbeam.schemas.display import Chart, Section, Series, Table
 
 HEADLINE = {"Instance mIoU": "ins_mIoU", "Class mIoU": "cls_mIoU"}

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.parts.shapes import PartCounts
-from highbeam.metrics.resampling.bootstrap import weighted_mean
+from highbeam.comparison.bootstrap import weighted_mean
+from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
+from highbeam.protocols.shapenetpart.shapes import PartCounts
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch, Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.pairing import Replicates, Statistic, Weights
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
 
 _COUNTS = ("label_points", "predicted_points", "shared_points")
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.metrics.inspection import Inspection
-from highbeam.schemas import shapenetpart as protocol
-from highbeam.schemas.shapenetpart import ShapeNetPartSettings
+from highbeam.protocols.shapenetpart import settings as protocol
+from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
+from highbeam.quality.inspection import Inspection
 
 
 class Shape(NamedTuple):

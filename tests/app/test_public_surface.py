@@ -16,7 +16,7 @@ import typer
 
 import highbeam
 from highbeam import cli
-from highbeam.pipelines.catalogue import BENCHMARKS, find_benchmark
+from highbeam.protocols.catalogue import BENCHMARKS, find_benchmark
 from highbeam.schemas.checks import Check, Verdict
 from highbeam.schemas.gates import Gate
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import highbeam
-from highbeam.pipelines import nuscenes as nuscenes_pipeline
+from highbeam.protocols import nuscenes as nuscenes_pipeline
 from tests.cluster.flink import flink_cluster
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET

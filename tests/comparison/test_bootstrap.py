@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from highbeam.metrics.resampling import bootstrap
+from highbeam.comparison import bootstrap
 
 
 def test_each_replicate_draws_as_many_units_as_there_are():

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from highbeam.metrics.comparison import changes
-from highbeam.metrics.comparison.gates import judge
+from highbeam.comparison import changes
+from highbeam.comparison.gates import judge
 from highbeam.schemas import slices
 from highbeam.schemas.benchmark import ERROR, FRACTION
 from highbeam.schemas.gates import Gate

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from highbeam.metrics.recall_slots import cutoff_ranks, fill_slots, r11, r40
+from highbeam.detection.recall_slots import cutoff_ranks, fill_slots, r11, r40
 
 
 def ranks_one_by_one(found, labels):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from highbeam.metrics.overlap.rotated import bev_intersection, bev_iou, iou_3d
+from highbeam.detection.overlap.rotated import bev_intersection, bev_iou, iou_3d
 
 
 def box(x=0.0, y=0.0, z=0.0, dx=2.0, dy=2.0, dz=2.0, yaw=0.0):

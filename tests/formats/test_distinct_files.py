@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from highbeam.pipelines import boxes, keypoints, shapenetpart
+from highbeam.protocols import boxes, keypoints, shapenetpart
 from highbeam.schemas.errors import InputError
 from tests import driving
 from tests.keypoint_scenes import write_data_set

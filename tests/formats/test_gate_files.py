@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from highbeam.readers.gates import read_gates
+from highbeam.formats.gates import read_gates
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate
 

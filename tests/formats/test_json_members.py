@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from highbeam.readers import json_members
-from highbeam.readers.json_members import survey_array, survey_object
+from highbeam.formats import json_members
+from highbeam.formats.json_members import survey_array, survey_object
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.survey import resolve
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.readers.natural_order import natural_key
+from highbeam.formats.natural_order import natural_key
 
 
 @given(st.lists(st.tuples(st.integers(0, 10**30), st.integers(0, 6), st.sampled_from("fF"))))

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from highbeam import InputError
-from highbeam.readers import point_values
-from highbeam.readers.point_values import read_array, read_column, read_mask
-from highbeam.readers.scannet import read_rows
+from highbeam.formats import point_values
+from highbeam.formats.point_values import read_array, read_column, read_mask
+from highbeam.protocols.scannet.reading import read_rows
 
 
 @pytest.fixture(scope="module")

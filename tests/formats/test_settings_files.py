@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import Field
 
-from highbeam.pipelines.candidates import Candidate
-from highbeam.pipelines.runners import Runner
-from highbeam.readers.configuration import parse_assignments, read_mapping, read_settings
-from highbeam.readers.nightly import read_nightly
-from highbeam.readers.studies import read_study
-from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.formats.configuration import parse_assignments, read_mapping, read_settings
+from highbeam.pipelines.nightly.candidates import Candidate
+from highbeam.pipelines.nightly.job_file import read_nightly
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
+from highbeam.protocols.bench2drive.study.reading import read_study
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.settings import Settings
 
 

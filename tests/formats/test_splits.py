@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from highbeam import InputError
-from highbeam.readers.splits import locate_split, read_split
+from highbeam.formats.splits import locate_split, read_split
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from highbeam.readers.tables import (
+from highbeam.formats.tables import (
     OTHERS,
     Column,
     is_table,

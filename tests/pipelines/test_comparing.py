@@ -10,8 +10,8 @@ import pytest
 
 import highbeam
 from highbeam import compare
-from highbeam.pipelines import boxes
-from highbeam.pipelines.comparing import check_gates, judge_run
+from highbeam.pipelines.compare import check_gates, judge_run
+from highbeam.protocols import boxes
 from highbeam.schemas.gates import Gate
 from tests.oriented_boxes import box, table
 

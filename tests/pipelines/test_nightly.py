@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from highbeam.pipelines import candidates
-from highbeam.pipelines.candidates import Candidate
-from highbeam.pipelines.kitti import BENCHMARK as KITTI
-from highbeam.readers.splits import paths_with_split
+from highbeam.formats.splits import paths_with_split
+from highbeam.pipelines.nightly import candidates
+from highbeam.pipelines.nightly.candidates import Candidate
+from highbeam.protocols.kitti import BENCHMARK as KITTI
 from tests.kitti_files import line, write_frames
 from tests.nights import CARS, METRIC, Site, interrupt
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.pipelines.candidates import Candidate
-from highbeam.pipelines.runners import Runner
-from highbeam.readers.nightly import find_predictions, read_nightly
+from highbeam.pipelines.nightly.candidates import Candidate
+from highbeam.pipelines.nightly.job_file import find_predictions, read_nightly
+from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nightly import Model, Nightly
 

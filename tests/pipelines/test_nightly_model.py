@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-from highbeam.pipelines import night
-from highbeam.pipelines.candidates import Candidate
+from highbeam.pipelines.nightly import night
+from highbeam.pipelines.nightly.candidates import Candidate
 from tests.nights import CARS, METRIC, Site, interrupt
 
 GATE = 0.051  # No change is exactly this.

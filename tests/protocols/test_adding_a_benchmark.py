@@ -10,7 +10,7 @@ import pytest
 
 import highbeam
 from highbeam import pipelines
-from highbeam.pipelines.catalogue import BENCHMARKS
+from highbeam.protocols.catalogue import BENCHMARKS
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "adding-a-benchmark.md").read_text()
 

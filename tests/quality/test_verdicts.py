@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from highbeam.quality.verdicts import judge
 from highbeam.schemas.checks import Check, Finding
-from highbeam.transforms.checking import judge
 
 STRICT = Check("finite", "error", "rows are not finite", "Fix them.")
 TOLERANT = replace(STRICT, name="near", tolerance=0.1)

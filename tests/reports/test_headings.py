@@ -5,15 +5,19 @@ from collections import defaultdict
 import polars as pl
 import pytest
 
-from highbeam.reports import keypoints, kitti, lyft, scannet, shapenetpart
-from highbeam.schemas.kitti import KittiSettings
-from highbeam.schemas.scannet import ScanNetSettings
+from highbeam.protocols.keypoints import report
+from highbeam.protocols.kitti import report as kitti
+from highbeam.protocols.kitti.settings import KittiSettings
+from highbeam.protocols.lyft import report as lyft
+from highbeam.protocols.scannet import report as scannet
+from highbeam.protocols.scannet.settings import ScanNetSettings
+from highbeam.protocols.shapenetpart import report as shapenetpart
 
 METRICS = defaultdict(float)
 PIXELS = pl.DataFrame(dict.fromkeys(lyft.COUNTS, 1))
 GROUPS = pl.DataFrame(
     {"detector": "ISS", "radius": 6.0, "noise": 0.1, "pairs": 1}
-    | dict.fromkeys(keypoints.MEASURES, 1.0)
+    | dict.fromkeys(report.MEASURES, 1.0)
 )
 
 
@@ -24,7 +28,7 @@ GROUPS = pl.DataFrame(
         scannet.class_table({}, METRICS, ScanNetSettings()),
         shapenetpart.category_table({}, METRICS),
         lyft.class_table({"car": PIXELS, "road": PIXELS}, METRICS),
-        keypoints.summary_table(GROUPS),
+        report.summary_table(GROUPS),
     ],
     ids=lambda table: table.title,
 )

@@ -15,7 +15,7 @@ import nbformat
 import pytest
 
 import highbeam
-from highbeam.pipelines.local import run_locally
+from highbeam.runners.local import run_locally
 from highbeam.transforms.parcels import Apply, Parcel, Scatter
 from highbeam.transforms.stopping import Gate, StoppedError
 

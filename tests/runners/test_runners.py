@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from highbeam.pipelines.launch import launch
-from highbeam.pipelines.options import as_flags, read_options
-from highbeam.pipelines.packing import pack_highbeam
-from highbeam.pipelines.runners import load_runner
+from highbeam.runners.options import as_flags, read_options
+from highbeam.runners.packing import pack_highbeam
+from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, files
 from highbeam.storage.staging import Staging
@@ -50,7 +50,7 @@ def run(folder, config, flags, build=lambda stamps, pipeline: None):
 
 def test_the_default_runner_is_chosen_without_importing_beam():
     code = (
-        "import sys; from highbeam.pipelines.runners import load_runner;"
+        "import sys; from highbeam.runners.runner import load_runner;"
         "assert load_runner(None, []).local;"
         "assert load_runner('direct', ['--runner=DirectRunner']).local;"
         "assert 'apache_beam' not in sys.modules"

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from highbeam.pipelines.catalogue import find_benchmark
+from highbeam.protocols.catalogue import find_benchmark
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.survey import resolve

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.readers.nuscenes import truth
+from highbeam.protocols.nuscenes.reading import truth
 from highbeam.schemas import history, run
 from tests.nights import METRIC, Site
 

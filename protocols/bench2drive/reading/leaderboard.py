@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.driving.comfort import MIN_STEPS, Trace
-from highbeam.readers.distinct_files import distinct_files, refuse_twins
-from highbeam.readers.json_members import loads_as_python
-from highbeam.schemas import bench2drive as protocol
+from highbeam.formats.distinct_files import distinct_files, refuse_twins
+from highbeam.formats.json_members import loads_as_python
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.comfort import MIN_STEPS, Trace
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

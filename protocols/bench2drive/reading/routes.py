@@ -5,8 +5,8 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 from defusedxml import DefusedXmlException, ElementTree
 
-from highbeam.readers.leaderboard import MAX_FILE_BYTES, ROUTE_ID
-from highbeam.readers.tables import Column, read_small_table
+from highbeam.formats.tables import Column, read_small_table
+from highbeam.protocols.bench2drive.reading.leaderboard import MAX_FILE_BYTES, ROUTE_ID
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

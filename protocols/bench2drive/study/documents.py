@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from highbeam.schemas.bench2drive import Bench2DriveSettings
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
 from highbeam.schemas.display import Notice
 from highbeam.schemas.settings import Configuration
 

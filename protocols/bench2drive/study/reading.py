@@ -1,7 +1,7 @@
 """The file that describes a robustness study."""
 
-from highbeam.readers.configuration import beside, folder_of, locate_paths, read_mapping
-from highbeam.schemas.study import StudyFile
+from highbeam.formats.configuration import beside, folder_of, locate_paths, read_mapping
+from highbeam.protocols.bench2drive.study.documents import StudyFile
 
 
 def read_study(path: str) -> StudyFile:

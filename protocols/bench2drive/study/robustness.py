@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.driving.comfort import Floats
-from highbeam.metrics.driving.routes import name_missing
-from highbeam.metrics.resampling import bootstrap
-from highbeam.schemas import bench2drive as protocol
-from highbeam.schemas.study import Estimate
+from highbeam.comparison import bootstrap
+from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive.comfort import Floats
+from highbeam.protocols.bench2drive.scores import name_missing
+from highbeam.protocols.bench2drive.study.documents import Estimate
 
 
 def same_routes(clean: pl.DataFrame, perturbed: pl.DataFrame) -> bool:

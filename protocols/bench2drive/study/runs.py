@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.pipelines import bench2drive
-from highbeam.readers.runs import load_run
+from highbeam.protocols import bench2drive
+from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
+from highbeam.protocols.bench2drive.study.documents import StudyFile
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import run
-from highbeam.schemas.bench2drive import Bench2DriveSettings
 from highbeam.schemas.benchmark import Job, Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Notice
 from highbeam.schemas.errors import InputError, QualityError
-from highbeam.schemas.study import (
-    StudyFile,
-)
 from highbeam.storage import files
+from highbeam.storage.runs import load_run
 
 
 class ScoredRun(NamedTuple):

@@ -5,16 +5,16 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from highbeam.metrics.coverage import cover
-from highbeam.metrics.inspection import Inspection
-from highbeam.metrics.keypoints.matching import split_radius
-from highbeam.readers.distinct_files import distinct_files
-from highbeam.readers.keypoints.scenes import DataSet
-from highbeam.readers.natural_order import natural_key
-from highbeam.schemas import keypoints
+from highbeam.formats.distinct_files import distinct_files
+from highbeam.formats.natural_order import natural_key
+from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints.matching import split_radius
+from highbeam.protocols.keypoints.reading.scenes import DataSet
+from highbeam.protocols.keypoints.settings import Cloud, Scene, Trial
+from highbeam.quality.coverage import cover
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.keypoints import Cloud, Scene, Trial
 from highbeam.schemas.settings import MissingSamples
 from highbeam.storage import files
 

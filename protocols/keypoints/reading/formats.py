@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.readers.ply import MAX_COORDINATE
-from highbeam.readers.text_rows import TextRows
-from highbeam.schemas import keypoints
+from highbeam.formats.ply import MAX_COORDINATE
+from highbeam.formats.text_rows import TextRows
+from highbeam.protocols.keypoints import settings as keypoints
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.inspection import Inspection
-from highbeam.metrics.keypoints.geometry import is_rigid, mean_edge_length
-from highbeam.metrics.keypoints.matching import SceneGeometry, split_radius
-from highbeam.metrics.truth_digest import digest, with_digests
-from highbeam.readers.keypoints.formats import FEAT_COLUMNS, read_feat, read_pose
-from highbeam.readers.ply import read_mesh
-from highbeam.schemas import keypoints
+from highbeam.comparison.truth_digest import digest, with_digests
+from highbeam.formats.ply import read_mesh
+from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints.geometry import is_rigid, mean_edge_length
+from highbeam.protocols.keypoints.matching import SceneGeometry, split_radius
+from highbeam.protocols.keypoints.reading.formats import FEAT_COLUMNS, read_feat, read_pose
+from highbeam.protocols.keypoints.settings import Cloud, KeypointSettings, Scene, Trial
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.keypoints import Cloud, KeypointSettings, Scene, Trial
 
 
 class Resolution(NamedTuple):

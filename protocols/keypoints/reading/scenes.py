@@ -5,15 +5,15 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from highbeam.metrics.inspection import Inspection
-from highbeam.readers.distinct_files import distinct_files
-from highbeam.readers.keypoints.formats import SceneIni, read_ini
-from highbeam.readers.natural_order import natural_key
-from highbeam.readers.splits import read_split
-from highbeam.schemas import keypoints
+from highbeam.formats.distinct_files import distinct_files
+from highbeam.formats.natural_order import natural_key
+from highbeam.formats.splits import read_split
+from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints.reading.formats import SceneIni, read_ini
+from highbeam.protocols.keypoints.settings import Cloud, Placement, Scene
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError, suggest
-from highbeam.schemas.keypoints import Cloud, Placement, Scene
 from highbeam.storage import files
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 from numpy.typing import NDArray
 
-from highbeam.readers.json_members import JsonFile, Member
-from highbeam.readers.png import MAX_PNG_BYTES, decode_mask, decode_red
+from highbeam.formats.json_members import JsonFile, Member
+from highbeam.formats.png import MAX_PNG_BYTES, decode_mask, decode_red
+from highbeam.protocols.lyft.settings import CLASSES
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.lyft import CLASSES
 from highbeam.storage import files
 
 

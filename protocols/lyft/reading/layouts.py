@@ -5,13 +5,20 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from highbeam.metrics.coverage import cover
-from highbeam.metrics.inspection import Inspection
-from highbeam.readers.json_members import JsonObject, survey_object
-from highbeam.readers.lyft.frames import CarlaLabel, Frame, JsonFrame, MaskFiles, Masks, Truth
-from highbeam.readers.natural_order import natural_key
-from highbeam.readers.splits import read_split
-from highbeam.schemas import lyft
+from highbeam.formats.json_members import JsonObject, survey_object
+from highbeam.formats.natural_order import natural_key
+from highbeam.formats.splits import read_split
+from highbeam.protocols.lyft import settings as lyft
+from highbeam.protocols.lyft.reading.frames import (
+    CarlaLabel,
+    Frame,
+    JsonFrame,
+    MaskFiles,
+    Masks,
+    Truth,
+)
+from highbeam.quality.coverage import cover
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.settings import MissingSamples

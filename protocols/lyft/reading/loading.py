@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.inspection import Inspection
-from highbeam.metrics.pixels import masks
-from highbeam.metrics.pixels.masks import Bitmap
-from highbeam.metrics.truth_digest import digest, with_digests
-from highbeam.readers.lyft.frames import CarlaLabel, Frame, Mask, Truth
-from highbeam.schemas import lyft
+from highbeam.comparison.truth_digest import digest, with_digests
+from highbeam.protocols.lyft import masks
+from highbeam.protocols.lyft import settings as lyft
+from highbeam.protocols.lyft.masks import Bitmap
+from highbeam.protocols.lyft.reading.frames import CarlaLabel, Frame, Mask, Truth
+from highbeam.protocols.lyft.settings import CLASSES, LyftSettings
+from highbeam.quality.inspection import Inspection
 from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.lyft import CLASSES, LyftSettings
 from highbeam.storage import files
 
 _LABELS = {"class": pl.String, "sample": pl.String, "row": pl.Int64}

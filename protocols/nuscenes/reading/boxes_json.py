@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.readers.json_members import JsonFile, JsonObject, Member
+from highbeam.formats.json_members import JsonFile, JsonObject, Member
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, ROTATION, SIZE, VELOCITY
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.columns import CENTER, PREDICTIONS, ROTATION, SIZE, VELOCITY
 
 _NUMBERS = (*CENTER, *SIZE, *ROTATION, *VELOCITY, "score")
 _NO_VELOCITY = (nan, nan)

@@ -9,13 +9,13 @@ from math import nan
 
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import rotation_from_yaw
-from highbeam.metrics.center_distance.labels import total_points
-from highbeam.readers.nuscenes.truth import Truth, store_truth
-from highbeam.readers.tables import Column, FlatTable, survey_table
+from highbeam.formats.tables import Column, FlatTable, survey_table
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.geometry import rotation_from_yaw
+from highbeam.protocols.nuscenes.labels import total_points
+from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
 from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
 from highbeam.schemas.survey import Pending, after
 
 

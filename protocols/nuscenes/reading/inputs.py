@@ -6,27 +6,31 @@ from functools import partial
 
 import polars as pl
 
-from highbeam.metrics.center_distance.validation import (
+from highbeam.formats.splits import paths_with_split
+from highbeam.formats.tables import is_table
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.reading import truth as stored
+from highbeam.protocols.nuscenes.reading.flat import survey_flat_truth
+from highbeam.protocols.nuscenes.reading.predictions import (
+    Boxes,
+    PredictionIndex,
+    survey_predictions,
+)
+from highbeam.protocols.nuscenes.reading.serialised import survey_serialised
+from highbeam.protocols.nuscenes.reading.splits import narrow
+from highbeam.protocols.nuscenes.reading.tables import survey_tables
+from highbeam.protocols.nuscenes.reading.tags import tag_samples
+from highbeam.protocols.nuscenes.reading.truth import LabelStore, Truth
+from highbeam.protocols.nuscenes.reading.versions import TABLES, find_version, table_path
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.validation import (
     check_label_attributes,
     check_labels,
     check_predictions,
 )
-from highbeam.metrics.coverage import cover
-from highbeam.readers.nuscenes import truth as stored
-from highbeam.readers.nuscenes.flat import survey_flat_truth
-from highbeam.readers.nuscenes.predictions import Boxes, PredictionIndex, survey_predictions
-from highbeam.readers.nuscenes.serialised import survey_serialised
-from highbeam.readers.nuscenes.splits import narrow
-from highbeam.readers.nuscenes.tables import survey_tables
-from highbeam.readers.nuscenes.tags import tag_samples
-from highbeam.readers.nuscenes.truth import LabelStore, Truth
-from highbeam.readers.nuscenes.versions import TABLES, find_version, table_path
-from highbeam.readers.splits import paths_with_split
-from highbeam.readers.tables import is_table
+from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.survey import Pending, after, together
 from highbeam.storage import files
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.readers.json_members import JsonFile, JsonObject, Member, survey_object
-from highbeam.readers.nuscenes import flat
-from highbeam.readers.nuscenes.boxes_json import read_boxes, repeated_samples
-from highbeam.readers.nuscenes.truth import place_in
-from highbeam.readers.tables import FlatTable, TablePart, is_table
+from highbeam.formats.json_members import JsonFile, JsonObject, Member, survey_object
+from highbeam.formats.tables import FlatTable, TablePart, is_table
+from highbeam.protocols.nuscenes.columns import PREDICTIONS
+from highbeam.protocols.nuscenes.reading import flat
+from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
+from highbeam.protocols.nuscenes.reading.truth import place_in
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.nuscenes.columns import PREDICTIONS
 from highbeam.schemas.survey import Pending, after
 
 # A shard is about this many bytes of JSON, or rows of a table: some 100,000 boxes either way.

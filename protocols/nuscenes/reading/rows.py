@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Struct
 
-from highbeam.readers.json_members import JsonFile
+from highbeam.formats.json_members import JsonFile
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 

@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.readers.json_members import JsonObject, survey_object
-from highbeam.readers.nuscenes import rows
-from highbeam.readers.nuscenes.boxes_json import read_boxes, repeated_samples
-from highbeam.readers.nuscenes.truth import Truth, place_in, store_truth
+from highbeam.formats.json_members import JsonObject, survey_object
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.reading import rows
+from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
+from highbeam.protocols.nuscenes.reading.truth import Truth, place_in, store_truth
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes import checks
 from highbeam.schemas.survey import Pending, after
 
 _SAME_POSITION_M = 0.1

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.readers.nuscenes.truth import Truth
-from highbeam.readers.splits import read_split
+from highbeam.formats.splits import read_split
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.reading.truth import Truth
+from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError, suggest
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.splits import SPLITS
 from highbeam.storage import files
 
 

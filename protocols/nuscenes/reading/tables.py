@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from highbeam.metrics.center_distance.geometry import yaw
-from highbeam.metrics.center_distance.labels import derive_velocities, total_points
-from highbeam.readers.json_members import JsonRows, survey_array
-from highbeam.readers.nuscenes import rows
-from highbeam.readers.nuscenes.splits import select_samples, with_selection
-from highbeam.readers.nuscenes.truth import Truth, store_truth
-from highbeam.readers.nuscenes.versions import named_splits, table_path
+from highbeam.formats.json_members import JsonRows, survey_array
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE
+from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
+from highbeam.protocols.nuscenes.reading import rows
+from highbeam.protocols.nuscenes.reading.splits import select_samples, with_selection
+from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
+from highbeam.protocols.nuscenes.reading.versions import named_splits, table_path
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE
 from highbeam.schemas.survey import Pending, Survey, after, together
 from highbeam.storage import files
 

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from highbeam.metrics.center_distance.slices import OBJECT_KEYS
-from highbeam.readers.tables import OTHERS, Column, read_small_table
+from highbeam.formats.tables import OTHERS, Column, read_small_table
+from highbeam.protocols.nuscenes import checks
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.slices import OBJECT_KEYS
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes import checks
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 MAX_TAG_VALUES = 2000
 

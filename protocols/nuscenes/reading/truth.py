@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 import polars as pl
 
+from highbeam.protocols.nuscenes.columns import LABELS, SAMPLES, conform
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.nuscenes.columns import LABELS, SAMPLES, conform
 from highbeam.schemas.run import TRUTH_MANIFEST, Digest
 from highbeam.storage import documents, files
 from highbeam.storage.digests import VerifiedFolder

@@ -2,9 +2,9 @@
 
 import os
 
-from highbeam.readers.nuscenes.rows import read_whole
+from highbeam.protocols.nuscenes.reading.rows import read_whole
+from highbeam.protocols.nuscenes.splits import VERSION_ENDINGS
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.splits import VERSION_ENDINGS
 from highbeam.storage import files
 
 TABLES = (

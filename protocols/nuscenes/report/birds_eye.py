@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from highbeam.metrics.center_distance.result import ClassResult
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.result import ClassResult
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job, Totals
 from highbeam.schemas.display import Chart, Section, Series
-from highbeam.schemas.nuscenes.columns import match_column
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 _SAMPLES_SHOWN = 6
 _GEOMETRY = ("x", "y", "width", "length", "yaw")

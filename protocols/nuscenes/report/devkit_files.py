@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from highbeam.metrics.center_distance.curves import RECALLS
-from highbeam.metrics.center_distance.result import Result
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.protocols.nuscenes.curves import RECALLS
+from highbeam.protocols.nuscenes.result import Result
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 
 SUMMARY = "metrics_summary.json"
 DETAILS = "metrics_details.json"

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from highbeam.metrics.center_distance.error_analysis import ClassAnalysis, OperatingPoint
+from highbeam.protocols.nuscenes.columns import DIAGNOSES
+from highbeam.protocols.nuscenes.error_analysis import ClassAnalysis, OperatingPoint
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
-from highbeam.schemas.nuscenes.columns import DIAGNOSES
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 Analyses = Mapping[str, ClassAnalysis]
 

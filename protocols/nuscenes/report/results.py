@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from highbeam.metrics.center_distance.curves import RECALLS, first_scored_recall
-from highbeam.metrics.center_distance.ranking import tp_row
-from highbeam.metrics.center_distance.result import ClassResult, Result, join_classes
-from highbeam.reports.nuscenes.devkit_files import devkit_files
-from highbeam.reports.nuscenes.diagnosis import diagnosis_document, diagnosis_section
-from highbeam.reports.nuscenes.slices import slices_section
+from highbeam.protocols.nuscenes.curves import RECALLS, first_scored_recall
+from highbeam.protocols.nuscenes.ranking import tp_row
+from highbeam.protocols.nuscenes.report.devkit_files import devkit_files
+from highbeam.protocols.nuscenes.report.diagnosis import diagnosis_document, diagnosis_section
+from highbeam.protocols.nuscenes.report.slices import slices_section
+from highbeam.protocols.nuscenes.result import ClassResult, Result, join_classes
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.benchmark import Scores, Totals
 from highbeam.schemas.display import Chart, Section, Series, Table
-from highbeam.schemas.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.slices import SLICES
 from highbeam.storage import documents
 

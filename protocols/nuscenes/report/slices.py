@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.display import Chart, Section, Series, Table
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 
 _KEY = pl.col("slice").str.split("=").list.first()
 _VALUE = pl.col("slice").str.splitn("=", 2).struct[1]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import savgol_filter
 
-from highbeam.metrics.driving.comfort import Trace, comfort
-from highbeam.readers.leaderboard import read_trace
+from highbeam.protocols.bench2drive.comfort import Trace, comfort
+from highbeam.protocols.bench2drive.reading.leaderboard import read_trace
 
 
 def trace(steps=20, forward=0.0, right=0.0, yaw_rate=0.0):

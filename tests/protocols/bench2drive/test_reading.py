@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from highbeam.metrics.driving.comfort import Trace
-from highbeam.readers.leaderboard import find_outputs, read_results, read_trace
-from highbeam.readers.routes import read_junctions, read_routes
+from highbeam.protocols.bench2drive.comfort import Trace
+from highbeam.protocols.bench2drive.reading.leaderboard import (
+    find_outputs,
+    read_results,
+    read_trace,
+)
+from highbeam.protocols.bench2drive.reading.routes import read_junctions, read_routes
 from highbeam.schemas.errors import InputError
 from tests.driving import collision, record, write_results
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.metrics.driving.routes import METRICS
-from highbeam.schemas.bench2drive import ABILITIES
+from highbeam.protocols.bench2drive.scores import METRICS
+from highbeam.protocols.bench2drive.settings import ABILITIES
 from tests.driving import collision, record, score, write_results
 
 SIGNS = "ability/Traffic_Signs"

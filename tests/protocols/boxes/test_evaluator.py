@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from highbeam.evaluators.boxes import BoxEvaluator
+from highbeam.protocols.boxes.evaluator import BoxEvaluator
 from highbeam.schemas.errors import InputError
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
 
@@ -102,7 +102,7 @@ def test_evaluators_with_other_classes_do_not_merge():
 
 def test_neither_beam_nor_great_expectations_is_imported():
     code = (
-        "import sys, highbeam.evaluators.boxes;"
+        "import sys, highbeam.protocols.boxes.evaluator;"
         "print({'apache_beam', 'great_expectations'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from highbeam.metrics.boxes.matching import match_by_iou
-from highbeam.metrics.boxes.precision import box_metrics, summarise_class
-from highbeam.metrics.boxes.resampling import statistics
-from highbeam.metrics.resampling.bootstrap import draw_weights
+from highbeam.comparison.bootstrap import draw_weights
+from highbeam.protocols.boxes.matching import match_by_iou
+from highbeam.protocols.boxes.resampling import statistics
+from highbeam.protocols.boxes.scores import box_metrics, summarise_class
+from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
-from highbeam.schemas.boxes import BoxSettings
 from tests.oriented_boxes import crowded_rooms
 
 

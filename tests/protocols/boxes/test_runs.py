@@ -7,9 +7,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import highbeam
-from highbeam.evaluators.boxes import BoxEvaluator
-from highbeam.pipelines.boxes import BENCHMARK
-from highbeam.schemas.boxes import BOX, MAX_BOXES_PER_SAMPLE, BoxSettings
+from highbeam.protocols.boxes import BENCHMARK
+from highbeam.protocols.boxes.evaluator import BoxEvaluator
+from highbeam.protocols.boxes.settings import BOX, MAX_BOXES_PER_SAMPLE, BoxSettings
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
 from tests.plain_runs import run_plainly
 
@@ -154,7 +154,7 @@ def test_the_settings_tell_the_metric_names_before_a_run():
 
 @pytest.mark.slow
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, command, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "benchmarks" / "boxes.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "benchmarks" / "boxes.md").read_text()
     monkeypatch.chdir(tmp_path)
     truth, predictions = crowded_rooms(2)
     truth.write_csv("truth.csv")

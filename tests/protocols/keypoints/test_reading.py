@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.metrics.keypoints.geometry import is_rigid, mean_edge_length
-from highbeam.readers.keypoints.formats import read_feat, read_ini, read_pose
-from highbeam.readers.ply import read_mesh
+from highbeam.formats.ply import read_mesh
+from highbeam.protocols.keypoints.geometry import is_rigid, mean_edge_length
+from highbeam.protocols.keypoints.reading.formats import read_feat, read_ini, read_pose
 from highbeam.schemas.errors import InputError
 from tests.keypoint_scenes import grid, write_ply
 

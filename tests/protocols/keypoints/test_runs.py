@@ -7,7 +7,7 @@ import pytest
 from plyfile import PlyData
 
 import highbeam
-from highbeam.pipelines.keypoints import BENCHMARK
+from highbeam.protocols.keypoints import BENCHMARK
 from highbeam.schemas.errors import InputError
 from tests.keypoint_scenes import (
     brute_force,

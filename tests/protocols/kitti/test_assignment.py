@@ -1,7 +1,7 @@
 import numpy as np
 
-from highbeam.metrics.kitti.assignment import assign
-from highbeam.metrics.kitti.overlaps import Edges
+from highbeam.protocols.kitti.assignment import assign
+from highbeam.protocols.kitti.overlaps import Edges
 
 
 def labels_choose_in_turn(overlaps, present):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.schemas.kitti import metric_name
+from highbeam.protocols.kitti.settings import metric_name
 from tests.kitti_files import BASELINE, from_mmdet3d, random_frames, unpack, write_frames
 
 

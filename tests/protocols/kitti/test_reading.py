@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.readers.kitti.frames import plan_frames
-from highbeam.readers.kitti.objects import read_objects
+from highbeam.protocols.kitti.object_files import read_objects
+from highbeam.protocols.kitti.reading import plan_frames
+from highbeam.protocols.kitti.settings import RESULT_NUMBERS, KittiSettings
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.kitti import RESULT_NUMBERS, KittiSettings
 from tests.kitti_files import line, write_frames
 
 NUMBERS = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=15, max_size=15)

@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import highbeam
-from highbeam.metrics.kitti.curves import class_curves
-from highbeam.pipelines.kitti import BENCHMARK
+from highbeam.protocols.kitti import BENCHMARK
+from highbeam.protocols.kitti.scores import class_curves
+from highbeam.protocols.kitti.settings import KittiSettings
 from highbeam.schemas.benchmark import Job, Totals
-from highbeam.schemas.kitti import KittiSettings
 from tests.kitti_files import line, random_frames, write_frames
 
 NO_3D = {"h": -1, "w": -1, "l": -1, "x": -1000, "y": -1000, "z": -1000}

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import highbeam
-from highbeam.metrics.pixels.f_score import COUNTS, challenge_score, f_beta
-from highbeam.pipelines.lyft import BENCHMARK
-from highbeam.readers.png import decode_mask, decode_red
+from highbeam.formats.png import decode_mask, decode_red
+from highbeam.protocols.lyft import BENCHMARK
+from highbeam.protocols.lyft.scores import COUNTS, challenge_score, f_beta
+from highbeam.protocols.lyft.settings import METRICS
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.lyft import METRICS
 from tests.plain_runs import run_plainly
 
 score = partial(run_plainly, BENCHMARK)

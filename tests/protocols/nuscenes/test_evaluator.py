@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.in_memory import pack
 from highbeam import InputError, NuScenesEvaluator
-from highbeam.evaluators import nuscenes_arrays
-from highbeam.readers.nuscenes import inputs
+from highbeam.protocols.nuscenes import packed_boxes
+from highbeam.protocols.nuscenes.columns import ROTATION
+from highbeam.protocols.nuscenes.reading import inputs
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job
-from highbeam.schemas.nuscenes.columns import ROTATION
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.survey import resolve
 from tests.nuscenes_cases import score_files
 
@@ -20,7 +20,7 @@ from tests.nuscenes_cases import score_files
 def test_any_batches_merged_across_evaluators_equal_the_pipeline(
     data, tmp_path, monkeypatch, model
 ):
-    monkeypatch.setattr(nuscenes_arrays, "BOXES_AT_ONCE", 300)
+    monkeypatch.setattr(packed_boxes, "BOXES_AT_ONCE", 300)
     paths = str(data / "nuscenes/mini_val"), str(data / "nuscenes" / model / "results_nusc.json")
     job = Job(*paths, None, NuScenesSettings(), str(tmp_path), shards=1)
     read = inputs.read(job, resolve(inputs.plan(job)).shards[0])

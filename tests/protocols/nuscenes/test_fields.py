@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from highbeam.metrics.center_distance.geometry import contains, yaw
-from highbeam.schemas.nuscenes.columns import ROTATION
+from highbeam.protocols.nuscenes.columns import ROTATION
+from highbeam.protocols.nuscenes.geometry import contains, yaw
 from tests.nuscenes_cases import box, read_files, rewritten, score_files
 
 

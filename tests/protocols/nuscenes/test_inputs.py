@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from highbeam.metrics.center_distance.geometry import yaw
-from highbeam.readers.nuscenes.inputs import survey_truth
+from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.protocols.nuscenes.reading.inputs import survey_truth
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.survey import resolve
 from tests.nuscenes_cases import read_files, rewritten, score_files

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.metrics.center_distance import curves
-from highbeam.metrics.center_distance.labels import derive_velocities, total_points
-from highbeam.metrics.center_distance.records import verify_records
-from highbeam.metrics.center_distance.validation import review_totals
+from highbeam.protocols.nuscenes import curves
+from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
+from highbeam.protocols.nuscenes.records import verify_records
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.validation import review_totals
 from highbeam.schemas.benchmark import Count, Totals
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from tests.nuscenes_cases import batch, box, records, scored
 
 

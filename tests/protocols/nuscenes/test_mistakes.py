@@ -5,11 +5,11 @@ from math import pi
 import polars as pl
 import pytest
 
-from highbeam.metrics.center_distance.mistakes import recognise_mistakes
+from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS
+from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import pool
-from highbeam.schemas.nuscenes.columns import LABELS, PREDICTIONS
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from tests.nuscenes_cases import box
 
 

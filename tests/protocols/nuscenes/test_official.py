@@ -11,8 +11,8 @@ import pytest
 import highbeam
 from benchmarks.agreement import largest_difference
 from benchmarks.nuscenes import DEVKIT
-from highbeam.schemas.nuscenes.settings import CLASS_RANGE_M
-from highbeam.schemas.nuscenes.splits import SPLITS
+from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M
+from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.synthetic.models import Model, write_submission
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.world import World, make_scene

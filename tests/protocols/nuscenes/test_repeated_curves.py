@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from highbeam.metrics.center_distance import curves, repeated_curves
-from highbeam.metrics.resampling.bootstrap import draw_weights
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
+from highbeam.comparison.bootstrap import draw_weights
+from highbeam.protocols.nuscenes import curves, repeated_curves
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 
 def random_ranking(random, size, scene_count):

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.metrics.center_distance.ranking import Ranking
-from highbeam.metrics.center_distance.repeated_class import RankedClass
-from highbeam.metrics.center_distance.resampling import repeated_metrics, statistics
-from highbeam.metrics.resampling import bootstrap
+from highbeam.comparison import bootstrap
+from highbeam.protocols.nuscenes.ranking import Ranking
+from highbeam.protocols.nuscenes.repeated_class import RankedClass
+from highbeam.protocols.nuscenes.resampling import repeated_metrics, statistics
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.synthetic.demo import SPLIT, write_demo_data
 from highbeam.synthetic.world import World
 

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from highbeam.metrics.center_distance.records import match_records
+from highbeam.protocols.nuscenes.records import match_records
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.synthetic.models import Model, predict, write_submission
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.world import World, make_scene

@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.readers.json_members import JsonFile, Member
-from highbeam.readers.nuscenes.boxes_json import read_boxes
-from highbeam.schemas.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.formats.json_members import JsonFile, Member
+from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes
 
 VECTORS = {"translation": CENTER, "size": SIZE, "rotation": ROTATION, "velocity": VELOCITY}
 

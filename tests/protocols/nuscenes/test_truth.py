@@ -5,11 +5,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from highbeam.readers.configuration import parse_assignments, read_settings
-from highbeam.readers.nuscenes.inputs import survey_truth
-from highbeam.readers.nuscenes.tags import tag_samples
+from highbeam.formats.configuration import parse_assignments, read_settings
+from highbeam.protocols.nuscenes.reading.inputs import survey_truth
+from highbeam.protocols.nuscenes.reading.tags import tag_samples
+from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.survey import resolve
 from tests.nuscenes_cases import read_files
 

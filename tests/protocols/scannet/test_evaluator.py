@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from highbeam import InputError
-from highbeam.evaluators.instances import InstanceEvaluator
+from highbeam.protocols.scannet.evaluator import InstanceEvaluator
 from tests.segmentation import random_scene, scene
 
 

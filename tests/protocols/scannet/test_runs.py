@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.evaluators.instances import InstanceEvaluator
-from highbeam.metrics.instances.precision import scene_statistics
-from highbeam.pipelines.scannet import BENCHMARK
+from highbeam.protocols.scannet import BENCHMARK
+from highbeam.protocols.scannet.evaluator import InstanceEvaluator
+from highbeam.protocols.scannet.scores import scene_statistics
+from highbeam.protocols.scannet.settings import OFFICIAL_OUTPUT, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.scannet import OFFICIAL_OUTPUT, ScanNetSettings
 from tests.plain_runs import run_plainly
 from tests.segmentation import random_scene, scene, write_lines, write_scenes
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from highbeam import InputError
-from highbeam.evaluators.parts import PartEvaluator
-from highbeam.schemas.shapenetpart import PART_IDS
+from highbeam.protocols.shapenetpart.evaluator import PartEvaluator
+from highbeam.protocols.shapenetpart.settings import PART_IDS
 from tests.segmentation import random_shape
 
 

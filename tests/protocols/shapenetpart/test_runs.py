@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.evaluators.parts import PartEvaluator
-from highbeam.metrics.parts.iou import shape_statistics
-from highbeam.pipelines.shapenetpart import BENCHMARK
+from highbeam.protocols.shapenetpart import BENCHMARK
+from highbeam.protocols.shapenetpart.evaluator import PartEvaluator
+from highbeam.protocols.shapenetpart.scores import shape_statistics
 from tests.plain_runs import run_plainly
 from tests.segmentation import random_shape, write_lines, write_shapes
 

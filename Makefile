@@ -1,8 +1,8 @@
 # Every target does its own set-up. Only Python 3.11+ and make are needed for `demo` and `test`.
 PYTHON ?= python3
 VENV := .venv
-SOURCES := app bridge/highbeam_bridge metrics perturbations pipelines readers reports \
-	runner_configs schemas storage synthetic transforms
+SOURCES := app bridge/highbeam_bridge comparison detection formats perturbations pipelines \
+	protocols quality reports runner_configs runners schemas storage synthetic transforms
 
 .PHONY: demo test test-slow test-packaging lint install constraints
 

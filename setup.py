@@ -1,17 +1,21 @@
 """Installs the top-level folders under the one name `highbeam`.
 
-A user's own `transforms.py` or `metrics.py` therefore cannot collide with a layer.
+A user's own `transforms.py` or `formats.py` therefore cannot collide with a layer.
 """
 
 from setuptools import find_namespace_packages, setup
 
 LAYERS = (
-    "metrics",
+    "comparison",
+    "detection",
+    "formats",
     "perturbations",
     "pipelines",
-    "readers",
+    "protocols",
+    "quality",
     "reports",
     "runner_configs",
+    "runners",
     "schemas",
     "storage",
     "synthetic",

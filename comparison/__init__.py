@@ -1,1 +1,1 @@
-"""What changed between two runs, and whether that passes the gates."""
+"""What changed between two runs: the paired bootstrap, and regression gates."""

@@ -1,1 +1,1 @@
-"""Users' files as tables, one module a format."""
+"""Readers of file formats. They know no benchmark."""

@@ -1,1 +1,1 @@
-"""One module a benchmark that wires its steps, and the launcher that runs them."""
+"""The jobs, each in a module or a subpackage."""

@@ -8,12 +8,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _LAYERS = (
-    "metrics",
+    "comparison",
+    "detection",
+    "formats",
     "perturbations",
     "pipelines",
-    "readers",
+    "protocols",
+    "quality",
     "reports",
     "runner_configs",
+    "runners",
     "schemas",
     "storage",
     "synthetic",

@@ -1,6 +1,6 @@
 """Rules for one drive: a route's record in one repetition.
 
-The expressions work on the table of `highbeam.formats.leaderboard.read_results`.
+The expressions work on the table of `reading.leaderboard.read_results`.
 """
 
 import math

@@ -64,8 +64,8 @@ def members(path, value):
 
 
 def checks(benchmark):
-    module = "nuscenes.checks" if benchmark == "nuscenes" else benchmark
-    values = vars(import_module(f"highbeam.schemas.{module}")).values()
+    module = "checks" if benchmark == "nuscenes" else "settings"
+    values = vars(import_module(f"highbeam.protocols.{benchmark}.{module}")).values()
     return {each.name for each in values if isinstance(each, Check)}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import highbeam
-from highbeam import pipelines
+from highbeam import protocols
 from highbeam.protocols.catalogue import BENCHMARKS
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "adding-a-benchmark.md").read_text()
@@ -23,7 +23,7 @@ def blocks(language):
 def arguments(tmp_path, monkeypatch):
     module, line = blocks("python")
     (tmp_path / "counting.py").write_text(module)
-    monkeypatch.setattr(pipelines, "__path__", [*pipelines.__path__, str(tmp_path)])
+    monkeypatch.setattr(protocols, "__path__", [*protocols.__path__, str(tmp_path)])
     ((name, home),) = literal_eval(f"{{{line}}}").items()
     monkeypatch.setitem(BENCHMARKS, name, home)
     for file, text in zip(["truth.csv", "predictions.csv"], blocks("csv"), strict=True):

@@ -1,0 +1,1 @@
+"""Robustness studies: what each sensor fault or delay costs a driving model."""

@@ -1,0 +1,1 @@
+"""Checks on inputs and results, and the expectation suites that judge them."""

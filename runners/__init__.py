@@ -1,0 +1,1 @@
+"""The engines that run a graph: local, Flink and Dataflow."""

@@ -22,7 +22,8 @@ REPORT = "report.html"
 SAMPLES = "samples.parquet"
 MATCHES = "matches"
 
-_MAX_FOLDER_NAME = 255
+MAX_NAME_BYTES = 255
+"""The longest name that common file systems give a folder."""
 
 
 def class_folder(class_name: str) -> str:
@@ -31,7 +32,7 @@ def class_folder(class_name: str) -> str:
     One that is then too long for a file system is cut, and ends in `+` and a digest of the whole.
     """
     folder = f"class={quote(class_name, safe='')}"
-    if len(folder) <= _MAX_FOLDER_NAME:
+    if len(folder) <= MAX_NAME_BYTES:
         return folder
     start = quote(class_name[:16], safe="")
     return f"class={start}+{xxh3_128_hexdigest(class_name.encode())}"

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import filelock
+from xxhash import xxh3_128_hexdigest
 
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.history import FORMAT_VERSION, Night, standing
-from highbeam.schemas.run import REPORT
+from highbeam.schemas.history import FORMAT_VERSION, METRICS, NIGHTS, Night, standing
+from highbeam.schemas.run import MAX_NAME_BYTES, REPORT
 from highbeam.storage import buckets, documents, files
 
 _ENTRY = re.compile(r"(\d{8,})-[0-9a-f]{8}\.json")
@@ -41,9 +42,10 @@ class History:
         return [self._read[name] for name in names if model in (None, self._read[name].model)]
 
     def require_usable(self) -> None:
-        """Refuses a log that cannot be read, and a folder whose report is not a history's."""
-        if files.is_file(report := self.path(REPORT)) and not self._entries():
-            raise InputError(f"{report} would be replaced. Give the history a folder of its own.")
+        """Refuses a log that cannot be read, and a folder where the views would replace others."""
+        taken = [path for path in map(self.path, (REPORT, NIGHTS, METRICS)) if files.is_file(path)]
+        if taken and not self._entries():
+            raise InputError(f"{taken[0]} would be replaced. Give the history a folder of its own.")
         self.attempts()
 
     def record(self, night: Night) -> None:
@@ -105,4 +107,7 @@ class History:
 
 
 def _folder_name(model: str) -> str:
-    return re.sub(r"^\.|[^\w.-]", lambda odd: "%" + odd[0].encode().hex("%").upper(), model)
+    name = re.sub(r"^\.|[^\w.-]", lambda odd: "%" + odd[0].encode().hex("%").upper(), model)
+    if len(name.encode()) <= MAX_NAME_BYTES:
+        return name
+    return f"{name[:48]}+{xxh3_128_hexdigest(model.encode())}"

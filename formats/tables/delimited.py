@@ -120,5 +120,6 @@ class Delimited:
         schema = dict.fromkeys(map(str, range(width)), pl.String)
         if rows.is_empty():
             return pl.DataFrame(schema=schema)
-        text = rows.str.join("\n").cast(pl.Binary).item()
-        return pl.read_csv(text, has_header=False, separator=separator, schema=schema)
+        # With a header, since Polars takes text that starts with `x^` for a zlib stream.
+        text = pl.Series([separator.join(schema)]).append(rows).str.join("\n")
+        return pl.read_csv(text.cast(pl.Binary).item(), separator=separator, schema=schema)

@@ -4,7 +4,7 @@ import pytest
 
 import highbeam
 from highbeam.storage import files
-from tests.nights import CARS, METRIC
+from tests.nights import CARS, METRIC, Site
 
 FOUND = CARS.with_columns(score=0.9)
 
@@ -85,6 +85,18 @@ def test_the_checks_of_a_blocked_run_give_way_to_the_next(evaluate, tmp_path):
         assert (tmp_path / "out" / left).exists()
         assert all(check.passed for check in evaluate().checks())
     assert not (tmp_path / "out/quality.blocked.json").exists()
+
+
+@pytest.mark.parametrize("name", ["report.html", "history.parquet", "metrics.parquet"])
+def test_a_history_is_not_begun_over_a_file_with_the_name_of_a_view(tmp_path, command, name):
+    site = Site(tmp_path)
+    site.deliver(1, found=100)
+    files.write(str(site.output / name), b"mine")
+
+    ended = command(*site.arguments(1))
+
+    assert (ended.status, (site.output / name).read_bytes()) == (2, b"mine")
+    assert f"{name} would be replaced" in ended.stderr
 
 
 def test_a_link_back_to_a_folder_above_is_not_followed(tmp_path):

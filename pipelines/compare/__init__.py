@@ -168,7 +168,7 @@ def _values(run: Run) -> pl.DataFrame:
     )
     tables = [slices.SCHEMA.to_frame(), whole.cast({"metric": pl.String, "value": pl.Float64})]
     if slices.SLICES in run.manifest.files:
-        tables.append(files.scan_parquet([files.join(run.path, slices.SLICES)]).collect())
+        tables.append(run.read_table(slices.SLICES))
     return pl.concat(tables, how="diagonal_relaxed")
 
 

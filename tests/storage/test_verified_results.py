@@ -103,6 +103,23 @@ def test_damaged_prepared_truth_gives_no_score(prepared, synthetic, tmp_path, na
         )
 
 
+def test_the_slices_of_another_run_are_not_judged(tmp_path):
+    labels = CARS.rename({"dx": "length", "dy": "width", "dz": "height"})
+    labels = labels.with_columns(x=pl.col("x") / 2, ego_x=0.0, ego_y=0.0)
+    for name, found in {"good": labels, "bad": labels.head(60)}.items():
+        highbeam.evaluate(
+            "nuscenes",
+            truth=labels,
+            predictions=found.with_columns(score=0.9),
+            output=tmp_path / name,
+            settings={"missing_samples": "empty"},
+        )
+    shutil.copy(tmp_path / "good/slices.parquet", tmp_path / "bad")
+
+    with pytest.raises(highbeam.InputError, match=r"bad/slices\.parquet is damaged"):
+        highbeam.compare(tmp_path / "good", tmp_path / "bad", output=tmp_path / "comparison")
+
+
 def test_a_file_without_a_digest_is_named_if_it_cannot_be_decoded(tmp_path):
     folder = shutil.copytree(FIRST_FORMAT / "run", tmp_path / "run")
     cut_short(folder / "samples.parquet")

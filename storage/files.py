@@ -55,12 +55,15 @@ def stat(path: str) -> File:
         return File(path, status.st_size, status.st_mtime)
 
 
-def list_files(folder: str) -> list[File]:
-    """Every file at any depth, sorted, without hidden ones. A missing folder has none."""
+def list_files(folder: str, *, complete: bool = False) -> list[File]:
+    """Every file at any depth, sorted, without hidden ones. A missing folder has none.
+
+    Nor has one that may not be read, unless the list must be `complete`.
+    """
     if is_remote(folder):
         found = buckets.list_below(folder)
         return sorted(file for file in found if "/." not in "/" + relative(file.path, folder))
-    paths = sorted(_walk(folder))
+    paths = sorted(_walk(folder, complete))
     # On a network disk, each file's status takes a round trip.
     tasks = (paths[n : n + _STATS_PER_TASK] for n in range(0, len(paths), _STATS_PER_TASK))
     done = buckets.for_each(lambda task: [stat(path) for path in task], tasks)
@@ -190,15 +193,19 @@ def delete_if_empty(folder: str) -> None:
             os.rmdir(folder)
 
 
-def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def _walk(folder: str, complete: bool, above: tuple[str, ...] = ()) -> Iterator[str]:
     """Follows links, but not one that leads back to a folder that it is in."""
     if (real := os.path.realpath(folder)) in above:
         return
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        for entry in list(os.scandir(folder)):
-            if not entry.name.startswith("."):
-                path = join(folder, entry.name)
-                yield from _walk(path, (*above, real)) if entry.is_dir() else [path]
+    try:
+        for entry in [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]:
+            path = join(folder, entry.name)
+            yield from _walk(path, complete, (*above, real)) if entry.is_dir() else [path]
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        if complete and not folder.endswith("/lost+found"):
+            raise InputError(f"{folder}: no permission to read it.") from None
 
 
 def _flush(path: str) -> None:

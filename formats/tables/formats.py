@@ -31,7 +31,7 @@ def is_table(path: str) -> bool:
 
 def table_spans(path: str) -> list[Span]:
     """The spans of the table at `path`, in order. A folder's files follow each other by name."""
-    found = _table_files(path) if not files.is_file(path) else [files.stat(path)]
+    found = [files.stat(path)] if files.is_file(path) else _table_files(path, complete=True)
     formats = {_format(file.path) for file in found}
     if not any(formats):
         files.files_at(path)  # Says so if there is nothing at all.
@@ -69,10 +69,10 @@ def _format(path: str) -> str:
     return _FORMATS.get(path.lower().removesuffix(".gz").rpartition(".")[2], "")
 
 
-def _table_files(folder: str) -> list[files.File]:
+def _table_files(folder: str, *, complete: bool = False) -> list[files.File]:
     # Spark and its peers keep their own files, such as `_temporary/`, under an underscore.
     return [
         file
-        for file in files.list_files(folder)
+        for file in files.list_files(folder, complete=complete)
         if _format(file.path) and "/_" not in "/" + files.relative(file.path, folder)
     ]

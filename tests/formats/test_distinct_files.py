@@ -1,6 +1,7 @@
 """Every benchmark that reads a folder reads each file once."""
 
 import gzip
+import os
 
 import numpy as np
 import pytest
@@ -35,6 +36,21 @@ def test_a_copy_under_another_name_warns(rooms):
     finding = run_plainly(boxes.BENCHMARK, *rooms).findings["duplicate_predictions"]
     assert (finding.failed, finding.examined, finding.blocks) == (10, 20, False)
     assert finding.examples[0] == f"{rooms[1]}/v1/p.csv, line 2"
+
+
+def test_a_part_of_a_table_that_may_not_be_read_is_not_left_out(rooms, monkeypatch):
+    def scandir(folder, permitted=os.scandir):  # File modes would not stop root.
+        if str(folder).endswith(("/v2", "/lost+found")):
+            raise PermissionError
+        return permitted(folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        (rooms[1] / "lost+found").mkdir()
+        assert run_plainly(boxes.BENCHMARK, *rooms).metrics["mAP@0.5"] == pytest.approx(1)
+        (rooms[1] / "v2").mkdir()
+        with pytest.raises(InputError, match="v2: no permission to read it"):
+            run_plainly(boxes.BENCHMARK, *rooms)
 
 
 def test_driving_results_count_once_and_twins_are_refused(tmp_path):

@@ -34,6 +34,21 @@ class Assignment(NamedTuple):
 
 def assign(edges: Edges, preference: Floats, scores: Floats) -> Assignment:
     """Labels take the edge of highest `preference`, and the first detection on ties."""
+    # Most edges share neither end with another, and are held without a turn in the loop.
+    contested = np.zeros(len(preference), np.bool_)
+    for ends in (edges.label, edges.detection):
+        contested |= np.bincount(ends)[ends] > 1
+    alone, others = np.flatnonzero(~contested), np.flatnonzero(contested)
+    held, cause, edge, sign = _settle(edges.where(contested), preference[others], scores)
+    return Assignment(
+        np.append(alone, others[held]),
+        np.append(edges.detection[alone], cause),
+        np.append(alone, others[edge]),
+        np.append(np.ones_like(alone), sign),
+    )
+
+
+def _settle(edges: Edges, preference: Floats, scores: Floats) -> Assignment:
     by_preference = np.argsort(-preference, kind="stable")
     rank = np.argsort(by_preference).tolist()
     label_of, detection_of = edges.label.tolist(), [*edges.detection.tolist(), -1]

@@ -11,6 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from highbeam.comparison.truth_digest import digest, with_digests
@@ -135,7 +136,7 @@ class _SceneReader(Inspection):
         if not self.passes(scannet.BAD_VERTEX_ID, offence if len(values) else f"{path} is empty"):
             return None
         vertex_ids = values.astype(np.int64)
-        ids = np.unique(vertex_ids)
+        ids = np.sort(pc.unique(vertex_ids))  # Several times as fast as NumPy's.
         classes = [self._class_of.get(label, VOID) for label in ids // scannet.IDS_PER_LABEL]
         truth = Segments(np.searchsorted(ids, vertex_ids), ids, np.array(classes))
         self.digests.append(digest(np.where(truth.classes == VOID, 0, ids)[truth.of_point]))

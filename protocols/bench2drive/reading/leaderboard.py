@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -144,7 +146,8 @@ def read_trace(path: str) -> Trace:
     steps = [by_key[key] for key in keys]
     if len(steps) < MIN_STEPS:
         raise InputError(f"{path} has {len(steps)} steps, and comfort needs {MIN_STEPS}.")
-    return Trace(*(np.array([getattr(step, name) for step in steps]) for name in Trace._fields))
+    values = chain.from_iterable(chain.from_iterable(map(attrgetter(*Trace._fields), steps)))
+    return Trace(*np.fromiter(values, np.float64).reshape(len(steps), -1, 3).swapaxes(0, 1))
 
 
 def _checkpoint(text: str, path: str) -> _Checkpoint | None:

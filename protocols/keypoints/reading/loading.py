@@ -9,13 +9,15 @@ import polars as pl
 from highbeam.comparison.truth_digest import digest, with_digests
 from highbeam.formats.ply import read_mesh
 from highbeam.protocols.keypoints import settings as keypoints
-from highbeam.protocols.keypoints.geometry import is_rigid, mean_edge_length
+from highbeam.protocols.keypoints.geometry import Floats, is_rigid, mean_edge_length
 from highbeam.protocols.keypoints.matching import SceneGeometry, split_radius
 from highbeam.protocols.keypoints.reading.formats import FEAT_COLUMNS, read_feat, read_pose
 from highbeam.protocols.keypoints.settings import Cloud, KeypointSettings, Scene, Trial
 from highbeam.quality.inspection import Inspection
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
+
+_NO_KEYPOINTS = np.empty((0, len(FEAT_COLUMNS)))
 
 
 class Resolution(NamedTuple):
@@ -42,7 +44,6 @@ def read_scenes(
     are the keypoints of both. `resolutions` is by the model's stem."""
     inspection, geometry, pairs = Inspection(), {}, []
     feats = _Feats(inspection)
-    tables = [pl.DataFrame(schema=keypoints.KEYPOINTS)]
     for scene, trials in scenes:
         sample, matrices = scene.cloud.stem, []
         for placement in scene.placements:
@@ -55,9 +56,9 @@ def read_scenes(
             lengths = np.array([resolutions[each.model.stem] for each in scene.placements])
             geometry[sample] = SceneGeometry(mesh.vertices, np.array(matrices), lengths)
         for detector, scene_feat, model_feats in trials:
-            tables.append(feats.table(scene_feat, detector, sample, None))
+            feats.add(scene_feat, detector, sample, None)
             for (index, model, _), path in model_feats.items():
-                tables.append(feats.table(path, detector, sample, index))
+                feats.add(path, detector, sample, index)
                 pairs.append((detector, sample, index, model.name, index, resolutions[model.stem]))
     samples = pl.DataFrame(
         [(scene.cloud.stem, scene.cloud.name, scene.cloud.noise) for scene, _ in scenes],
@@ -67,7 +68,7 @@ def read_scenes(
     return Batch(
         samples=with_digests(samples, [_digest(geometry.get(name)) for name in samples["sample"]]),
         labels=pl.DataFrame(pairs, schema=keypoints.PAIRS, orient="row"),
-        predictions=pl.concat(tables),
+        predictions=feats.table(),
         findings=inspection.findings(),
         arrays=geometry,
     )
@@ -83,25 +84,29 @@ class _Feats:
 
     def __init__(self, inspection: Inspection) -> None:
         self._inspection = inspection
-        self._tables: dict[str | None, pl.DataFrame] = {}
+        self._by_path: dict[str | None, Floats] = {None: _NO_KEYPOINTS}
+        self._owners: list[tuple[str, str, int | None]] = []
+        self._parts: list[Floats] = []
 
-    def table(
-        self, path: str | None, detector: str, sample: str, model: int | None
-    ) -> pl.DataFrame:
-        if path not in self._tables:
-            self._tables[path] = self._read(path, adaptive=split_radius(detector)[1] is None)
-        return self._tables[path].select(
-            pl.lit(detector).alias("class"),
-            pl.lit(sample).alias("sample"),
-            pl.int_range(pl.len(), dtype=pl.Int32).alias("row"),
-            pl.lit(model, pl.Int32).alias("model_index"),
-            pl.exclude("index"),
-        )
+    def add(self, path: str | None, detector: str, sample: str, model: int | None) -> None:
+        if path and path not in self._by_path:
+            self._by_path[path] = self._read(path, adaptive=split_radius(detector)[1] is None)
+        self._owners.append((detector, sample, model))
+        self._parts.append(self._by_path[path])
 
-    def _read(self, path: str | None, *, adaptive: bool) -> pl.DataFrame:
-        rows = self._inspection.attempt(keypoints.BROKEN_FEAT, read_feat, path) if path else None
+    def table(self) -> pl.DataFrame:
+        schema, sizes = keypoints.KEYPOINTS, np.array([len(part) for part in self._parts], int)
+        names = {name: schema[name] for name in ("class", "sample", "model_index")}
+        owner = np.arange(len(sizes)).repeat(sizes)
+        owners = pl.DataFrame(self._owners, names, orient="row")[owner]
+        values = pl.DataFrame(np.vstack([_NO_KEYPOINTS, *self._parts]), FEAT_COLUMNS, orient="row")
+        row = pl.Series("row", np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner], pl.Int32)
+        return owners.hstack([row, *values]).select(schema.names())
+
+    def _read(self, path: str, *, adaptive: bool) -> Floats:
+        rows = self._inspection.attempt(keypoints.BROKEN_FEAT, read_feat, path)
         if rows is None:
-            return pl.DataFrame(schema=dict.fromkeys(FEAT_COLUMNS, pl.Float64))
+            return _NO_KEYPOINTS
         if adaptive and len(scales := rows[:, FEAT_COLUMNS.index("scale")]):
             sound = (scales > 0) & np.isfinite(scales)
             row = sound.argmin()
@@ -109,4 +114,4 @@ class _Feats:
                 keypoints.SCALE_NOT_POSITIVE,
                 not sound[row] and f"{path}: keypoint {row} has the scale {scales[row]}",
             )
-        return pl.DataFrame(list(map(pl.Series, FEAT_COLUMNS, rows.T)))
+        return rows

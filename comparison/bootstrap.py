@@ -1,13 +1,13 @@
 """The seeded, paired bootstrap over independent units, such as scenes or routes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from highbeam.schemas.pairing import Weights
+from highbeam.schemas.pairing import Replicates, Weights
 
 REPLICATES = 1000
 CONFIDENCE = 0.95
@@ -61,3 +61,18 @@ def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.f
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.asarray((weights @ np.where(known, values, 0.0)) / (weights @ known))
+
+
+def mean_over_classes(by_class: Mapping[str, Replicates]) -> Replicates:
+    """`AP/<class>` and `mAP`, from each class's APs by the ending of those names, as in `@0.5`.
+
+    A class that is NaN in a replicate is left out of the mean there.
+    """
+    metrics: dict[str, NDArray[np.float64]] = {}
+    for ending in next(iter(by_class.values())):
+        aps = {f"AP/{name}{ending}": each[ending] for name, each in by_class.items()}
+        values = np.array(list(aps.values()))
+        with np.errstate(invalid="ignore"):
+            mean = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
+        metrics |= {f"mAP{ending}": mean, **aps}
+    return metrics

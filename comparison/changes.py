@@ -1,17 +1,14 @@
 """The change in every metric and slice, with its interval."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor
 
-import numpy as np
 import polars as pl
 
 from highbeam.comparison import bootstrap
+from highbeam.comparison.replicates import Resampled
 from highbeam.schemas.benchmark import Scale
-from highbeam.schemas.comparison import ROUNDING, Resampling
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
-
-Statistics = Mapping[str | None, Statistic]
+from highbeam.schemas.comparison import ROUNDING
+from highbeam.schemas.pairing import Replicates
 
 _INTERVALS = pl.Schema(
     {"slice": pl.String, "metric": pl.String, "low": pl.Float64, "high": pl.Float64}
@@ -68,48 +65,34 @@ def without_intervals(changes: pl.DataFrame) -> pl.DataFrame:
 
 def with_intervals(
     changes: pl.DataFrame,
-    baseline: Statistics,
-    candidate: Statistics,
-    resampling: Resampling,
-    threads: Executor,
+    baseline: Mapping[str | None, Resampled],
+    candidate: Mapping[str | None, Resampled],
+    unit: str,
 ) -> pl.DataFrame:
     """The finished table. A slice is resampled within its own units, so it is never empty."""
-    notes, pending = [], {}
+    notes, rows = [], []
     for name, before in baseline.items():
         if (after := candidate.get(name)) is None:
             continue
         if list(before.units) != list(after.units):
-            notes.append((name, f"no interval: the {resampling.unit}s differ between the runs"))
+            notes.append((name, f"no interval: the {unit}s differ between the runs"))
         elif (count := len(before.units)) < bootstrap.MIN_UNITS:
-            notes.append((name, bootstrap.too_few(count, resampling.unit)))
+            notes.append((name, bootstrap.too_few(count, unit)))
         else:
-            pending[name] = [threads.submit(_replicate, s, resampling) for s in (before, after)]
-    rows = [
-        (name, *bounds)
-        for name, (earlier, later) in pending.items()
-        for bounds in _bounds(earlier.result(), later.result(), len(baseline[name].units))
-    ]
+            rows += [
+                (name, *each) for each in _bounds(before.replicates(), after.replicates(), count)
+            ]
     intervals = pl.DataFrame(rows, _INTERVALS, orient="row")
     return _finish(changes, intervals, pl.DataFrame(notes, _NOTES, orient="row"))
 
 
-def influence(baseline: Statistic, candidate: Statistic, metric: str) -> list[float] | None:
+def influence(baseline: Resampled, candidate: Resampled, metric: str) -> list[float] | None:
     """Each unit's part in a metric's change: the change, less the change without that unit."""
-    count = len(baseline.units)
-    if not 1 < count <= bootstrap.REPLICATES or list(baseline.units) != list(candidate.units):
-        return None
-    weights: Weights = 1 - np.eye(count + 1, count, k=-1)
-    before, after = baseline.under(weights), candidate.under(weights)
-    if metric not in before or metric not in after:
+    before, after = baseline.without_each(), candidate.without_each()
+    if list(baseline.units) != list(candidate.units) or metric not in before.keys() & after.keys():
         return None
     change = after[metric] - before[metric]
     return list(change[0] - change[1:])
-
-
-def _replicate(statistic: Statistic, resampling: Resampling) -> Replicates:
-    batches = bootstrap.draw_batches(len(statistic.units), resampling.replicates, resampling.seed)
-    parts = [statistic.under(weights) for weights in batches]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _bounds(

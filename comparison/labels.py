@@ -1,6 +1,6 @@
 """The labels that one run found and the other did not, and the scenes that they lie in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -26,19 +26,29 @@ def side_by_side(baseline: pl.LazyFrame, candidate: pl.LazyFrame) -> pl.DataFram
     return after.select(outcome.alias("outcome"), pl.exclude("found"))
 
 
+def lost_and_gained(
+    classes: Iterable[pl.DataFrame], unit: str
+) -> tuple[pl.DataFrame, pl.DataFrame] | tuple[None, None]:
+    """From each class's `side_by_side`: the labels that changed, and the counts in each unit."""
+    changed, counts = [], []
+    totals = {name: (pl.col("outcome") == name).sum() for name in ("lost", "gained")}
+    for labels in classes:
+        changed.append(labels.drop_nulls("outcome"))
+        counts.append(labels.group_by(unit).agg(labels=pl.len(), **totals))
+    if not changed:
+        return None, None
+    return pl.concat(changed), pl.concat(counts).group_by(unit).sum()
+
+
 def movers(
-    unit: str, names: Sequence[str], influence: Sequence[float] | None, labels: pl.DataFrame | None
+    unit: str, names: Sequence[str], influence: Sequence[float] | None, counts: pl.DataFrame | None
 ) -> pl.DataFrame:
-    """A row a unit, those that moved most first: by `influence`, then by labels lost or gained."""
+    """The units, those that moved most first: by `influence`, then by labels lost or gained."""
     table, order = pl.DataFrame({unit: names}, {unit: pl.String}), []
     if influence is not None:
         table = table.with_columns(influence=pl.Series(influence).fill_nan(None))
         order.append(pl.col("influence").abs())
-    if labels is not None:
-        counts = labels.group_by(unit).agg(
-            labels=pl.len(),
-            **{name: (pl.col("outcome") == name).sum() for name in ("lost", "gained")},
-        )
+    if counts is not None:
         table = table.join(counts, unit, "left", maintain_order="left").with_columns(
             pl.col("labels", "lost", "gained").fill_null(0).cast(pl.Int64)
         )

@@ -18,7 +18,7 @@ import polars as pl
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.pairing import Statistic
+from highbeam.schemas.pairing import Statistics
 from highbeam.schemas.settings import Settings
 from highbeam.schemas.survey import Pending
 
@@ -147,8 +147,11 @@ class Pairing(Generic[S]):
     if_unnamed: str = ""
     """The warning to give when there are such samples."""
 
-    statistics: Callable[[pl.LazyFrame, Totals, S], Mapping[str | None, Statistic]]
-    """From all the records: the statistic of the whole run, under None, and of each slice."""
+    statistics: Callable[[pl.LazyFrame, Totals, S], Statistics]
+    """From all the records, or with `by_class` from those of one class."""
+
+    by_class: bool = False
+    """For a benchmark with a record per object, whose runs may be too large to hold."""
 
     outcomes: Callable[[pl.LazyFrame, S], pl.LazyFrame] | None = None
     """A row for each label that counts: `class`, `sample`, the Boolean `found`, perhaps its `row`,

@@ -13,6 +13,13 @@ Weights: TypeAlias = NDArray[np.float64]
 Replicates: TypeAlias = Mapping[str, NDArray[np.float64]]
 """Each metric under each row of weights, shape (replicates,). NaN where it is undefined."""
 
+OverClasses: TypeAlias = Callable[[Mapping[str, Replicates]], Replicates]
+
+
+def _only(parts: Mapping[str, Replicates]) -> Replicates:
+    (metrics,) = parts.values()
+    return metrics
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -22,7 +29,15 @@ class Statistic:
     weights, and must follow from the truth alone: sorted names will do. With weights of one,
     `under` gives the run's own metrics, and one that it leaves out has no interval. The work
     belongs in `under`, which is called once unless the units are too few or very many.
+
+    In a pairing `by_class`, `under` gives any figures of one class, with the replicates on the last
+    axis. `over_classes` then makes the metrics of those, and must hold on to no records.
     """
 
     units: Sequence[str]
     under: Callable[[Weights], Replicates]
+    over_classes: OverClasses = _only
+
+
+Statistics: TypeAlias = Mapping[str | None, Statistic]
+"""That of the whole run, under None, and that of each slice."""

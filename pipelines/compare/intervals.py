@@ -1,18 +1,21 @@
 """The part of a comparison that reads the match records: intervals, labels and scenes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from highbeam.comparison import changes, labels
+from highbeam.comparison.replicates import resample
 from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
 from highbeam.schemas.benchmark import Benchmark, Pairing
 from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.pairing import Statistics
 from highbeam.storage.runs import Run
 
 _THREADS = 4
@@ -38,23 +41,27 @@ def pair_runs(
     if pairing is None or not all(map(comparable.has_records, (baseline, candidate))):
         return Paired(changes.without_intervals(table))
 
-    def statistics(run: Run, other: Run) -> changes.Statistics:
-        totals, settings = (
-            comparable.shared_totals(run, other),
-            comparable.settings_of(benchmark, run),
-        )
-        return pairing.statistics(run.scan_matches(), totals, settings)
+    def loaders(run: Run, other: Run) -> dict[str, Callable[[], Statistics]]:
+        totals = comparable.shared_totals(run, other)
+        settings = comparable.settings_of(benchmark, run)
+        parts = run.scan_classes() if pairing.by_class else {"": run.scan_matches()}
+        return {name: partial(pairing.statistics, parts[name], totals, settings) for name in parts}
 
     resampling = Resampling(pairing.unit, replicates, seed)
-    lead = next(iter(candidate.manifest.headline.values()), "")
-    before, after = statistics(baseline, candidate), statistics(candidate, baseline)
     with _threads() as threads:
-        influence = threads.submit(changes.influence, before[None], after[None], lead)
-        table = changes.with_intervals(table, before, after, resampling, threads)
-        outcomes = _outcomes(benchmark, pairing, baseline, candidate)
-        movers = labels.movers(pairing.unit, after[None].units, influence.result(), outcomes)
-    changed = None if outcomes is None else outcomes.drop_nulls("outcome")
-    return Paired(table, resampling, changed, movers)
+        runs = loaders(baseline, candidate), loaders(candidate, baseline)
+        before, after = resample(runs, resampling, threads)
+    lead = next(iter(candidate.manifest.headline.values()), "")
+    influence = changes.influence(before[None], after[None], lead)
+    changed, counts = labels.lost_and_gained(
+        _outcomes(benchmark, pairing, baseline, candidate), pairing.unit
+    )
+    return Paired(
+        changes.with_intervals(table, before, after, pairing.unit),
+        resampling,
+        changed,
+        labels.movers(pairing.unit, after[None].units, influence, counts),
+    )
 
 
 @contextmanager
@@ -70,19 +77,18 @@ def _threads() -> Iterator[Executor]:
 
 def _outcomes(
     benchmark: Benchmark[Any], pairing: Pairing[Any], baseline: Run, candidate: Run
-) -> pl.DataFrame | None:
-    """Every label, with whether it was lost or gained, and its unit."""
+) -> Iterator[pl.DataFrame]:
+    """For each class, every label with whether it was lost or gained, and its unit."""
     if pairing.outcomes is None:
-        return None
-    before, after = (
-        pairing.outcomes(run.scan_matches(), comparable.settings_of(benchmark, run))
-        for run in (baseline, candidate)
-    )
-    outcomes, samples = labels.side_by_side(before, after), candidate.samples()
-    if pairing.unit in outcomes.columns:
-        return outcomes
-    units = samples.select(
-        "sample", units_of(samples, pairing.unit, pool_unnamed=pairing.pool_unnamed)
-    )
-    joined = outcomes.join(units, "sample", "left", maintain_order="left")
-    return joined.select("outcome", pairing.unit, pl.exclude("outcome", pairing.unit))
+        return
+    samples, unit, earlier = candidate.samples(), pairing.unit, baseline.scan_classes()
+    units = samples.select("sample", units_of(samples, unit, pool_unnamed=pairing.pool_unnamed))
+    settings = [comparable.settings_of(benchmark, run) for run in (baseline, candidate)]
+    for name, records in candidate.scan_classes().items():
+        # A class that only one run has consists of predictions.
+        sides = earlier.get(name, records), records
+        outcomes = labels.side_by_side(*map(pairing.outcomes, sides, settings))
+        if unit not in outcomes.columns:
+            joined = outcomes.join(units, "sample", "left", maintain_order="left")
+            outcomes = joined.select("outcome", unit, pl.exclude("outcome", unit))
+        yield outcomes

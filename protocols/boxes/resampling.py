@@ -1,5 +1,6 @@
 """AP and mAP when each scene counts as often as its weight says, and the labels that are found."""
 
+from collections.abc import Mapping
 from functools import lru_cache, partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
 
+from highbeam.comparison.bootstrap import mean_over_classes
 from highbeam.comparison.units import number_units, units_of
 from highbeam.detection.pairs import Indices
 from highbeam.detection.recall_slots import SLOTS, cutoff_ranks, fill_slots, r11, r40
@@ -14,29 +16,25 @@ from highbeam.detection.repeated import count_copies
 from highbeam.protocols.boxes.scores import counted_labels, rank_predictions
 from highbeam.protocols.boxes.settings import BOX, BoxSettings, Interpolation
 from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
+from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
 
 Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 1 << 18
 
 
-def statistics(
-    records: pl.LazyFrame, totals: Totals, settings: BoxSettings
-) -> dict[str | None, Statistic]:
+def statistics(records: pl.LazyFrame, totals: Totals, settings: BoxSettings) -> Statistics:
+    """From the records of one class."""
     names, scenes = number_units(units_of(totals.samples, "scene"))
     columns = [f"outcome{suffix}" for suffix in settings.suffixes]
     outcomes = [pl.when(pl.col(name) != "ignored").then(pl.col(name) == "tp") for name in columns]
-    hits = records.select("class", "kind", "sample", "row", "score", *outcomes)
+    hits = records.select("kind", "sample", "row", "score", *outcomes)
     scene = pl.lit(scenes).gather("sample_index").alias("scene")
-    ranked = rank_predictions(hits, totals.samples).select("class", scene, *columns).collect()
+    ranked = rank_predictions(hits, totals.samples).select(scene, *columns).collect()
     samples = totals.samples.select("sample", scene=scenes).lazy()
-    labels = counted_labels(records, settings).join(samples, "sample").select("class", "scene")
-    by_class = {
-        str(name): (rows["scene"].to_numpy(), ranked.filter(pl.col("class") == name))
-        for (name,), rows in labels.collect().sort("class").group_by("class", maintain_order=True)
-    }
-    return {None: Statistic(names, partial(_metrics, by_class, settings))}
+    labels = counted_labels(records, settings).join(samples, "sample").select("scene").collect()
+    under = partial(_class_aps, labels["scene"].to_numpy(), ranked, settings)
+    return {None: Statistic(names, under, partial(_metrics, settings))}
 
 
 def outcomes(records: pl.LazyFrame, settings: BoxSettings) -> pl.LazyFrame:
@@ -47,6 +45,7 @@ def outcomes(records: pl.LazyFrame, settings: BoxSettings) -> pl.LazyFrame:
 PAIRING: Pairing[BoxSettings] = Pairing(
     unit="scene",
     statistics=statistics,
+    by_class=True,
     outcomes=outcomes,
     found="matched at the first IoU threshold",
     if_unnamed="Each sample without a scene counts as a scene of its own. If the samples are "
@@ -55,24 +54,22 @@ PAIRING: Pairing[BoxSettings] = Pairing(
 )
 
 
-def _metrics(
-    by_class: dict[str, tuple[Indices, pl.DataFrame]], settings: BoxSettings, weights: Weights
+def _class_aps(
+    label_scenes: Indices, ranked: pl.DataFrame, settings: BoxSettings, weights: Weights
 ) -> Replicates:
-    """As `box_metrics`, where a class without labels in a replicate has no AP there."""
-    metrics = {}
+    """By suffix. As in `box_metrics`, a class without labels in a replicate has no AP there."""
+    aps, labels = {}, count_copies(label_scenes, weights)
     for suffix in settings.suffixes:
-        listed = dict.fromkeys(settings.iou_per_class or (), np.zeros(len(weights)))
-        for name, (label_scenes, ranked) in by_class.items():
-            labels = count_copies(label_scenes, weights)
-            counted = ranked.select("scene", hit=f"outcome{suffix}").drop_nulls()
-            scenes, hits = (column.to_numpy() for column in counted)
-            ap = _average_precision(scenes, hits, labels, weights, settings.interpolation)
-            listed[name] = ap if settings.iou_per_class else np.where(labels > 0, ap, np.nan)
-        aps = np.array(list(listed.values())).reshape(-1, len(weights))
-        with np.errstate(invalid="ignore"):
-            metrics[f"mAP{suffix}"] = np.nansum(aps, axis=0) / np.isfinite(aps).sum(axis=0)
-        metrics |= {f"AP/{name}{suffix}": ap for name, ap in listed.items()}
-    return metrics
+        counted = ranked.select("scene", hit=f"outcome{suffix}").drop_nulls()
+        scenes, hits = (column.to_numpy() for column in counted)
+        ap = _average_precision(scenes, hits, labels, weights, settings.interpolation)
+        aps[suffix] = ap if settings.iou_per_class else np.where(labels > 0, ap, np.nan)
+    return aps
+
+
+def _metrics(settings: BoxSettings, by_class: Mapping[str, Replicates]) -> Replicates:
+    zeros = {suffix: np.zeros_like(ap) for suffix, ap in next(iter(by_class.values())).items()}
+    return mean_over_classes({**dict.fromkeys(settings.iou_per_class or (), zeros), **by_class})
 
 
 def _average_precision(

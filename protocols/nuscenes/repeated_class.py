@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,10 @@ from highbeam.detection.pairs import Indices
 from highbeam.detection.repeated import count_copies
 from highbeam.protocols.nuscenes import repeated_curves, slices
 from highbeam.protocols.nuscenes.class_records import ClassRecords
-from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.protocols.nuscenes.geometry import Mask
 from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
-from highbeam.schemas.pairing import Weights
-
-
-class RepeatedScore(NamedTuple):
-    """For R replicates: AP (thresholds, R), the errors (5, R) and the labels (R,)."""
-
-    aps: Floats
-    errors: Floats
-    labels: Floats
+from highbeam.schemas.pairing import Replicates, Weights
 
 
 @dataclass(frozen=True)
@@ -30,6 +22,7 @@ class RankedClass:
     """A ranking of N, with the sample and the slices of each prediction and each label.
 
     `bands` is (thresholds, N). `kinds_of_label` marks the labels of each slice that has a recall.
+    A score under R rows of weights has `aps` (thresholds, R), `errors` (5, R) and `labels` (R,).
     """
 
     ranking: Ranking
@@ -59,7 +52,7 @@ class RankedClass:
 
     def score_samples(
         self, scenes: Indices, weights: Weights, settings: NuScenesSettings
-    ) -> RepeatedScore:
+    ) -> Replicates:
         """`scenes` gives each sample's column of the weights, and -1 for one that is left out."""
         rows = np.flatnonzero((scenes >= 0)[self.samples])
         labels = scenes[self.label_samples]
@@ -67,10 +60,18 @@ class RankedClass:
 
     def score_band(
         self, band: int, scenes: Indices, weights: Weights, settings: NuScenesSettings
-    ) -> RepeatedScore:
+    ) -> Replicates:
         rows = [np.flatnonzero(each == band) for each in self.bands]
         labels = scenes[self.label_samples[self.label_bands == band]]
         return self._score(rows, scenes, labels, weights, settings)
+
+    def count_found(self, kind: str, scenes: Indices, weights: Weights) -> Replicates:
+        """The `labels` of one kind, and how many of them are `found`."""
+        own = self.kinds_of_label[kind]
+        return {
+            name: count_copies(scenes[self.label_samples[chosen]], weights)
+            for name, chosen in {"labels": own, "found": own & self.found}.items()
+        }
 
     def _score(
         self,
@@ -79,7 +80,7 @@ class RankedClass:
         label_scenes: Indices,
         weights: Weights,
         settings: NuScenesSettings,
-    ) -> RepeatedScore:
+    ) -> Replicates:
         """Scores the predictions at `rows`, which are given for each threshold."""
         whole, labels = self.ranking, count_copies(label_scenes, weights)
         aps, errors = np.zeros((len(rows), len(weights))), np.ones((len(ERRORS), len(weights)))
@@ -96,4 +97,4 @@ class RankedClass:
                 errors = repeated_curves.repeated_errors(
                     crossings, scenes, hits, whole.scores[own], of_hits, weights
                 )
-        return RepeatedScore(aps, errors, labels)
+        return {"aps": aps, "errors": errors, "labels": labels}

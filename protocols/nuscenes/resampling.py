@@ -1,6 +1,6 @@
 """The metrics of a run and of its slices, when each scene counts as often as its weight says."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -8,13 +8,11 @@ import polars as pl
 
 from highbeam.comparison.units import number_units, units_of
 from highbeam.detection.pairs import Indices
-from highbeam.detection.repeated import count_copies
 from highbeam.detection.sample_slices import members, sample_partitions
 from highbeam.protocols.nuscenes import slices
 from highbeam.protocols.nuscenes.class_records import load_class
 from highbeam.protocols.nuscenes.columns import match_column
-from highbeam.protocols.nuscenes.geometry import Floats, Mask
-from highbeam.protocols.nuscenes.repeated_class import RankedClass, RepeatedScore
+from highbeam.protocols.nuscenes.repeated_class import RankedClass
 from highbeam.protocols.nuscenes.scores import (
     ClassScore,
     absent_class,
@@ -23,27 +21,25 @@ from highbeam.protocols.nuscenes.scores import (
 )
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
-
-Classes = Mapping[str, RankedClass]
+from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
 
 
-def statistics(
-    records: pl.LazyFrame, totals: Totals, settings: NuScenesSettings
-) -> dict[str | None, Statistic]:
+def statistics(records: pl.LazyFrame, totals: Totals, settings: NuScenesSettings) -> Statistics:
+    """From the records of one class."""
     samples = totals.samples
     names, numbers = number_units(units_of(samples, "scene", pool_unnamed=True))
     scenes = numbers.to_numpy()
-    classes = _rank_classes(records, samples, settings)
+    ranked = RankedClass.of(load_class(records, samples, settings), settings)
 
     def of_samples(rows: Indices) -> Statistic:
         own, place = np.unique(scenes[rows], return_inverse=True)
-        renumbered = np.full(samples.height, -1)
-        renumbered[rows] = place
-        score = partial(RankedClass.score_samples, scenes=renumbered)
-        return Statistic(
-            [names[each] for each in own], partial(repeated_metrics, classes, score, settings)
-        )
+
+        def under(weights: Weights) -> Replicates:
+            renumbered = np.full(samples.height, -1)
+            renumbered[rows] = place
+            return ranked.score_samples(renumbered, weights, settings)
+
+        return Statistic([names[each] for each in own], under, partial(repeated_metrics, settings))
 
     found: dict[str | None, Statistic] = {None: of_samples(np.arange(samples.height))}
     for slice_names, member_of in sample_partitions(samples):
@@ -54,10 +50,11 @@ def statistics(
     for band, name in enumerate(
         slices.bands("distance", np.empty(0), settings.distance_bands).names
     ):
-        score = partial(RankedClass.score_band, band=band, scenes=scenes)
-        found[name] = Statistic(names, partial(repeated_metrics, classes, score, labelled))
-    for name in {name for each in classes.values() for name in each.kinds_of_label}:
-        found[name] = Statistic(names, partial(_recalls, classes, name, scenes, settings))
+        score = partial(ranked.score_band, band, scenes, settings=settings)
+        found[name] = Statistic(names, score, partial(repeated_metrics, labelled))
+    for name in ranked.kinds_of_label:
+        count = partial(ranked.count_found, name, scenes)
+        found[name] = Statistic(names, count, partial(_recalls, settings))
     return found
 
 
@@ -70,6 +67,7 @@ def outcomes(records: pl.LazyFrame, settings: NuScenesSettings) -> pl.LazyFrame:
 PAIRING: Pairing[NuScenesSettings] = Pairing(
     unit="scene",
     statistics=statistics,
+    by_class=True,
     outcomes=outcomes,
     found="matched at the true-positive distance",
     class_metric=lambda _: "map_{}",
@@ -79,56 +77,37 @@ PAIRING: Pairing[NuScenesSettings] = Pairing(
 )
 
 
-def repeated_metrics(
-    classes: Classes,
-    score: Callable[..., RepeatedScore],
-    settings: NuScenesSettings,
-    weights: Weights,
-) -> Replicates:
-    """The figures of `all_metrics` for each replicate, from what `score` gives for each class."""
-    scores = {
-        name: score(each, weights=weights, settings=settings) for name, each in classes.items()
-    }
-    by_replicate = zip(*map(_each_replicate, scores.values()), strict=True)
+def repeated_metrics(settings: NuScenesSettings, by_class: Mapping[str, Replicates]) -> Replicates:
+    """The figures of `all_metrics` for each replicate, from the scores of a `RankedClass` each."""
+    absent = absent_class(settings).score
     overall = [
-        overall_metrics(dict(zip(scores, row, strict=True)), settings) for row in by_replicate
+        overall_metrics(
+            dict.fromkeys(settings.classes, absent) | dict(zip(by_class, row, strict=True)),
+            settings,
+        )
+        for row in zip(*map(_each_replicate, by_class.values()), strict=True)
     ]
     metrics = {name: np.array([row[name] for row in overall]) for name in overall[0]}
-    absent = absent_class(settings).score
-    for name, (aps, errors, _) in scores.items():
-        values = [*aps, aps.mean(axis=0), *errors]
+    for name in settings.classes:
+        if score := by_class.get(name):
+            values = [*score["aps"], score["aps"].mean(axis=0), *score["errors"]]
+        else:
+            values = [np.full(len(overall), each) for each in (*absent.aps, 0.0, *absent.errors)]
         metrics |= zip(class_metrics(name, absent, settings), values, strict=True)
     return metrics
 
 
-def _rank_classes(
-    records: pl.LazyFrame, samples: pl.DataFrame, settings: NuScenesSettings
-) -> Classes:
-    # Read once: a filter on the class would open every class's files each time.
-    held = records.drop("sample", "token").collect().lazy()
-    return {
-        name: RankedClass.of(
-            load_class(held.filter(pl.col("class") == name), samples, settings), settings
-        )
-        for name in settings.classes
-    }
-
-
-def _each_replicate(score: RepeatedScore) -> Iterator[ClassScore]:
-    for aps, errors, labels in zip(*(each.T.tolist() for each in score), strict=True):
+def _each_replicate(score: Replicates) -> Iterator[ClassScore]:
+    columns = (score[name].T.tolist() for name in ("aps", "errors", "labels"))
+    for aps, errors, labels in zip(*columns, strict=True):
         yield ClassScore(aps, errors, labels, predictions=0)
 
 
-def _recalls(
-    classes: Classes, name: str, scenes: Indices, settings: NuScenesSettings, weights: Weights
-) -> Replicates:
-    def count(ranked: RankedClass, chosen: Mask) -> Floats:
-        return count_copies(scenes[ranked.label_samples[chosen]], weights)
-
-    metric, counts = f"recall_{settings.dist_th_tp}", {}
-    for class_name, each in classes.items():
-        if (own := each.kinds_of_label.get(name)) is not None:
-            counts[f"{metric}_{class_name}"] = [count(each, own & each.found), count(each, own)]
+def _recalls(settings: NuScenesSettings, by_class: Mapping[str, Replicates]) -> Replicates:
+    metric = f"recall_{settings.dist_th_tp}"
+    counts = {
+        f"{metric}_{name}": [each["found"], each["labels"]] for name, each in by_class.items()
+    }
     pooled = {metric: np.sum(list(counts.values()), axis=0)}
     with np.errstate(invalid="ignore"):
         return {each: found / labels for each, (found, labels) in (pooled | counts).items()}

@@ -62,6 +62,7 @@ BENCHMARK = Benchmark(
     pairing=Pairing(
         unit="scene",
         statistics=scene_statistics,
+        by_class=True,
         outcomes=lambda records, _: _labels(
             records, pl.col("match@0.5").is_not_null().alias("found")
         ),

@@ -1,6 +1,6 @@
 """ScanNet's precision-recall curve, its area, and the metrics made of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from highbeam.comparison.bootstrap import mean_over_classes
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
+from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
 
 Floats = NDArray[np.float64]
 
@@ -78,39 +79,26 @@ def instance_metrics(
     return means | by_class
 
 
-def scene_statistics(
-    records: pl.LazyFrame, totals: Totals, _: ScanNetSettings
-) -> dict[str | None, Statistic]:
-    """The metrics as a function of how often each scene counts."""
+def scene_statistics(records: pl.LazyFrame, totals: Totals, _: ScanNetSettings) -> Statistics:
+    """One class's APs as a function of how often each scene counts."""
     scenes = sorted(totals.samples["sample"])
-    return {None: Statistic(scenes, partial(_weighted_metrics, records, scenes))}
+    scene = pl.col("sample").cast(pl.Enum(scenes)).to_physical().alias("scene")
+    rows = records.select(scene, "kind", "score", "^(tp|fp)@.*$").collect()
+    return {None: Statistic(scenes, partial(_weighted_aps, rows), mean_over_classes)}
 
 
-def _weighted_metrics(records: pl.LazyFrame, scenes: Sequence[str], weights: Weights) -> Replicates:
-    rows = records.with_columns(
-        scene=pl.col("sample").cast(pl.Enum(scenes)).to_physical()
-    ).collect()
-    aps: dict[str, dict[float, Floats]] = {}
-    for (name,), of_class in rows.partition_by("class", as_dict=True).items():
-        predictions, labels = of_class.filter(kind="prediction"), of_class.filter(kind="label")
-        if labels.height:
-            counted = weights[:, labels["scene"].to_numpy()].sum(axis=1, keepdims=True)
-            counted[counted == 0] = np.nan
-            aps[name] = {}
-            for threshold in THRESHOLDS:
-                entries = _entries(
-                    predictions, threshold, predictions["scene"].to_numpy(), len(scenes)
-                )
-                true, false = weights @ entries
-                aps[name][threshold] = _area(*_trace(true, false, counted))
-    metrics: dict[str, Floats] = {}
-    for ending, thresholds in AVERAGES.items() if aps else ():
-        means = np.array(
-            [np.mean([ap[each] for each in thresholds], axis=0) for ap in aps.values()]
-        )
-        metrics |= {f"AP/{name}{ending}": mean for name, mean in zip(aps, means, strict=True)}
-        metrics[f"mAP{ending}"] = np.ma.masked_invalid(means).mean(axis=0).filled(np.nan)
-    return metrics
+def _weighted_aps(rows: pl.DataFrame, weights: Weights) -> Replicates:
+    predictions, labels = rows.filter(kind="prediction"), rows.filter(kind="label")
+    counted = weights[:, labels["scene"].to_numpy()].sum(axis=1, keepdims=True)
+    counted[counted == 0] = np.nan
+    aps, scenes = {}, predictions["scene"].to_numpy()
+    for threshold in THRESHOLDS:
+        true, false = weights @ _entries(predictions, threshold, scenes, weights.shape[1])
+        aps[threshold] = _area(*_trace(true, false, counted))
+    return {
+        ending: np.mean([aps[each] for each in thresholds], axis=0)
+        for ending, thresholds in AVERAGES.items()
+    }
 
 
 def _entries(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -56,6 +57,30 @@ def test_a_comparison_says_what_changed_and_where(baseline, candidate, tmp_path)
     assert result.labels.filter(outcome="gained").select("sample", "x").rows() == [("023", 5.0)]
     assert result.movers.row(0) == ("s0", pytest.approx(7 / 44 - 11 / 48), 4, 4, 0)
     assert pl.read_parquet(tmp_path / "changes.parquet").equals(result.changes)
+
+
+def test_a_comparison_holds_one_class_at_a_time(tmp_path, monkeypatch):
+    def statistics(records, totals, settings):
+        found = boxes.PAIRING.statistics(records, totals, settings)
+        (name,) = records.collect()["class"].unique()
+        loaded.append((name, weakref.ref(found[None].under)))
+        held.append({name for name, under in loaded if under()})
+        return found
+
+    loaded, held = [], []
+    pairing = replace(boxes.PAIRING, statistics=statistics)
+    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, pairing=pairing))
+    labels = [each | {"class": name} for each in LABELS for name in ("bed", "chair")]
+    before = evaluate(tmp_path / "before", labels, labels)
+    after = evaluate(tmp_path / "after", [*labels[::2], box("lamp", "000")], labels)
+
+    result = compare(before, after, output=tmp_path / "out")
+
+    assert held == [{"bed"}, {"bed"}, {"chair"}, {"chair"}, {"lamp"}]
+    change = result.headline["mAP@0.25"]
+    assert (change.low, change.change, change.high) == (-0.5, -0.5, -0.5)
+    assert result.labels["class"].value_counts().rows() == [("chair", 48)]
+    assert set(result.movers.select("labels", "lost", "gained").rows()) == {(8, 4, 0)}
 
 
 def test_the_seed_alone_decides_the_intervals(baseline, candidate, tmp_path):

@@ -9,6 +9,7 @@ from highbeam.protocols.boxes.scores import box_metrics, summarise_class
 from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
 from tests.oriented_boxes import crowded_rooms
+from tests.weighing import over_all_classes
 
 
 def metrics_with_copies(records, samples, copies, settings):
@@ -38,7 +39,7 @@ def test_whole_weights_act_like_repeated_scenes(changes, size):
     scenes = np.arange(size) % 9
     samples = pl.DataFrame({"sample": map(str, range(size)), "scene": map(str, scenes)})
     records = match_by_iou(Batch(samples, truth, predictions), settings)
-    statistic = statistics(records.lazy(), Totals(samples), settings)[None]
+    statistic = over_all_classes(statistics, records.lazy(), Totals(samples), settings)[None]
     count = len(statistic.units)
     weights = np.vstack([np.ones(count), draw_weights(count, 6)])
 

@@ -1,7 +1,6 @@
 """The nuScenes statistic: equal to the metrics, and honest about noise."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.synthetic.demo import SPLIT, write_demo_data
 from highbeam.synthetic.world import World
+from tests.weighing import over_all_classes
 
 SCENES = 150
 
@@ -36,7 +36,9 @@ def under(statistic, weights):
 
 
 def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
-    found = statistics(run.scan_matches(), Totals(run.samples()), NuScenesSettings())
+    found = over_all_classes(
+        statistics, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+    )
     slices = pl.read_parquet(f"{run.path}/slices.parquet").drop_nulls("value")
     expected = {None: {name: value for name, value in run.metrics.items() if value is not None}}
     for (name,), rows in slices.group_by("slice"):
@@ -49,7 +51,9 @@ def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
 
 
 def test_a_weight_of_zero_leaves_a_scene_out(run):
-    found = statistics(run.scan_matches(), Totals(run.samples()), NuScenesSettings())
+    found = over_all_classes(
+        statistics, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+    )
     assert found[None].units == ["scene-0103", "scene-0916"]
     assert under(found[None], [1, 0]) == pytest.approx(under(found["scene=scene-0103"], [1]))
 
@@ -57,7 +61,9 @@ def test_a_weight_of_zero_leaves_a_scene_out(run):
 def test_frames_without_a_scene_are_not_taken_as_independent(run):
     totals = Totals(run.samples())
     unnamed = replace(totals, samples=totals.samples.with_columns(scene=pl.lit(None, pl.String)))
-    assert statistics(run.scan_matches(), unnamed, NuScenesSettings())[None].units == ["unknown"]
+    assert over_all_classes(statistics, run.scan_matches(), unnamed, NuScenesSettings())[
+        None
+    ].units == ["unknown"]
 
 
 def simulated_model(random, label_scenes, difficulty):
@@ -78,17 +84,17 @@ def simulated_model(random, label_scenes, difficulty):
 @pytest.mark.slow
 def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100():
     settings = NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0))
-    score = partial(RankedClass.score_samples, scenes=np.arange(SCENES))
     random, covered = np.random.default_rng(0), {"map": [], "mate_2.0": [], "nds": []}
     for seed in range(400):
         labels = np.repeat(np.arange(SCENES), random.poisson(random.gamma(2, 5, SCENES)))
         difficulty = random.normal(0, 0.7, SCENES)
         weights = bootstrap.draw_weights(SCENES, seed=seed)
+        models = [simulated_model(random, labels, difficulty) for _ in range(2)]
         first, second = (
             repeated_metrics(
-                {"car": simulated_model(random, labels, difficulty)}, score, settings, weights
+                settings, {"car": each.score_samples(np.arange(SCENES), weights, settings)}
             )
-            for _ in range(2)
+            for each in models
         )
         for metric, outcomes in covered.items():
             low, high = bootstrap.interval(second[metric] - first[metric], SCENES)

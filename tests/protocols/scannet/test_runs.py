@@ -14,6 +14,7 @@ from highbeam.protocols.scannet.settings import OFFICIAL_OUTPUT, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
 from tests.plain_runs import run_plainly
 from tests.segmentation import random_scene, scene, write_lines, write_scenes
+from tests.weighing import over_all_classes
 
 FOUND = scene([(0, 0, 200)], [(0, 0, 200, 0.9)], points=300)
 
@@ -58,11 +59,15 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
         assert run.metrics == in_process(scenes)
         assert run.matches().sort(pl.all()).equals(runs[0].matches().sort(pl.all()))
 
-    statistic = scene_statistics(run.scan_matches(), Totals(run.samples()), ScanNetSettings())[None]
+    statistic = over_all_classes(
+        scene_statistics, run.scan_matches(), Totals(run.samples()), ScanNetSettings()
+    )[None]
     weights = np.array([[2, 0, 1, 3, 0, 1, 1]])
     repeated = in_process(scenes[number] for number in np.repeat(range(7), weights[0]))
     assert {
-        name: each[0] for name, each in statistic.under(1.0 * weights).items()
+        name: each[0]
+        for name, each in statistic.under(1.0 * weights).items()
+        if np.isfinite(each[0])
     } == pytest.approx({name: value for name, value in repeated.items() if value is not None})
 
 

@@ -1,0 +1,88 @@
+"""Both runs' metrics under the same weights, with one class in memory at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from highbeam.comparison import bootstrap
+from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.pairing import OverClasses, Replicates, Statistic, Statistics, Weights
+
+_Batches = Sequence[Weights]
+_Jobs = dict[str, list[Future[Replicates]]]
+"""By class, one for each batch of weights."""
+
+
+@dataclass
+class Resampled:
+    """A run, or one of its slices, under the bootstrap's weights. It holds no records."""
+
+    units: Sequence[str]
+    over_classes: OverClasses
+    drawn: _Jobs = field(default_factory=dict)
+    left_out: _Jobs = field(default_factory=dict)
+
+    def replicates(self) -> Replicates:
+        """There are none with too few units."""
+        return self._join(self.drawn)
+
+    def without_each(self) -> Replicates:
+        """The metrics, followed by those without each unit in turn. Slices have none."""
+        return self._join(self.left_out)
+
+    def _join(self, jobs: _Jobs) -> Replicates:
+        by_class = {}
+        for name, batches in jobs.items():
+            if parts := [batch.result() for batch in batches]:
+                by_class[name] = {key: np.hstack([part[key] for part in parts]) for key in parts[0]}
+        return self.over_classes(by_class) if by_class else {}
+
+
+def resample(
+    runs: Sequence[Mapping[str, Callable[[], Statistics]]],
+    resampling: Resampling,
+    threads: Executor,
+) -> list[dict[str | None, Resampled]]:
+    """Each run's slices by name, from the functions that load each of its classes."""
+    draw = cache(partial(_draw, resampling))
+    results: list[dict[str | None, Resampled]] = [{} for _ in runs]
+
+    def submit(statistic: Statistic, batches: _Batches) -> list[Future[Replicates]]:
+        jobs = [threads.submit(_under, statistic, weights) for weights in batches]
+        running.extend(jobs)
+        return jobs
+
+    def start(class_name: str, loaded: Statistics, slices: dict[str | None, Resampled]) -> None:
+        for name, statistic in loaded.items():
+            own = slices.setdefault(name, Resampled(statistic.units, statistic.over_classes))
+            own.drawn[class_name] = submit(statistic, draw(len(own.units)))
+            if name is None:
+                own.left_out[class_name] = submit(statistic, _leave_each_out(len(own.units)))
+
+    running: list[Future[Replicates]] = []
+    for class_name in sorted({name for classes in runs for name in classes}):
+        for classes, slices in zip(runs, results, strict=True):
+            if class_name in classes:
+                start(class_name, classes[class_name](), slices)
+        while running:
+            running.pop().result()
+    return results
+
+
+def _draw(resampling: Resampling, units: int) -> _Batches:
+    """In the narrowest type that holds them, since they are kept for every class."""
+    if units < bootstrap.MIN_UNITS:
+        return []
+    batches = bootstrap.draw_batches(units, resampling.replicates, resampling.seed)
+    return [weights.astype(np.min_scalar_type(int(weights.max()))) for weights in batches]
+
+
+def _leave_each_out(units: int) -> _Batches:
+    return [1 - np.eye(units + 1, units, k=-1)] if 1 < units <= bootstrap.REPLICATES else []
+
+
+def _under(statistic: Statistic, weights: Weights) -> Replicates:
+    return statistic.under(weights.astype(np.float64))

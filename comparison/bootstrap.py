@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from highbeam.schemas.pairing import Replicates, Weights
+from highbeam.schemas.bootstrap import Replicates, Weights
 
 REPLICATES = 1000
 CONFIDENCE = 0.95

@@ -7,8 +7,8 @@ import polars as pl
 from highbeam.comparison import bootstrap
 from highbeam.comparison.replicates import Resampled
 from highbeam.schemas.benchmark import Scale
+from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.comparison import ROUNDING
-from highbeam.schemas.pairing import Replicates
 
 _INTERVALS = pl.Schema(
     {"slice": pl.String, "metric": pl.String, "low": pl.Float64, "high": pl.Float64}
@@ -59,7 +59,7 @@ def subtract(
 
 
 def without_intervals(changes: pl.DataFrame) -> pl.DataFrame:
-    """The finished table of a benchmark that has no pairing."""
+    """The finished table of a benchmark that has no bootstrap."""
     return _finish(changes, _INTERVALS.to_frame(), _NOTES.to_frame())
 
 

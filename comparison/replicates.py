@@ -8,8 +8,8 @@ from functools import cache, partial
 import numpy as np
 
 from highbeam.comparison import bootstrap
+from highbeam.schemas.bootstrap import OverClasses, Replicates, Statistic, Statistics, Weights
 from highbeam.schemas.comparison import Resampling
-from highbeam.schemas.pairing import OverClasses, Replicates, Statistic, Statistics, Weights
 
 _Batches = Sequence[Weights]
 _Jobs = dict[str, list[Future[Replicates]]]

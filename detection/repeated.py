@@ -12,7 +12,7 @@ import scipy  # Loads scipy.sparse on first use, which an evaluation never comes
 from numpy.typing import NDArray
 
 from highbeam.detection.pairs import Indices
-from highbeam.schemas.pairing import Weights
+from highbeam.schemas.bootstrap import Weights
 
 Floats = NDArray[np.float64]
 

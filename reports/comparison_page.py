@@ -21,8 +21,8 @@ _MOST_ROWS = 2000
 
 
 def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comparison) -> bytes:
-    pairing = benchmark.pairing
-    template = pairing.class_metric(settings) if pairing and pairing.class_metric else None
+    bootstrap = benchmark.bootstrap
+    template = bootstrap.class_metric(settings) if bootstrap and bootstrap.class_metric else None
     clearest = [
         tables.clearest_changes(comparison, direction, _MOST_CHANGES)
         for direction in ("worse", "better")
@@ -32,7 +32,7 @@ def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comp
         _section("Gates", replace(gate_table(comparison.gates), title="")),
         _section("What changed", *_overview(comparison, template)),
         _section("Slices", *_slices(comparison)),
-        _section("Where to look", *_places(comparison, pairing.found if pairing else "")),
+        _section("Where to look", *_places(comparison, bootstrap.found if bootstrap else "")),
         _section("Every metric", *clearest, _every_metric(comparison), note=method),
     ]
     page = Page(

@@ -15,10 +15,10 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.pairing import Statistics
 from highbeam.schemas.settings import Settings
 from highbeam.schemas.survey import Pending
 
@@ -134,7 +134,7 @@ ERROR = Scale(high=inf, higher_is_better=False)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pairing(Generic[S]):
+class Bootstrap(Generic[S]):
     """How a comparison gets its intervals, and its labels lost and gained."""
 
     unit: str
@@ -235,7 +235,7 @@ class Benchmark(Generic[S]):
     """How many samples a run covers without listing them, from its split and its facts: those that
     only predictions would name. A comparable run may list that many more."""
 
-    pairing: Pairing[S] | None = None
+    bootstrap: Bootstrap[S] | None = None
     """Without it, a comparison has changes and gates, and no intervals."""
 
     metric_names: Callable[[S], Iterable[str]] | None = None

@@ -1,8 +1,8 @@
-"""A pairing by class as one function of the weights."""
+"""A bootstrap by class as one function of the weights."""
 
 from functools import partial
 
-from highbeam.schemas.pairing import Statistic
+from highbeam.schemas.bootstrap import Statistic
 
 
 def over_all_classes(statistics, records, totals, settings):

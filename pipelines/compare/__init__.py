@@ -118,10 +118,10 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
             "The truth's files differ, and a run is too old to show that all of their content, "
             "such as ignored regions, is the same. Evaluate it again to be sure."
         )
-    if (pairing := benchmark.pairing) and pairing.if_unnamed:
-        units = candidate.samples().get_column(pairing.unit, default=None)
+    if (bootstrap := benchmark.bootstrap) and bootstrap.if_unnamed:
+        units = candidate.samples().get_column(bootstrap.unit, default=None)
         if units is None or units.has_nulls():
-            yield pairing.if_unnamed
+            yield bootstrap.if_unnamed
     yield from caveats(after.departures, partial=before.partial or after.partial)
     for words in comparable.other_settings(benchmark, baseline, candidate).values():
         yield f"The setting {words}."

@@ -13,9 +13,9 @@ from highbeam.comparison import changes, labels
 from highbeam.comparison.replicates import resample
 from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
-from highbeam.schemas.benchmark import Benchmark, Pairing
+from highbeam.schemas.benchmark import Benchmark, Bootstrap
+from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.comparison import Resampling
-from highbeam.schemas.pairing import Statistics
 from highbeam.storage.runs import Run
 
 _THREADS = 4
@@ -36,31 +36,33 @@ def pair_runs(
     replicates: int,
     seed: int,
 ) -> Paired:
-    """Adds to the `table` of changes whatever the benchmark's pairing gives."""
-    pairing = benchmark.pairing
-    if pairing is None or not all(map(comparable.has_records, (baseline, candidate))):
+    """Adds to the `table` of changes what the benchmark's bootstrap gives."""
+    bootstrap = benchmark.bootstrap
+    if bootstrap is None or not all(map(comparable.has_records, (baseline, candidate))):
         return Paired(changes.without_intervals(table))
 
     def loaders(run: Run, other: Run) -> dict[str, Callable[[], Statistics]]:
         totals = comparable.shared_totals(run, other)
         settings = comparable.settings_of(benchmark, run)
-        parts = run.scan_classes() if pairing.by_class else {"": run.scan_matches()}
-        return {name: partial(pairing.statistics, parts[name], totals, settings) for name in parts}
+        parts = run.scan_classes() if bootstrap.by_class else {"": run.scan_matches()}
+        return {
+            name: partial(bootstrap.statistics, parts[name], totals, settings) for name in parts
+        }
 
-    resampling = Resampling(pairing.unit, replicates, seed)
+    resampling = Resampling(bootstrap.unit, replicates, seed)
     with _threads() as threads:
         runs = loaders(baseline, candidate), loaders(candidate, baseline)
         before, after = resample(runs, resampling, threads)
     lead = next(iter(candidate.manifest.headline.values()), "")
     influence = changes.influence(before[None], after[None], lead)
     changed, counts = labels.lost_and_gained(
-        _outcomes(benchmark, pairing, baseline, candidate), pairing.unit
+        _outcomes(benchmark, bootstrap, baseline, candidate), bootstrap.unit
     )
     return Paired(
-        changes.with_intervals(table, before, after, pairing.unit),
+        changes.with_intervals(table, before, after, bootstrap.unit),
         resampling,
         changed,
-        labels.movers(pairing.unit, after[None].units, influence, counts),
+        labels.movers(bootstrap.unit, after[None].units, influence, counts),
     )
 
 
@@ -76,18 +78,18 @@ def _threads() -> Iterator[Executor]:
 
 
 def _outcomes(
-    benchmark: Benchmark[Any], pairing: Pairing[Any], baseline: Run, candidate: Run
+    benchmark: Benchmark[Any], bootstrap: Bootstrap[Any], baseline: Run, candidate: Run
 ) -> Iterator[pl.DataFrame]:
     """For each class, every label with whether it was lost or gained, and its unit."""
-    if pairing.outcomes is None:
+    if bootstrap.outcomes is None:
         return
-    samples, unit, earlier = candidate.samples(), pairing.unit, baseline.scan_classes()
-    units = samples.select("sample", units_of(samples, unit, pool_unnamed=pairing.pool_unnamed))
+    samples, unit, earlier = candidate.samples(), bootstrap.unit, baseline.scan_classes()
+    units = samples.select("sample", units_of(samples, unit, pool_unnamed=bootstrap.pool_unnamed))
     settings = [comparable.settings_of(benchmark, run) for run in (baseline, candidate)]
     for name, records in candidate.scan_classes().items():
         # A class that only one run has consists of predictions.
         sides = earlier.get(name, records), records
-        outcomes = labels.side_by_side(*map(pairing.outcomes, sides, settings))
+        outcomes = labels.side_by_side(*map(bootstrap.outcomes, sides, settings))
         if unit not in outcomes.columns:
             joined = outcomes.join(units, "sample", "left", maintain_order="left")
             outcomes = joined.select("outcome", unit, pl.exclude("outcome", unit))

@@ -27,8 +27,8 @@ from highbeam.schemas.benchmark import (
     PERCENT,
     Batch,
     Benchmark,
+    Bootstrap,
     Job,
-    Pairing,
     Plan,
     Scores,
     Totals,
@@ -144,7 +144,7 @@ BENCHMARK = Benchmark(
     finish=finish,
     scale=lambda name: COUNT if name in ("routes_scored", "efficiency") else PERCENT,
     truth_rows=lambda records: matching.listed_routes(records).drop("found"),
-    pairing=Pairing(
+    bootstrap=Bootstrap(
         unit="route",
         statistics=lambda records, totals, settings: routes.pair_routes(
             route_table(records.collect(), totals, settings)

@@ -15,7 +15,7 @@ from highbeam.protocols.bench2drive import drives as rules
 from highbeam.protocols.bench2drive import settings as protocol
 from highbeam.protocols.bench2drive.settings import SignsVersion
 from highbeam.schemas import slices
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
+from highbeam.schemas.bootstrap import Replicates, Statistic, Weights
 
 SIGNS = f"ability/{protocol.TRAFFIC_SIGNS}"
 PLAIN_ABILITIES = [f"ability/{name}" for name in protocol.ABILITIES if f"ability/{name}" != SIGNS]

@@ -10,7 +10,7 @@ from highbeam.protocols.boxes import checks, filters
 from highbeam.protocols.boxes.matching import match_by_iou, verify_matches
 from highbeam.protocols.boxes.reading import plan_boxes, read_boxes
 from highbeam.protocols.boxes.report import curve_sections, precision_table
-from highbeam.protocols.boxes.resampling import PAIRING
+from highbeam.protocols.boxes.resampling import BOOTSTRAP
 from highbeam.protocols.boxes.scores import ClassSummary, box_metrics, summarise_class
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.schemas.benchmark import FRACTION, Benchmark, Scores, Totals
@@ -53,7 +53,7 @@ BENCHMARK = Benchmark(
     scale=lambda _: FRACTION,
     truth_rows=truth_rows,
     unnamed_samples=lambda split, _: 0 if split else inf,
-    pairing=PAIRING,
+    bootstrap=BOOTSTRAP,
     metric_names=metric_names,
     slice_keys=lambda _: (),
 )

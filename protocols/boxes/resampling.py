@@ -15,8 +15,8 @@ from highbeam.detection.recall_slots import SLOTS, cutoff_ranks, fill_slots, r11
 from highbeam.detection.repeated import count_copies
 from highbeam.protocols.boxes.scores import counted_labels, rank_predictions
 from highbeam.protocols.boxes.settings import BOX, BoxSettings, Interpolation
-from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
+from highbeam.schemas.benchmark import Bootstrap, Totals
+from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 
 Floats = NDArray[np.float64]
 
@@ -42,7 +42,7 @@ def outcomes(records: pl.LazyFrame, settings: BoxSettings) -> pl.LazyFrame:
     return counted_labels(records, settings).select("class", "sample", "row", *BOX, found=found)
 
 
-PAIRING: Pairing[BoxSettings] = Pairing(
+BOOTSTRAP: Bootstrap[BoxSettings] = Bootstrap(
     unit="scene",
     statistics=statistics,
     by_class=True,

@@ -16,8 +16,8 @@ from highbeam.schemas.benchmark import (
     COUNT,
     FRACTION,
     Benchmark,
+    Bootstrap,
     Job,
-    Pairing,
     Plan,
     Scores,
     Totals,
@@ -99,7 +99,7 @@ BENCHMARK = Benchmark(
     scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
     truth_rows=scores.placed_models,
     digests_truth=True,
-    pairing=Pairing(unit="scene", statistics=scores.resample_scenes),
+    bootstrap=Bootstrap(unit="scene", statistics=scores.resample_scenes),
     metric_names=lambda _: [name + group for name in MEASURES for group in ("", "/*")],
     slice_keys=lambda _: (),
 )

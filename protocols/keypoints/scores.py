@@ -9,7 +9,7 @@ from highbeam.comparison.bootstrap import weighted_mean
 from highbeam.protocols.keypoints.matching import PAIR, split_radius
 from highbeam.protocols.keypoints.settings import MEASURES, KeypointSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
+from highbeam.schemas.bootstrap import Replicates, Statistic, Weights
 
 GROUP = ["detector", "radius", "noise"]
 

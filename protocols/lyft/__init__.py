@@ -13,8 +13,8 @@ from highbeam.protocols.lyft.settings import METRICS, TARGET_FPS, LyftSettings
 from highbeam.schemas.benchmark import (
     FRACTION,
     Benchmark,
+    Bootstrap,
     Job,
-    Pairing,
     Plan,
     Scale,
     Scores,
@@ -90,7 +90,7 @@ BENCHMARK = Benchmark(
     scale=lambda metric: _SCALES.get(metric, FRACTION),
     truth_rows=lambda records: records.select("class", "sample", "width", "height", "label_pixels"),
     digests_truth=True,
-    pairing=Pairing(unit="frame", statistics=scores.resample_frames),
+    bootstrap=Bootstrap(unit="frame", statistics=scores.resample_frames),
     metric_names=lambda _: METRICS,
     slice_keys=lambda _: (),
 )

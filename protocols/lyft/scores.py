@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from highbeam.protocols.lyft import settings as lyft
 from highbeam.protocols.lyft.settings import BETAS, CLASSES, LyftSettings
 from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.bootstrap import Statistic
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.pairing import Statistic
 
 COUNTS = ["true_positives", "false_positives", "false_negatives"]
 

@@ -6,7 +6,7 @@ from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.reading.tags import slice_keys
 from highbeam.protocols.nuscenes.report import birds_eye, results
-from highbeam.protocols.nuscenes.resampling import PAIRING
+from highbeam.protocols.nuscenes.resampling import BOOTSTRAP
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.protocols.nuscenes.validation import review_totals
 from highbeam.schemas.benchmark import Benchmark
@@ -29,7 +29,7 @@ BENCHMARK = Benchmark(
     scale=summary.scale,
     truth_rows=records.truth_rows,
     digests_truth=True,
-    pairing=PAIRING,
+    bootstrap=BOOTSTRAP,
     metric_names=summary.metric_names,
     slice_keys=slice_keys,
 )

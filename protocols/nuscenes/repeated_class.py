@@ -14,7 +14,7 @@ from highbeam.protocols.nuscenes.class_records import ClassRecords
 from highbeam.protocols.nuscenes.geometry import Mask
 from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
-from highbeam.schemas.pairing import Replicates, Weights
+from highbeam.schemas.bootstrap import Replicates, Weights
 
 
 @dataclass(frozen=True)

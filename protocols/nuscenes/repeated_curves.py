@@ -13,7 +13,7 @@ from highbeam.detection.repeated import RepeatedList, count_copies, misses_befor
 from highbeam.protocols.nuscenes import curves
 from highbeam.protocols.nuscenes.geometry import Floats, Mask
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.schemas.pairing import Weights
+from highbeam.schemas.bootstrap import Weights
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from highbeam.protocols.nuscenes.scores import (
     overall_metrics,
 )
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.schemas.benchmark import Pairing, Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
+from highbeam.schemas.benchmark import Bootstrap, Totals
+from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 
 
 def statistics(records: pl.LazyFrame, totals: Totals, settings: NuScenesSettings) -> Statistics:
@@ -64,7 +64,7 @@ def outcomes(records: pl.LazyFrame, settings: NuScenesSettings) -> pl.LazyFrame:
     return records.filter(kind="label").select("class", "sample", "row", *described, found=found)
 
 
-PAIRING: Pairing[NuScenesSettings] = Pairing(
+BOOTSTRAP: Bootstrap[NuScenesSettings] = Bootstrap(
     unit="scene",
     statistics=statistics,
     by_class=True,

@@ -15,7 +15,7 @@ from highbeam.protocols.scannet.scores import (
     summarise_class,
 )
 from highbeam.protocols.scannet.settings import ScanNetSettings
-from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
+from highbeam.schemas.benchmark import FRACTION, Benchmark, Bootstrap, Scores, Totals
 from highbeam.schemas.checks import Finding
 
 
@@ -59,7 +59,7 @@ BENCHMARK = Benchmark(
     digests_truth=True,
     metric_names=lambda settings: instance_metrics({}, settings),
     slice_keys=lambda _: (),
-    pairing=Pairing(
+    bootstrap=Bootstrap(
         unit="scene",
         statistics=scene_statistics,
         by_class=True,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from highbeam.comparison.bootstrap import mean_over_classes
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.pairing import Replicates, Statistic, Statistics, Weights
+from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 
 Floats = NDArray[np.float64]
 

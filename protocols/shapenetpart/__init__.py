@@ -6,7 +6,7 @@ from highbeam.formats.splits import paths_with_split
 from highbeam.protocols.shapenetpart import report, scores
 from highbeam.protocols.shapenetpart.reading import plan_shapes, read_shapes, scored_shapes
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
-from highbeam.schemas.benchmark import FRACTION, Benchmark, Pairing, Scores, Totals
+from highbeam.schemas.benchmark import FRACTION, Benchmark, Bootstrap, Scores, Totals
 
 
 def finish(
@@ -38,7 +38,7 @@ BENCHMARK = Benchmark(
     digests_truth=True,
     metric_names=lambda settings: scores.part_metrics({}, settings),
     slice_keys=lambda _: (),
-    pairing=Pairing(
+    bootstrap=Bootstrap(
         unit="shape", statistics=scores.shape_statistics, class_metric=lambda _: "mIoU/{}"
     ),
 )

@@ -12,8 +12,8 @@ from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.protocols.shapenetpart.shapes import PartCounts
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.bootstrap import Replicates, Statistic, Weights
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.pairing import Replicates, Statistic, Weights
 
 _COUNTS = ("label_points", "predicted_points", "shared_points")
 

@@ -61,15 +61,15 @@ def test_a_comparison_says_what_changed_and_where(baseline, candidate, tmp_path)
 
 def test_a_comparison_holds_one_class_at_a_time(tmp_path, monkeypatch):
     def statistics(records, totals, settings):
-        found = boxes.PAIRING.statistics(records, totals, settings)
+        found = boxes.BOOTSTRAP.statistics(records, totals, settings)
         (name,) = records.collect()["class"].unique()
         loaded.append((name, weakref.ref(found[None].under)))
         held.append({name for name, under in loaded if under()})
         return found
 
     loaded, held = [], []
-    pairing = replace(boxes.PAIRING, statistics=statistics)
-    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, pairing=pairing))
+    bootstrap = replace(boxes.BOOTSTRAP, statistics=statistics)
+    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=bootstrap))
     labels = [each | {"class": name} for each in LABELS for name in ("bed", "chair")]
     before = evaluate(tmp_path / "before", labels, labels)
     after = evaluate(tmp_path / "after", [*labels[::2], box("lamp", "000")], labels)
@@ -143,11 +143,11 @@ def test_a_run_is_judged_without_a_baseline(candidate):
     assert [each.outcome for each in judge_run(candidate, gates)] == ["failed", "skipped"]
 
 
-def test_a_benchmark_without_a_pairing_has_changes_and_gates(
+def test_a_benchmark_without_a_bootstrap_has_changes_and_gates(
     baseline, candidate, tmp_path, monkeypatch
 ):
     compare(baseline, candidate, output=tmp_path)
-    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, pairing=None))
+    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=None))
     gates = [{"metric": "mAP@0.5", "max_regression": 0.1}]
     result = compare(baseline, candidate, output=tmp_path, gates=gates)
     assert result.verdict == "1 of 1 gate failed. mAP@0.25 is worse by 0.2292 (no interval)."

@@ -171,7 +171,7 @@ def test_a_sweep_has_metrics_charts_and_pairs_for_any_shard_count(tmp_path):
 
 def test_resampling_each_scene_once_gives_the_metrics(tmp_path):
     run = score(**write_data_set(tmp_path, 3, ["0", "0.1"]))
-    statistic = BENCHMARK.pairing.statistics(run.records.lazy(), run.totals, run.settings)[None]
+    statistic = BENCHMARK.bootstrap.statistics(run.records.lazy(), run.totals, run.settings)[None]
     replicates = statistic.under(np.ones((1, 3)))
     assert {name: value[0] for name, value in replicates.items()} == pytest.approx(run.metrics)
 

@@ -144,7 +144,9 @@ def test_the_result_is_the_same_for_any_shard_count(tmp_path, key):
         assert plain.metrics == run.metrics
         assert plain.records.sort("class", "row").equals(run.matches())
     assert (tmp_path / "run" / "report.html").read_text().count("points</") >= 6
-    statistic = BENCHMARK.pairing.statistics(run.scan_matches(), plain.totals, plain.settings)[None]
+    statistic = BENCHMARK.bootstrap.statistics(run.scan_matches(), plain.totals, plain.settings)[
+        None
+    ]
     assert statistic.under(np.ones((1, 11)))["average_f"][0] == run.metrics["average_f"]
 
 

@@ -24,7 +24,7 @@ from highbeam.formats.json_brackets import (
     settle,
 )
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, Survey
+from highbeam.schemas.planning import Pending, Round
 from highbeam.storage import files
 
 T = TypeVar("T")
@@ -114,7 +114,7 @@ class JsonRows:
         return b"".join([b"[", memoryview(text)[begin:], b"]"])
 
 
-def survey_object(
+def index_object(
     path: str, scratch: str, inside: str | None = None, range_bytes: int = RANGE_BYTES
 ) -> Pending[JsonObject]:
     """The members of the document's object, or of the object under its key `inside`. One round."""
@@ -132,7 +132,7 @@ def survey_object(
     return _survey(file, opening, range_bytes, index, every_member=True)
 
 
-def survey_array(path: str, scratch: str, range_bytes: int = RANGE_BYTES) -> Survey[list[JsonRows]]:
+def index_array(path: str, scratch: str, range_bytes: int = RANGE_BYTES) -> Round[list[JsonRows]]:
     """The document's array, cut between elements about every `range_bytes`. One round."""
     file = _seekable(path, scratch)
     opening = _opening(file, files.read_range(file.path, 0, MAX_GAP_BYTES), b"[")
@@ -193,7 +193,7 @@ def _survey(
     then: Callable[[list[Bracket], int], T],
     *,
     every_member: bool,
-) -> Survey[T]:
+) -> Round[T]:
     """Calls `then` with the brackets of the container's members, and the offset of its end."""
     size = files.stat(file.path).size
 
@@ -212,7 +212,7 @@ def _survey(
             "quote still open. Check that it was written and copied in full."
         )
 
-    return Survey(
+    return Round(
         [
             partial(outline_range, file.path, start, start + range_bytes, every_member=every_member)
             for start in range(opening + 1, size, range_bytes)

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from highbeam.schemas.survey import Pending, together
+from highbeam.schemas.planning import Pending, together
 from highbeam.storage.fingerprints import fingerprint_job
 from highbeam.transforms.combining import CombineClasses
 from highbeam.transforms.matching import MatchShards
-from highbeam.transforms.planning import RunSurveys
+from highbeam.transforms.planning import RunPlanning
 from highbeam.transforms.publishing import CheckAndPublish
 from highbeam.transforms.state import Evaluation, State
 
@@ -15,7 +15,9 @@ from highbeam.transforms.state import Evaluation, State
 def build_evaluation(evaluation: Evaluation, pipeline: Any) -> None:
     (
         pipeline
-        | RunSurveys(partial(_plan, evaluation), rounds=max(1, evaluation.benchmark.survey_rounds))
+        | RunPlanning(
+            partial(_plan, evaluation), rounds=max(1, evaluation.benchmark.planning_rounds)
+        )
         | MatchShards(evaluation)
         | CombineClasses(evaluation)
         | CheckAndPublish(evaluation)

@@ -24,15 +24,15 @@ def prepare_truth(
     staging = Staging(output, TRUTH_MANIFEST)
 
     def build(stamps: Mapping[str, str], pipeline: Any) -> None:
-        from highbeam.transforms.planning import RunSurveys
+        from highbeam.transforms.planning import RunPlanning
         from highbeam.transforms.publishing import Conclude
 
         survey = partial(
-            inputs.survey_truth, truth, split, staging.private(), staging.staged("").rstrip("/")
+            inputs.load_truth, truth, split, staging.private(), staging.staged("").rstrip("/")
         )
         (
             pipeline
-            | RunSurveys(survey, inputs.SURVEY_ROUNDS)
+            | RunPlanning(survey, inputs.PLANNING_ROUNDS)
             | Conclude(staging, partial(_publish, staging, stamps))
         )
 

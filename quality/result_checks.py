@@ -11,7 +11,7 @@ from highbeam.schemas.checks import Finding
 _ROUNDING = 1e-9
 
 
-def verify_counts(batch: Batch, records: pl.DataFrame) -> Finding:
+def check_counts(batch: Batch, records: pl.DataFrame) -> Finding:
     """Every object that passed the filters is one record, of `kind` label or prediction."""
     kept = {"label": batch.labels.height, "prediction": batch.predictions.height}
     recorded = {kind: int((records["kind"] == kind).sum()) for kind in kept}
@@ -27,14 +27,14 @@ def verify_counts(batch: Batch, records: pl.DataFrame) -> Finding:
     )
 
 
-def verify_matched_once(matches: pl.DataFrame) -> Finding:
+def check_matched_once(matches: pl.DataFrame) -> Finding:
     """`matches` has a row a true positive, with the columns that identify the label it took."""
     return checks.LABEL_MATCHED_ONCE.test(
         matches, ~pl.struct(pl.all()).is_first_distinct(), pl.struct(pl.all()).struct.json_encode()
     )
 
 
-def verify_ranges(metrics: Mapping[str, float | None], scale: Callable[[str], Scale]) -> Finding:
+def check_ranges(metrics: Mapping[str, float | None], scale: Callable[[str], Scale]) -> Finding:
     """A metric is null or within its scale. NaN is neither."""
     return checks.METRICS_IN_RANGE.found(
         (

@@ -19,8 +19,8 @@ from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import Pending
 from highbeam.schemas.settings import Settings
-from highbeam.schemas.survey import Pending
 
 S = TypeVar("S", bound=Settings)
 T = TypeVar("T")
@@ -192,7 +192,7 @@ class Benchmark(Generic[S]):
     """The files of the truth to fingerprint, where its folder may hold others. None is all."""
 
     plan: Callable[[Job[S]], Pending[Plan]]
-    survey_rounds: int = 0
+    planning_rounds: int = 0
     """The most rounds of workers that `plan` asks for."""
 
     read: Callable[[Job[S], Any], Batch]
@@ -201,14 +201,14 @@ class Benchmark(Generic[S]):
     steps: Mapping[str, Callable[[Batch, S], Batch]] = field(default_factory=dict)
     """Mappings and filters, in order. Each becomes a transform of that name."""
 
-    review: Callable[[Totals, S], Iterable[Finding]] = _nothing
+    check_totals: Callable[[Totals, S], Iterable[Finding]] = _nothing
     """The input checks that need the totals of all the shards."""
 
     match: Callable[[Batch, S], pl.DataFrame]
     """The match records, with the text columns `class` and `sample`. They may not depend on where
     the shards were cut, and every shard gives the same columns and types."""
 
-    verify: Callable[[Batch, pl.DataFrame, S], Iterable[Finding]] = _nothing
+    check_records: Callable[[Batch, pl.DataFrame, S], Iterable[Finding]] = _nothing
     """The result checks on one shard's records."""
 
     combine: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]

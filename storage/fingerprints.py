@@ -12,8 +12,8 @@ import xxhash
 
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import Pending, Round, together
 from highbeam.schemas.run import Fingerprint
-from highbeam.schemas.survey import Pending, Survey, together
 from highbeam.storage import buckets, files
 
 T = TypeVar("T")
@@ -82,9 +82,9 @@ def fingerprint(
     return together(*surveys, then=lambda *each: dict(zip(sources, each, strict=True)))
 
 
-def _fingerprint(paths: Sequence[str], found: list[files.File]) -> Survey[Fingerprint]:
+def _fingerprint(paths: Sequence[str], found: list[files.File]) -> Round[Fingerprint]:
     count, size = len(found), sum(file.size for file in found)
-    return Survey(
+    return Round(
         [partial(_digest, blocks) for blocks in _tasks(found)],
         lambda parts: Fingerprint(
             list(paths), count, size, f"xxh3:{xxhash.xxh3_128_hexdigest(b''.join(parts))}"

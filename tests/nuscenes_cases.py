@@ -13,7 +13,7 @@ from highbeam.protocols.nuscenes.records import match_records
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Batch, Job, Totals
 from highbeam.schemas.checks import pool
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 
 
 def box(x=0.0, y=0.0, category="car", score=0.5, yaw=0.0, sample=0, **fields):

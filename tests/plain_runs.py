@@ -8,8 +8,8 @@ import polars as pl
 
 from highbeam.schemas.benchmark import Batch, Count, Job, Plan, Scores, Totals
 from highbeam.schemas.checks import pool
+from highbeam.schemas.planning import resolve
 from highbeam.schemas.settings import Settings
-from highbeam.schemas.survey import resolve
 
 
 @dataclass
@@ -64,12 +64,12 @@ def _score(benchmark, job, run):
     if run.blocked:
         return
     run.totals = _add_up(batches, run.plan)
-    run.noted += benchmark.review(run.totals, job.settings)
+    run.noted += benchmark.check_totals(run.totals, job.settings)
     if run.blocked:
         return
     parts = [benchmark.match(batch, job.settings) for batch in batches]
     for batch, records in zip(batches, parts, strict=True):
-        run.noted += benchmark.verify(batch, records, job.settings)
+        run.noted += benchmark.check_records(batch, records, job.settings)
     run.records = pl.concat(parts)
     summaries = {
         name: benchmark.combine(name, records.lazy(), run.totals.samples, job.settings)

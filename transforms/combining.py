@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import polars as pl
 
-from highbeam.quality.result_checks import verify_ranges
+from highbeam.quality.result_checks import check_ranges
 from highbeam.schemas import checks, run
 from highbeam.schemas.benchmark import Scores
 from highbeam.storage import files
@@ -88,6 +88,6 @@ def _finish(
         *state.findings,
         *scores.findings,
         *(each.read_back for each in combined),
-        verify_ranges(scores.metrics, benchmark.scale),
+        check_ranges(scores.metrics, benchmark.scale),
     ]
     return replace(state, findings=findings), scores

@@ -93,7 +93,7 @@ def _match(evaluation: Evaluation, shard: _Shard) -> _Shard:
         return shard
     benchmark, settings = evaluation.benchmark, evaluation.job.settings
     records = benchmark.match(shard.batch, settings)
-    batch = shard.batch.noting(*benchmark.verify(shard.batch, records, settings))
+    batch = shard.batch.noting(*benchmark.check_records(shard.batch, records, settings))
     return replace(shard, batch=batch, records=records)
 
 
@@ -138,5 +138,5 @@ def _add_up(evaluation: Evaluation, gathered: tuple[State, list[_Written]]) -> S
     if state.blocked:
         return state
     totals = state.totals(evaluation.staging)
-    reviewed = evaluation.benchmark.review(totals, evaluation.job.settings)
+    reviewed = evaluation.benchmark.check_totals(totals, evaluation.job.settings)
     return replace(state, findings=[*state.findings, *reviewed])

@@ -5,11 +5,11 @@ from typing import Any
 
 import apache_beam as beam
 
-from highbeam.schemas.survey import Pending, Survey
+from highbeam.schemas.planning import Pending, Round
 from highbeam.transforms.parcels import Apply, Gather, Parcel, Scatter
 
 
-class RunSurveys(beam.PTransform):
+class RunPlanning(beam.PTransform):
     """Starts the graph: calls `plan`, and runs up to `rounds` rounds of the tasks it asks for."""
 
     def __init__(self, plan: Callable[[], Pending[Any]], rounds: int) -> None:
@@ -36,9 +36,9 @@ class RunSurveys(beam.PTransform):
 
 
 def _tasks(pending: Pending[Any]) -> Sequence[Callable[[], Any]]:
-    return pending.tasks if isinstance(pending, Survey) else ()
+    return pending.tasks if isinstance(pending, Round) else ()
 
 
 def _advance(gathered: tuple[Pending[Any], list[Any]]) -> Pending[Any]:
     pending, results = gathered
-    return pending.then(results) if isinstance(pending, Survey) else pending
+    return pending.then(results) if isinstance(pending, Round) else pending

@@ -2,15 +2,15 @@
 
 from highbeam.formats.tables.columns import OTHERS, Column
 from highbeam.formats.tables.formats import is_table
+from highbeam.formats.tables.index import FlatTable, index_table, read_small_table
 from highbeam.formats.tables.parts import TablePart
-from highbeam.formats.tables.survey import FlatTable, read_small_table, survey_table
 
 __all__ = [
     "OTHERS",
     "Column",
     "FlatTable",
     "TablePart",
+    "index_table",
     "is_table",
     "read_small_table",
-    "survey_table",
 ]

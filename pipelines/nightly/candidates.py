@@ -18,9 +18,9 @@ from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import Digests
 from highbeam.schemas.nightly import Model
+from highbeam.schemas.planning import resolve
 from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.settings import Settings
-from highbeam.schemas.survey import resolve
 from highbeam.storage import fingerprints
 from highbeam.storage.runs import Run, load_run
 from highbeam.storage.staging import Staging

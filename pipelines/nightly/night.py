@@ -53,7 +53,7 @@ class Attempt:
     def make(self) -> Night:
         """The night's outcome. It is recorded unless the history already says the same."""
         try:
-            night = self._play()
+            night = self._score_and_judge()
         except QualityError as error:
             night = self._ended("blocked", str(error))
         except InputError as error:
@@ -73,7 +73,7 @@ class Attempt:
             return night
         return replace(night, warnings=["The history keeps this date's earlier result."])
 
-    def _play(self) -> Night:
+    def _score_and_judge(self) -> Night:
         try:
             predictions = find_predictions(self._model, self._night.date)
         except FileNotFoundError as wanted:

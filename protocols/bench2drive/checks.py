@@ -77,7 +77,7 @@ def check_routes(
     return findings
 
 
-def verify_records(batch: Batch, records: pl.DataFrame) -> Finding:
+def check_records(batch: Batch, records: pl.DataFrame) -> Finding:
     """Every drive is one record, and every route has at least one."""
     driven = records.filter(pl.col("kind") == "prediction")
     counts = {

@@ -7,7 +7,7 @@ import polars as pl
 
 from highbeam.formats.splits import paths_with_split
 from highbeam.protocols.boxes import checks, filters
-from highbeam.protocols.boxes.matching import match_by_iou, verify_matches
+from highbeam.protocols.boxes.matching import check_matches, match_by_iou
 from highbeam.protocols.boxes.reading import plan_boxes, read_boxes
 from highbeam.protocols.boxes.report import curve_sections, precision_table
 from highbeam.protocols.boxes.resampling import BOOTSTRAP
@@ -42,12 +42,12 @@ BENCHMARK = Benchmark(
     settings=BoxSettings,
     sources=paths_with_split,
     plan=plan_boxes,
-    survey_rounds=1,
+    planning_rounds=1,
     read=read_boxes,
     steps={**filters.STEPS, "check conventions": checks.check_conventions},
-    review=checks.review_classes,
+    check_totals=checks.check_classes,
     match=match_by_iou,
-    verify=verify_matches,
+    check_records=check_matches,
     combine=lambda _, records, samples, settings: summarise_class(records, samples, settings),
     finish=finish,
     scale=lambda _: FRACTION,

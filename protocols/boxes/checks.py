@@ -93,7 +93,7 @@ def tally_classes(labels: pl.DataFrame, predictions: pl.DataFrame) -> dict[str, 
     }
 
 
-def review_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
+def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
     """Judges the run's sum of `tally_classes`."""
     tallied = {"labels": Counter[str](), "predictions": Counter[str]()}
     for key, count in totals.tallies.items():

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from highbeam.detection.overlap.rotated import iou_3d
 from highbeam.detection.pairs import Bounds, Indices, touching_pairs
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
-from highbeam.quality.result_checks import verify_counts, verify_matched_once
+from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
 
@@ -95,11 +95,11 @@ def best_overlap(predictions: pl.DataFrame, labels: pl.DataFrame) -> Overlap:
     return best
 
 
-def verify_matches(batch: Batch, records: pl.DataFrame, settings: BoxSettings) -> Iterator[Finding]:
-    yield verify_counts(batch, records)
+def check_matches(batch: Batch, records: pl.DataFrame, settings: BoxSettings) -> Iterator[Finding]:
+    yield check_counts(batch, records)
     for suffix in settings.suffixes:
         hits = records.filter(pl.col(f"outcome{suffix}") == "tp", kind="prediction")
-        yield verify_matched_once(hits.select("sample", f"match{suffix}"))
+        yield check_matched_once(hits.select("sample", f"match{suffix}"))
 
 
 def _bounds(group: Indices, boxes: Floats) -> Bounds:

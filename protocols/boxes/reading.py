@@ -7,14 +7,14 @@ import polars as pl
 
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import read_split
-from highbeam.formats.tables import Column, FlatTable, TablePart, survey_table
+from highbeam.formats.tables import Column, FlatTable, TablePart, index_table
 from highbeam.protocols.boxes import settings as boxes
 from highbeam.protocols.boxes.checks import check_boxes, check_crowding, tally_classes
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.quality.coverage import Coverage, cover
 from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch, Job, Plan
-from highbeam.schemas.survey import Pending, together
+from highbeam.schemas.planning import Pending, together
 
 _SHARED = (
     Column("sample", pl.String),
@@ -61,8 +61,8 @@ def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
         return Plan(shards, findings, partial=coverage.partial)
 
     return together(
-        survey_table(job.required_truth, TRUTH_COLUMNS, job.scratch, any_order=True),
-        survey_table(job.predictions, PREDICTION_COLUMNS, job.scratch, any_order=True),
+        index_table(job.required_truth, TRUTH_COLUMNS, job.scratch, any_order=True),
+        index_table(job.predictions, PREDICTION_COLUMNS, job.scratch, any_order=True),
         then=plan,
     )
 

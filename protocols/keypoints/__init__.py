@@ -23,7 +23,7 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.survey import Pending, Survey
+from highbeam.schemas.planning import Pending, Round
 from highbeam.storage import files
 
 _BYTES_PER_SHARD = 24 << 20
@@ -38,7 +38,7 @@ def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
     models = sorted({each.model for scene in data_set.scenes for each in scene.placements})
     settings.require_models(model.name for model in models)
     schedule = schedule_trials(job.predictions, data_set, settings.missing_samples)
-    return Survey(
+    return Round(
         [partial(read_resolution, model, settings) for model in models],
         partial(_spread, job, schedule, [*data_set.findings, *schedule.findings], models),
     )
@@ -90,10 +90,10 @@ BENCHMARK = Benchmark(
     sources=paths_with_split,
     scored_truth=lambda job: _data_set(job).paths,
     plan=plan,
-    survey_rounds=1,
+    planning_rounds=1,
     read=lambda _, shard: read_scenes(*shard),
     match=matching.match_keypoints,
-    verify=matching.verify_repeats,
+    check_records=matching.check_repeats,
     combine=scores.score_pairs,
     finish=finish,
     scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,

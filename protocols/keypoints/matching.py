@@ -11,7 +11,7 @@ from highbeam.protocols.keypoints import geometry
 from highbeam.protocols.keypoints import settings as keypoints
 from highbeam.protocols.keypoints.geometry import Floats
 from highbeam.protocols.keypoints.settings import KeypointSettings
-from highbeam.quality.result_checks import verify_counts
+from highbeam.quality.result_checks import check_counts
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
 
@@ -104,12 +104,12 @@ def _repeat(
     )
 
 
-def verify_repeats(batch: Batch, records: pl.DataFrame, _: KeypointSettings) -> list[Finding]:
+def check_repeats(batch: Batch, records: pl.DataFrame, _: KeypointSettings) -> list[Finding]:
     of_models = records.filter(pl.col("visible").is_not_null())
     pairs = of_models.group_by("class", *PAIR, maintain_order=True).agg(pl.col("visible").any())
     place = pl.format("{} in {}, MODEL_{}", "class", "sample", "model_index")
     return [
-        verify_counts(batch, records),
+        check_counts(batch, records),
         keypoints.REPEATS_ARE_SOUND.test(
             of_models.filter("repeatable"),
             ~pl.col("visible") | pl.col("nearest_row").is_null(),

@@ -19,7 +19,7 @@ from highbeam.protocols.kitti.assignment import assign
 from highbeam.protocols.kitti.overlaps import Edges, find_edges, share_in_regions
 from highbeam.protocols.kitti.roles import is_counted, is_small
 from highbeam.protocols.kitti.settings import KittiSettings
-from highbeam.quality.result_checks import verify_counts, verify_matched_once
+from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
@@ -132,11 +132,11 @@ def _records(batch: Batch, matchings: list[Columns]) -> pl.DataFrame:
     )
 
 
-def verify_records(batch: Batch, records: pl.DataFrame, _: KittiSettings) -> Iterator[Finding]:
+def check_records(batch: Batch, records: pl.DataFrame, _: KittiSettings) -> Iterator[Finding]:
     scored = replace(batch, predictions=batch.predictions.drop_nulls("class"))
-    yield verify_counts(scored, records.select("kind", "space", "difficulty").filter(_ONE_MATCHING))
+    yield check_counts(scored, records.select("kind", "space", "difficulty").filter(_ONE_MATCHING))
     taken = records.lazy().filter(kind="prediction", outcome="tp")
-    yield verify_matched_once(taken.select("sample", "space", "difficulty", "match").collect())
+    yield check_matched_once(taken.select("sample", "space", "difficulty", "match").collect())
     outcomes = records.filter(kind="prediction")["outcome"]
     totals = {
         name: (records[f"delta_{name}"].sum(), outcomes.eq(name).sum()) for name in ("tp", "fp")

@@ -21,7 +21,7 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.display import Section
-from highbeam.schemas.survey import Pending, together
+from highbeam.schemas.planning import Pending, together
 
 _FRAMES_PER_SHARD = 125
 
@@ -80,10 +80,10 @@ BENCHMARK = Benchmark(
     sources=paths_with_split,
     scored_truth=lambda job: layouts.scored_images(job.required_truth, job.split),
     plan=plan,
-    survey_rounds=1,
+    planning_rounds=1,
     read=lambda job, frames: loading.read_frames(frames, job.settings),
     match=scores.count_errors,
-    verify=scores.verify_pixels,
+    check_records=scores.check_pixels,
     combine=scores.frame_costs,
     finish=finish,
     illustrate=illustrate,

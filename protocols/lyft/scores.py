@@ -26,7 +26,7 @@ def count_errors(batch: Batch, _: LyftSettings) -> pl.DataFrame:
     )
 
 
-def verify_pixels(_: Batch, records: pl.DataFrame, __: LyftSettings) -> list[Finding]:
+def check_pixels(_: Batch, records: pl.DataFrame, __: LyftSettings) -> list[Finding]:
     overfull = pl.sum_horizontal(COUNTS) > pl.col("width") * pl.col("height")
     unsound = overfull | (pl.min_horizontal(COUNTS) < 0)
     return [lyft.PIXELS_ADD_UP.test(records, unsound, pl.format("frame {}, {}", "sample", "class"))]

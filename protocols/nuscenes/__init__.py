@@ -8,7 +8,7 @@ from highbeam.protocols.nuscenes.reading.tags import slice_keys
 from highbeam.protocols.nuscenes.report import birds_eye, results
 from highbeam.protocols.nuscenes.resampling import BOOTSTRAP
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.validation import review_totals
+from highbeam.protocols.nuscenes.validation import check_totals
 from highbeam.schemas.benchmark import Benchmark
 
 BENCHMARK = Benchmark(
@@ -17,12 +17,12 @@ BENCHMARK = Benchmark(
     settings=NuScenesSettings,
     sources=inputs.sources,
     plan=inputs.plan,
-    survey_rounds=inputs.SURVEY_ROUNDS,
+    planning_rounds=inputs.PLANNING_ROUNDS,
     read=inputs.read,
     steps={"recognise mistakes": recognise_mistakes, **filters.STEPS},
-    review=review_totals,
+    check_totals=check_totals,
     match=records.match_records,
-    verify=records.verify_records,
+    check_records=records.check_records,
     combine=result.combine_class,
     finish=results.finish,
     illustrate=birds_eye.worst_samples,

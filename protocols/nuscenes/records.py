@@ -13,7 +13,7 @@ from highbeam.protocols.nuscenes.diagnosis import diagnose, diagnosis_reach
 from highbeam.protocols.nuscenes.geometry import near_pairs, yaw
 from highbeam.protocols.nuscenes.matching import Matches, match_by_center_distance
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.quality.result_checks import verify_counts, verify_matched_once
+from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
 
@@ -45,14 +45,14 @@ def scoring_records(batch: Batch, settings: NuScenesSettings) -> pl.DataFrame:
     return pl.concat(_outcomes(batch, matches), how="diagonal")
 
 
-def verify_records(
+def check_records(
     batch: Batch, records: pl.DataFrame, settings: NuScenesSettings
 ) -> Iterator[Finding]:
-    yield verify_counts(batch, records)
+    yield check_counts(batch, records)
     predicted = records["kind"] == "prediction"
     for column in map(match_column, settings.dist_ths):
         hits = predicted & records[column].is_not_null()
-        yield verify_matched_once(records.select("position", column).filter(hits))
+        yield check_matched_once(records.select("position", column).filter(hits))
 
 
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -64,7 +64,7 @@ def check_label_attributes(
     return checks.SEVERAL_ATTRIBUTES.test(scored, ambiguous, _show(place, "attribute", "attribute"))
 
 
-def review_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
+def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
     no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
     yield checks.NO_PREDICTIONS.found(no_boxes, examined=1)
     if any("aae" not in settings.undefined_errors.get(name, ()) for name in settings.classes):

@@ -19,7 +19,7 @@ from highbeam.schemas.benchmark import FRACTION, Benchmark, Bootstrap, Scores, T
 from highbeam.schemas.checks import Finding
 
 
-def review(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:
+def check_totals(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:
     kept = totals.counts[-1]
     yield scannet.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
     yield scannet.NO_PREDICTIONS.found([] if kept.predictions else ["--predictions"], examined=1)
@@ -49,9 +49,9 @@ BENCHMARK = Benchmark(
     plan=plan_scenes,
     read=read_scenes,
     steps={"keep classes": matching.keep_classes, "drop small": matching.drop_small},
-    review=review,
+    check_totals=check_totals,
     match=matching.match_masks,
-    verify=matching.verify_matches,
+    check_records=matching.check_matches,
     combine=lambda _name, records, _samples, _settings: summarise_class(records),
     finish=finish,
     scale=lambda _: FRACTION,

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.protocols.scannet.settings import THRESHOLDS, ScanNetSettings
-from highbeam.quality.result_checks import verify_counts
+from highbeam.quality.result_checks import check_counts
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
@@ -117,7 +117,7 @@ def _rivals(labels: Sequence[int], predictions: Sequence[int]) -> Iterator[tuple
             yield label, rivals
 
 
-def verify_matches(batch: Batch, records: pl.DataFrame, _: ScanNetSettings) -> list[Finding]:
+def check_matches(batch: Batch, records: pl.DataFrame, _: ScanNetSettings) -> list[Finding]:
     """Every object is recorded, and there are as many true positives as instances found."""
     counts = {
         threshold: (
@@ -132,6 +132,6 @@ def verify_matches(batch: Batch, records: pl.DataFrame, _: ScanNetSettings) -> l
         if true != found
     )
     return [
-        verify_counts(batch, records),
+        check_counts(batch, records),
         checks.LABEL_MATCHED_ONCE.found(unequal, examined=len(counts)),
     ]

@@ -50,7 +50,7 @@ def score_parts(batch: Batch, _: object) -> pl.DataFrame:
     return parts.with_columns(iou=pl.when(union > 0).then(shared / union).otherwise(1.0))
 
 
-def verify_parts(batch: Batch, records: pl.DataFrame, _: object) -> list[Finding]:
+def check_parts(batch: Batch, records: pl.DataFrame, _: object) -> list[Finding]:
     """The parts of a shape hold all of its true points, and no more predicted ones."""
     recorded = records.group_by("sample").agg(pl.col(_COUNTS).sum())
     return [

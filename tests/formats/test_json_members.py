@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from highbeam.formats import json_members
-from highbeam.formats.json_members import survey_array, survey_object
+from highbeam.formats.json_members import index_array, index_object
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 
 text = st.text(st.sampled_from('"\\[]{},: aé\n') | st.characters(codec="utf-8"), max_size=8)
 values = st.recursive(
@@ -40,14 +40,14 @@ def saved(tmp_path_factory):
 
 
 def read_object(path, scratch, range_bytes=64):
-    found = resolve(survey_object(path, scratch, "results", range_bytes))
+    found = resolve(index_object(path, scratch, "results", range_bytes))
     texts = zip(found.members, found.file.read(found.members), strict=True)
     results = {member.key: found.file.loads(each, member.start) for member, each in texts}
     return found.outer | {"results": results}
 
 
 def read_array(path, scratch, range_bytes=64):
-    parts = resolve(survey_array(path, scratch, range_bytes))
+    parts = resolve(index_array(path, scratch, range_bytes))
     return [row for part in parts for row in part.file.loads(part.read(), part.start)]
 
 
@@ -113,7 +113,7 @@ def test_an_unreadable_file_is_named_with_its_cause(saved, content, message):
 def test_a_member_past_the_limit_is_refused_before_it_is_parsed(saved, monkeypatch):
     monkeypatch.setattr(json_members, "MAX_MEMBER_BYTES", 10)
     with pytest.raises(InputError, match="the value of 'a' is larger than the limit"):
-        resolve(survey_object(*saved('{"a": [not even JSON, and long]}')))
+        resolve(index_object(*saved('{"a": [not even JSON, and long]}')))
 
 
 @pytest.mark.parametrize(

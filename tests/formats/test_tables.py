@@ -17,15 +17,15 @@ from polars.testing import assert_frame_equal
 from highbeam.formats.tables import (
     OTHERS,
     Column,
+    index_table,
     is_table,
     parquet,
     read_small_table,
     spill,
-    survey_table,
     text,
 )
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 
 COLUMNS = [
     Column("sample", pl.String),
@@ -52,7 +52,7 @@ def save(folder, name, content):
 
 
 def survey(path, folder):
-    return resolve(survey_table(str(path), COLUMNS, str(folder / ".scratch")))
+    return resolve(index_table(str(path), COLUMNS, str(folder / ".scratch")))
 
 
 def read(path, folder):

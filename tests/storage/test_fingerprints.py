@@ -7,7 +7,7 @@ import pytest
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 from highbeam.storage import files, fingerprints
 from tests.keypoint_scenes import write_data_set
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from highbeam.formats.json_members import JsonObject, survey_object
+from highbeam.formats.json_members import JsonObject, index_object
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import read_split
 from highbeam.protocols.lyft import settings as lyft
@@ -21,8 +21,8 @@ from highbeam.quality.coverage import cover
 from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import Pending, after
 from highbeam.schemas.settings import MissingSamples
-from highbeam.schemas.survey import Pending, after
 from highbeam.storage import files
 
 F = TypeVar("F", bound=Truth)
@@ -155,8 +155,8 @@ def _list_json(path: str, scratch: str) -> Pending[Listing[Any]]:
     def index(found: JsonObject) -> Listing[JsonFrame]:
         return _listing(path, [JsonFrame(found.file, member) for member in found.members])
 
-    surveyed: Pending[JsonObject] = survey_object(path, scratch)
-    return after(surveyed, index)
+    indexed: Pending[JsonObject] = index_object(path, scratch)
+    return after(indexed, index)
 
 
 def _images(root: str) -> list[tuple[str, str, str]]:

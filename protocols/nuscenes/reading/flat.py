@@ -9,14 +9,14 @@ from math import nan
 
 import polars as pl
 
-from highbeam.formats.tables import Column, FlatTable, survey_table
+from highbeam.formats.tables import Column, FlatTable, index_table
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.geometry import rotation_from_yaw
 from highbeam.protocols.nuscenes.labels import total_points
 from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
 from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, after
+from highbeam.schemas.planning import Pending, after
 
 
 def _optional(dtype: type[pl.DataType], *names: str) -> list[Column]:
@@ -49,13 +49,13 @@ INCOMPLETE_COLUMNS = Check(
 )
 
 
-def survey_boxes(path: str, columns: Sequence[Column], scratch: str) -> Pending[FlatTable]:
+def index_boxes(path: str, columns: Sequence[Column], scratch: str) -> Pending[FlatTable]:
     def complete(table: FlatTable) -> FlatTable:
         if table.blocked:
             return table
         return replace(table, findings=[*table.findings, _incomplete(path, table.present)])
 
-    return after(survey_table(path, columns, scratch), complete)
+    return after(index_table(path, columns, scratch), complete)
 
 
 def to_boxes(rows: pl.DataFrame, present: Collection[str], samples: pl.Series) -> pl.DataFrame:
@@ -82,9 +82,9 @@ def to_boxes(rows: pl.DataFrame, present: Collection[str], samples: pl.Series) -
     return boxes
 
 
-def survey_flat_truth(path: str, scratch: str, store: str, *, ego_frame: bool) -> Pending[Truth]:
-    table = survey_boxes(path, LABEL_COLUMNS, scratch)
-    return after(table, lambda surveyed: _truth(path, surveyed, store, ego_frame))
+def load_flat_truth(path: str, scratch: str, store: str, *, ego_frame: bool) -> Pending[Truth]:
+    table = index_boxes(path, LABEL_COLUMNS, scratch)
+    return after(table, lambda indexed: _truth(path, indexed, store, ego_frame))
 
 
 def _truth(path: str, table: FlatTable, store: str, ego_frame: bool) -> Truth:

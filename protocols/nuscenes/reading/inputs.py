@@ -10,15 +10,15 @@ from highbeam.formats.splits import paths_with_split
 from highbeam.formats.tables import is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import truth as stored
-from highbeam.protocols.nuscenes.reading.flat import survey_flat_truth
+from highbeam.protocols.nuscenes.reading.flat import load_flat_truth
 from highbeam.protocols.nuscenes.reading.predictions import (
     Boxes,
     PredictionIndex,
-    survey_predictions,
+    index_predictions,
 )
-from highbeam.protocols.nuscenes.reading.serialised import survey_serialised
+from highbeam.protocols.nuscenes.reading.serialised import load_serialised
 from highbeam.protocols.nuscenes.reading.splits import narrow
-from highbeam.protocols.nuscenes.reading.tables import survey_tables
+from highbeam.protocols.nuscenes.reading.tables import load_tables
 from highbeam.protocols.nuscenes.reading.tags import tag_samples
 from highbeam.protocols.nuscenes.reading.truth import LabelStore, Truth
 from highbeam.protocols.nuscenes.reading.versions import TABLES, find_version, table_path
@@ -31,10 +31,10 @@ from highbeam.protocols.nuscenes.validation import (
 from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, after, together
+from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
 
-SURVEY_ROUNDS = 3
+PLANNING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
     return found
 
 
-def survey_truth(
+def load_truth(
     path: str, split: str | None, scratch: str, store: str, *, ego_frame: bool = False
 ) -> Pending[Truth]:
     """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
@@ -70,14 +70,14 @@ def survey_truth(
     if ego_frame and not table:
         raise InputError(f"frame=ego is for truth in a flat table, and {path} is not one.")
     if version:
-        return survey_tables(version, split, scratch, store)
+        return load_tables(version, split, scratch, store)
     whole: Pending[Truth]
     if prepared:
         whole = stored.load_prepared(path)
     elif table:
-        whole = survey_flat_truth(path, scratch, store, ego_frame=ego_frame)
+        whole = load_flat_truth(path, scratch, store, ego_frame=ego_frame)
     elif files.is_file(path):
-        whole = survey_serialised(path, scratch, store)
+        whole = load_serialised(path, scratch, store)
     else:
         raise InputError(
             f"{path} holds no nuScenes truth. Give a data root with a folder of tables such as "
@@ -89,8 +89,8 @@ def survey_truth(
 def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
     store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
     return together(
-        survey_truth(job.required_truth, job.split, job.scratch, store, ego_frame=ego_frame),
-        survey_predictions(job.predictions, job.scratch),
+        load_truth(job.required_truth, job.split, job.scratch, store, ego_frame=ego_frame),
+        index_predictions(job.predictions, job.scratch),
         then=partial(_cut, job),
     )
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.formats.json_members import JsonFile, JsonObject, Member, survey_object
+from highbeam.formats.json_members import JsonFile, JsonObject, Member, index_object
 from highbeam.formats.tables import FlatTable, TablePart, is_table
 from highbeam.protocols.nuscenes.columns import PREDICTIONS
 from highbeam.protocols.nuscenes.reading import flat
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
 from highbeam.protocols.nuscenes.reading.truth import place_in
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.survey import Pending, after
+from highbeam.schemas.planning import Pending, after
 
 # A shard is about this many bytes of JSON, or rows of a table: some 100,000 boxes either way.
 _SHARD_BYTES = 48 << 20
@@ -44,10 +44,10 @@ class PredictionIndex:
     meta: Any
 
 
-def survey_predictions(path: str, scratch: str) -> Pending[PredictionIndex]:
+def index_predictions(path: str, scratch: str) -> Pending[PredictionIndex]:
     if is_table(path):
-        return after(flat.survey_boxes(path, flat.PREDICTION_COLUMNS, scratch), _index_table)
-    return after(survey_object(path, scratch, inside="results"), _index_submission)
+        return after(flat.index_boxes(path, flat.PREDICTION_COLUMNS, scratch), _index_table)
+    return after(index_object(path, scratch, inside="results"), _index_submission)
 
 
 def _index_submission(document: JsonObject) -> PredictionIndex:

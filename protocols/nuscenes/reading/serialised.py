@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.formats.json_members import JsonObject, survey_object
+from highbeam.formats.json_members import JsonObject, index_object
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import rows
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
 from highbeam.protocols.nuscenes.reading.truth import Truth, place_in, store_truth
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, after
+from highbeam.schemas.planning import Pending, after
 
 _SAME_POSITION_M = 0.1
 
@@ -24,8 +24,8 @@ class _Placed(msgspec.Struct, gc=False):
     """Despite its name, the box's offset from the ego position."""
 
 
-def survey_serialised(path: str, scratch: str, store: str) -> Pending[Truth]:
-    return after(survey_object(path, scratch), lambda document: _truth(document, store))
+def load_serialised(path: str, scratch: str, store: str) -> Pending[Truth]:
+    return after(index_object(path, scratch), lambda document: _truth(document, store))
 
 
 def _truth(document: JsonObject, store: str) -> Truth:

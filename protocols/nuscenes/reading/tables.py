@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from highbeam.formats.json_members import JsonRows, survey_array
+from highbeam.formats.json_members import JsonRows, index_array
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE
 from highbeam.protocols.nuscenes.geometry import yaw
@@ -21,7 +21,7 @@ from highbeam.protocols.nuscenes.reading.splits import select_samples, with_sele
 from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
 from highbeam.protocols.nuscenes.reading.versions import named_splits, table_path
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, Survey, after, together
+from highbeam.schemas.planning import Pending, Round, after, together
 from highbeam.storage import files
 
 T = TypeVar("T")
@@ -53,14 +53,14 @@ class _Tables:
         return {row.token: row.name for row in self.small(table, rows.Named)}
 
     def outline(self, table: str) -> Pending[list[JsonRows]]:
-        return survey_array(self.path(table), self.scratch)
+        return index_array(self.path(table), self.scratch)
 
     def scan(
         self,
         parts: Sequence[JsonRows],
         pick: Callable[[JsonRows, set[str]], pl.DataFrame],
         tokens: pl.Series,
-    ) -> Survey[list[str]]:
+    ) -> Round[list[str]]:
         """Has workers `pick` rows by `tokens`. Gives the files that hold them."""
         folder = files.join(self.scratch, pick.__name__)
         files.write(listed := files.join(folder, "tokens.parquet"), tokens.to_frame())
@@ -70,10 +70,10 @@ class _Tables:
             files.write(path := files.join(folder, f"{part.start}.parquet"), picked)
             return path
 
-        return Survey([partial(task, part) for part in parts], list)
+        return Round([partial(task, part) for part in parts], list)
 
 
-def survey_tables(folder: str, split: str | None, scratch: str, store: str) -> Pending[Truth]:
+def load_tables(folder: str, split: str | None, scratch: str, store: str) -> Pending[Truth]:
     """The split's truth, written to the folder `store`. Three rounds."""
     tables, named = _Tables(folder, scratch), named_splits(folder)
     every_sample = _samples(tables)

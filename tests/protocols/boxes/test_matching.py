@@ -69,9 +69,9 @@ def test_labels_are_records_too():
 def test_a_doubled_record_fails_the_result_checks():
     shard = batch([box()], [box(score=1)])
     records = matching.match_by_iou(shard, SETTINGS)
-    assert not any(each.failed for each in matching.verify_matches(shard, records, SETTINGS))
+    assert not any(each.failed for each in matching.check_matches(shard, records, SETTINGS))
     doubled = pl.concat([records, records])
-    assert all(each.failed for each in matching.verify_matches(shard, doubled, SETTINGS))
+    assert all(each.failed for each in matching.check_matches(shard, doubled, SETTINGS))
 
 
 def test_an_ignored_prediction_neither_matches_nor_counts():

@@ -27,10 +27,12 @@ class Scored:
             batch = step(batch, settings)
         totals = Totals(batch.samples, tallies=batch.tallies)
         self.records = BENCHMARK.match(batch, settings)
-        assert not any(each.failed for each in BENCHMARK.verify(batch, self.records, settings))
+        assert not any(
+            each.failed for each in BENCHMARK.check_records(batch, self.records, settings)
+        )
         curves = {n: class_curves(rows.lazy()) for (n,), rows in self.records.group_by("class")}
         self.metrics = BENCHMARK.finish(curves, totals, settings).metrics
-        findings = [*batch.findings, *BENCHMARK.review(totals, settings)]
+        findings = [*batch.findings, *BENCHMARK.check_totals(totals, settings)]
         self.failed = {
             each.check.name: each.examples
             for each in findings

@@ -12,7 +12,7 @@ from highbeam.protocols.nuscenes.columns import ROTATION
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 from tests.nuscenes_cases import score_files
 
 

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from highbeam.protocols.nuscenes.geometry import yaw
-from highbeam.protocols.nuscenes.reading.inputs import survey_truth
+from highbeam.protocols.nuscenes.reading.inputs import load_truth
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 from tests.nuscenes_cases import read_files, rewritten, score_files
 
 
@@ -166,7 +166,7 @@ def test_layout_and_numbers_as_text_change_nothing(synthetic, clean, tmp_path):
 def flat(synthetic, tmp_path_factory):
     """The synthetic truth and baseline as flat tables."""
     scratch = str(tmp_path_factory.mktemp("flat"))
-    truth = resolve(survey_truth(synthetic.truth, None, scratch, scratch))
+    truth = resolve(load_truth(synthetic.truth, None, scratch, scratch))
     labels = truth.labels.read(truth.samples["stored_index"])
     about = truth.samples.select("sample", "ego_x", "ego_y", "scene")
     vectors = {"translation": "x y z", "size": "width length height"}
@@ -258,7 +258,7 @@ def test_a_wrong_split_is_explained(synthetic, tmp_path, split, message):
 
 def test_another_data_set_in_these_tables_is_read_despite_its_dangling_links(data, tmp_path):
     root, scratch = str(data / "nuscenes/lyft_level5_one_sample"), str(tmp_path)
-    truth = resolve(survey_truth(root, None, scratch, scratch))
+    truth = resolve(load_truth(root, None, scratch, scratch))
     labels = truth.labels.read(truth.samples["stored_index"])
     assert labels["category"].to_list() == ["car"] * 4
     assert labels["points"].null_count() == 4

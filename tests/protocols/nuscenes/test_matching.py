@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from highbeam.protocols.nuscenes import curves
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
-from highbeam.protocols.nuscenes.records import verify_records
+from highbeam.protocols.nuscenes.records import check_records
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.validation import review_totals
+from highbeam.protocols.nuscenes.validation import check_totals
 from highbeam.schemas.benchmark import Count, Totals
 from tests.nuscenes_cases import batch, box, records, scored
 
@@ -114,7 +114,7 @@ def test_truth_without_attributes_warns_if_a_class_could_have_them(label, warns)
     settings = {"class_range": {label["category"]: 50}}
     read = batch([label], [label], **settings)
     totals = Totals(read.samples, [Count("read", 1, 1)], read.tallies)
-    found = review_totals(totals, NuScenesSettings(**settings))
+    found = check_totals(totals, NuScenesSettings(**settings))
     assert [each.check.name for each in found if each.failed] == ["no_label_attributes"] * warns
 
 
@@ -169,7 +169,7 @@ def test_the_result_checks_catch_a_lost_record_and_a_label_matched_twice():
     good = records(*boxes)
 
     def failed(table):
-        findings = verify_records(batch(*boxes), table, NuScenesSettings())
+        findings = check_records(batch(*boxes), table, NuScenesSettings())
         return {finding.check.name for finding in findings if finding.failed}
 
     assert failed(good) == set()

@@ -6,18 +6,18 @@ import polars as pl
 import pytest
 
 from highbeam.formats.configuration import parse_assignments, read_settings
-from highbeam.protocols.nuscenes.reading.inputs import survey_truth
+from highbeam.protocols.nuscenes.reading.inputs import load_truth
 from highbeam.protocols.nuscenes.reading.tags import tag_samples
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import resolve
+from highbeam.schemas.planning import resolve
 from tests.nuscenes_cases import read_files
 
 
 @pytest.fixture
 def read(tmp_path):
     def samples_and_labels(path, split=None):
-        truth = resolve(survey_truth(str(path), split, str(tmp_path), str(tmp_path / "store")))
+        truth = resolve(load_truth(str(path), split, str(tmp_path), str(tmp_path / "store")))
         return truth.samples, truth.labels.read(truth.samples["stored_index"])
 
     return samples_and_labels

@@ -117,8 +117,8 @@ def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
         (None, 3001, 1.0, None, None, 2, 1),
         (None, 3002, 0.0, None, None, None, None),
     ]
-    assert not any(each.failed for each in BENCHMARK.verify(batch, records, settings))
-    assert all(each.failed for each in BENCHMARK.verify(batch, records[[0, 2, 3]], settings))
+    assert not any(each.failed for each in BENCHMARK.check_records(batch, records, settings))
+    assert all(each.failed for each in BENCHMARK.check_records(batch, records[[0, 2, 3]], settings))
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,9 @@ def test_a_shape_scored_as_empty_misses_its_parts(tmp_path):
     (batch,) = score(tmp_path, missing_samples="empty").batches
     records = BENCHMARK.match(batch, None)
     assert records["iou"].to_list() == [0, 0]
-    assert [BENCHMARK.verify(batch, each, None)[0].failed for each in (records, records[1:])] == [
+    assert [
+        BENCHMARK.check_records(batch, each, None)[0].failed for each in (records, records[1:])
+    ] == [
         0,
         1,
     ]

@@ -22,7 +22,7 @@ from highbeam.formats.tables.pieces import Piece
 from highbeam.formats.tables.spill import write_spill
 from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.survey import Pending, Survey, after
+from highbeam.schemas.planning import Pending, Round, after
 from highbeam.schemas.tables import MISSING_COLUMNS, ROWS_WITHOUT_SAMPLE
 from highbeam.storage import files
 
@@ -33,7 +33,7 @@ _LEAST_WEIGHT = 1 / 256
 
 @dataclass(frozen=True)
 class FlatTable:
-    """A surveyed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
+    """A indexed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
 
     samples: pl.DataFrame
     present: frozenset[str]
@@ -69,7 +69,7 @@ class _Indexed:
     length: int
 
 
-def survey_table(
+def index_table(
     path: str, columns: Sequence[Column], scratch: str, *, any_order: bool = False
 ) -> Pending[FlatTable]:
     """Indexes a table in at most two rounds. One of `columns` is `sample`.
@@ -82,7 +82,7 @@ def survey_table(
 
     def index(spill: bool) -> Pending[FlatTable]:
         tasks = [partial(_index_spans, task, columns, folder, spill) for task in _tasks(spans)]
-        return Survey(tasks, lambda done: _join([each for task in done for each in task], columns))
+        return Round(tasks, lambda done: _join([each for task in done for each in task], columns))
 
     def spill_if_scattered(table: FlatTable) -> Pending[FlatTable]:
         return index(True) if _is_scattered(table) and not table.blocked else table

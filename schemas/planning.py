@@ -1,7 +1,7 @@
 """Planning that needs workers.
 
 Some inputs cannot be cut into shards until they have been looked at: where the samples lie in a
-large JSON file, or which rows of a table belong together. Such a plan is a `Survey`: tasks that
+large JSON file, or which rows of a table belong together. Such a plan is a `Round`: tasks that
 run in parallel, and a function that goes on from their results, perhaps to another survey.
 """
 
@@ -15,7 +15,7 @@ U = TypeVar("U")
 
 
 @dataclass(frozen=True)
-class Survey(Generic[T]):
+class Round(Generic[T]):
     """One round of tasks. `then` receives their results, in order.
 
     Tasks, results and `then` travel between machines, so they hold paths and small values. A task
@@ -26,37 +26,37 @@ class Survey(Generic[T]):
     then: Callable[[list[Any]], "Pending[T]"]
 
 
-Pending: TypeAlias = T | Survey[T]
+Pending: TypeAlias = T | Round[T]
 """A value, or the survey that leads to it."""
 
 
 def after(pending: Pending[T], go_on: Callable[[T], Pending[U]]) -> Pending[U]:
     """Continues with the value of `pending` once it is known."""
-    if isinstance(pending, Survey):
+    if isinstance(pending, Round):
         then: Callable[[list[Any]], Any] = pending.then
-        return Survey(pending.tasks, lambda results: after(then(results), go_on))
+        return Round(pending.tasks, lambda results: after(then(results), go_on))
     return go_on(pending)
 
 
 def together(*pending: Pending[Any], then: Callable[..., Pending[U]]) -> Pending[U]:
     """Runs surveys side by side, in shared rounds, and calls `then` with all their values."""
-    surveys = [each for each in pending if isinstance(each, Survey)]
+    surveys = [each for each in pending if isinstance(each, Round)]
     if not surveys:
         return then(*pending)
 
     def advance(results: list[Any]) -> Pending[U]:
         rest = iter(results)
         advanced = [
-            each.then(list(islice(rest, len(each.tasks)))) if isinstance(each, Survey) else each
+            each.then(list(islice(rest, len(each.tasks)))) if isinstance(each, Round) else each
             for each in pending
         ]
         return together(*advanced, then=then)
 
-    return Survey([task for survey in surveys for task in survey.tasks], advance)
+    return Round([task for survey in surveys for task in survey.tasks], advance)
 
 
 def resolve(pending: Pending[T]) -> T:
     """Runs every round in this process."""
-    while isinstance(pending, Survey):
+    while isinstance(pending, Round):
         pending = pending.then([task() for task in pending.tasks])
     return pending

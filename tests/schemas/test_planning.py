@@ -1,11 +1,11 @@
-from highbeam.schemas.survey import Survey, after, resolve, together
+from highbeam.schemas.planning import Round, after, resolve, together
 
 
 def counting(rounds, tasks, so_far=()):
     """A survey whose value lists the results of each of its rounds."""
     if not rounds:
         return list(so_far)
-    return Survey(
+    return Round(
         [lambda task=task: (rounds, task) for task in range(tasks)],
         lambda results: counting(rounds - 1, tasks, [*so_far, results]),
     )
@@ -23,7 +23,7 @@ def test_after_waits_for_the_last_round_and_may_begin_another_survey():
 def test_surveys_share_rounds_and_each_gets_its_own_results():
     parts = counting(2, 2), "known", counting(1, 0), counting(1, 3)
     pending, widths = together(*parts, then=lambda *values: values), []
-    while isinstance(pending, Survey):
+    while isinstance(pending, Round):
         widths.append(len(pending.tasks))
         pending = pending.then([task() for task in pending.tasks])
 

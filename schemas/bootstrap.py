@@ -30,8 +30,8 @@ class Statistic:
     `under` gives the run's own metrics, and one that it leaves out has no interval. The work
     belongs in `under`, which is called once unless the units are too few or very many.
 
-    In a bootstrap `by_class`, `under` gives any figures of one class, with the replicates on the last
-    axis. `over_classes` then makes the metrics of those, and must hold on to no records.
+    With `Bootstrap.by_class`, `under` gives any figures of one class, with the replicates on the
+    last axis. `over_classes` then makes the metrics of those, and must hold on to no records.
     """
 
     units: Sequence[str]

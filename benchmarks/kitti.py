@@ -2,7 +2,8 @@
 
 The baseline is `benchmarks.kitti_baseline`, as a direct port and with distant pairs rejected. It
 scores the strict and the loose overlaps in one call, with a float32 IoU. highbeam scores one set,
-and also checks the inputs and writes records and a report.
+and also checks the inputs and writes records and a report. The bridge's `kitti_eval` takes the
+baseline's place in the same script, so it scores both sets, and its time includes every start-up.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.measure import markdown, measure
-from tests.kitti_files import BASELINE, from_mmdet3d, unpack
+from tests.kitti_files import BASELINE, unpack
 
 WORK = Path(".work/kitti")
 
@@ -30,6 +31,9 @@ def main() -> None:
     flags = [f"--{name}={path}" for name, path in (inputs | {"output": run}).items()]
     ours = measure([sys.executable, "-m", "highbeam", "evaluate", "kitti", *flags, "--overwrite"])
     timings = [("highbeam, whole process", ours.seconds, ours.peak_bytes)]
+    bridge = ["env", "PYTHONPATH=bridge", f"HIGHBEAM_COMMAND={sys.executable} -m highbeam"]
+    bridged = measure([*bridge, *BASELINE, *inputs.values(), "--bridge"])
+    timings.append(("The bridge's kitti_eval, whole process", bridged.seconds, bridged.peak_bytes))
     for pairs, flags in (("every pair", ["--every-pair"]), ("near pairs only", [])):
         theirs = measure([*BASELINE, *inputs.values(), *flags])
         baseline, name = json.loads(theirs.stdout), f"mmdet3d on the CPU, {pairs}"
@@ -38,13 +42,13 @@ def main() -> None:
             (f"{name}, whole process", theirs.seconds, theirs.peak_bytes),
         ]
 
-    metrics = json.loads((run / "metrics.json").read_text())
-    expected = from_mmdet3d(baseline["metrics"], "strict")
+    metrics, expected = json.loads(bridged.stdout)["metrics"], baseline["metrics"]
+    units = {"Seconds": 1.0, "Times highbeam's": ours.seconds, "The bridge's": bridged.seconds}
     rows = [
-        (name, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", f"{peak / 1e6:,.0f}")
+        (name, *(f"{seconds / unit:.1f}" for unit in units.values()), f"{peak / 1e6:,.0f}")
         for name, seconds, peak in timings
     ]
-    print(markdown([f"{len(frames):,} frames", "Seconds", "Times highbeam's", "Peak MB"], rows))
+    print(markdown([f"{len(frames):,} frames", *units, "Peak MB"], rows))
     gap = max(abs(metrics[name] - value) for name, value in expected.items())
     print(f"\nThe {len(expected)} figures that both report differ by at most {gap:.1e} points.")
 

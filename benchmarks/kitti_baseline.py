@@ -3,7 +3,7 @@
 It runs in the environment of `make/kitti.mk`, and prints its metrics and times as JSON. The
 evaluator is unchanged. Its CUDA IoU functions are compiled for the CPU from the installed source,
 and called only for boxes near enough to touch. With `--every-pair` they are called for all pairs,
-as the CUDA kernel calls them.
+as the CUDA kernel calls them. With `--bridge`, highbeam's stand-in takes the evaluator's place.
 """
 
 import json
@@ -66,8 +66,11 @@ def read_frame(path: Path, numbers: int) -> dict[str, Any]:
     }
 
 
-def main(truth: Path, results: Path, split: Path, *, every_pair: bool) -> None:
-    kitti_eval, frames = load_evaluator(every_pair), split.read_text().split()
+def main(truth: Path, results: Path, split: Path, *, every_pair: bool, bridge: bool) -> None:
+    frames = split.read_text().split()
+    kitti_eval = (
+        import_module("highbeam_bridge.kitti").kitti_eval if bridge else load_evaluator(every_pair)
+    )
 
     def evaluate(names: list[str]) -> Any:
         labels = [read_frame(truth / f"{name}.txt", 14) for name in names]
@@ -75,11 +78,13 @@ def main(truth: Path, results: Path, split: Path, *, every_pair: bool) -> None:
         classes = ["Car", "Pedestrian", "Cyclist"]
         return kitti_eval(labels, detections, classes, ["bbox", "bev", "3d"])[1]
 
-    evaluate(frames[:_WARM_UP_FRAMES])
+    if not bridge:  # It has nothing to compile, and starts highbeam at every call.
+        evaluate(frames[:_WARM_UP_FRAMES])
     started = time.perf_counter()
     metrics = evaluate(frames)
     json.dump({"metrics": metrics, "compiled_seconds": time.perf_counter() - started}, sys.stdout)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]), every_pair="--every-pair" in sys.argv)
+    paths, flags = map(Path, sys.argv[1:4]), sys.argv[4:]
+    main(*paths, every_pair="--every-pair" in flags, bridge="--bridge" in flags)

@@ -90,7 +90,7 @@ def require_extra(extra: str, module: str, user: str) -> None:
     except ImportError:
         raise InputError(
             f"{user} needs highbeam's {extra} extra, which is not installed. "
-            f"Install it with: pip install 'apache-beam[{extra}]'"
+            f"Install highbeam again with it. In a clone: uv tool install --force '.[{extra}]'"
         ) from None
 
 

@@ -86,7 +86,7 @@ def _install_error(problem: str) -> RunError:
 
 
 def _source() -> str:
-    """The commit or folder that this bridge was installed from, or else highbeam's wheel."""
+    """The commit or folder that this bridge was installed from, or the wheel beside its own."""
     try:
         recorded = metadata.distribution("highbeam-bridge").read_text("direct_url.json")
     except metadata.PackageNotFoundError:
@@ -96,4 +96,5 @@ def _source() -> str:
         return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
     if "dir_info" in origin:
         return re.sub("/bridge/?$", "", origin["url"])
-    return f"highbeam-{VERSION}-py3-none-any.whl"
+    folder, slash, _ = origin.get("url", "").rpartition("/")
+    return f"{folder}{slash}highbeam-{VERSION}-py3-none-any.whl"

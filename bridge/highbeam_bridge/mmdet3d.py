@@ -25,7 +25,7 @@ from pyquaternion import Quaternion
 from . import lidar_boxes
 from .command import find_command
 from .devkit import DETAILS, SUMMARY
-from .errors import HighbeamError, RunError
+from .errors import HighbeamError, InputError, RunError
 from .kitti import evaluate_as_mmdet3d
 from .runs import PathLike, Run, evaluate_quietly
 
@@ -83,11 +83,24 @@ class _HighbeamMetric(BaseMetric):
 
 
 class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
-    """`truth` stands for the tables in `data_root`: a folder of `highbeam prepare` is faster."""
+    """`truth` stands for the tables in `data_root`: a folder of `highbeam prepare` is faster.
 
-    def __init__(self, *args: Any, truth: PathLike | None = None, **kwargs: Any) -> None:
+    `settings` are highbeam's own. The devkit's stay with `eval_version`, since the stock metric
+    filters by them too.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        truth: PathLike | None = None,
+        settings: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.truth = truth
+        self.truth, self.settings = truth, dict(settings or {})
+        for key in self.settings:
+            if key.partition(".")[0] in self.eval_detection_configs.serialize():
+                raise InputError(f"{key} comes from eval_version. Leave it out of settings.")
 
     def format_results(
         self, results: list[Any], classes: Sequence[str], jsonfile_prefix: str | None = None
@@ -133,7 +146,7 @@ class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
             run = evaluate_quietly(
                 "nuscenes",
                 folder,
-                self.eval_detection_configs.serialize(),
+                {**self.eval_detection_configs.serialize(), **self.settings},
                 truth=self.truth or Path(self.data_root, self.version),
                 predictions=path,
                 split=_SPLITS[self.version],

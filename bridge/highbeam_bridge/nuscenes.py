@@ -55,7 +55,7 @@ def from_infos(infos: Any, path: PathLike, *, convention: str | None = None) -> 
 
 
 def from_results(
-    results: Sequence[Mapping[str, Any]],
+    results: Sequence[Any],
     infos: Any,
     path: PathLike,
     *,
@@ -86,8 +86,9 @@ def from_results(
 
     def rows() -> Iterator[Sequence[Any]]:
         seen: dict[str, int] = {}
-        for index, result in enumerate(results):
+        for index, given in enumerate(results):
             with _reading(f"results[{index}]"):
+                result = given.to_dict() if hasattr(given, "to_dict") else given
                 info = info_of(index, result)
                 if (first := seen.setdefault(info["token"], index)) != index:
                     raise InputError(f"Its sample is that of results[{first}]. Drop the repeat.")

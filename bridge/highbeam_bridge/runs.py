@@ -73,6 +73,9 @@ def evaluate_quietly(
     **options: PathLike | None,
 ) -> Run:
     """Leaves the warnings to the caller. `options` are the command's flags of the same names."""
+    for name, value in options.items():
+        if not (value is None or isinstance(value, (str, os.PathLike))):
+            raise InputError(f"{name} is a {type(value).__name__}. Save it, and give its path.")
     if "://" in os.fspath(output):
         raise InputError(f"The bridge cannot read a run in a bucket: {output}. Give a folder.")
     flags = [

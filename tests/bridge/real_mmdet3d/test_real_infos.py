@@ -1,0 +1,42 @@
+import json
+
+import pytest
+from mmdet3d.structures import Det3DDataSample
+from mmengine.structures import InstanceData
+
+from highbeam_bridge import HighbeamWarning, evaluate
+from highbeam_bridge.nuscenes import from_infos, from_results
+
+
+def test_real_infos_lose_only_the_attribute_error_and_say_so(
+    data, infos, results, classes, tmp_path
+):
+    options = {"classes": classes, "convention": "mmdet3d-0"}
+    predictions = from_results(results, infos, tmp_path / "boxes.csv", **options)
+    with pytest.warns(HighbeamWarning, match=r"official figure\. Score against"):
+        truth = from_infos(infos, tmp_path / "truth.csv", convention="mmdet3d-0")
+    with pytest.warns(HighbeamWarning, match="no_label_attributes"):
+        run = evaluate("nuscenes", truth=truth, predictions=predictions, output=tmp_path / "run")
+
+    official = json.loads((data / "nuscenes/fastbev/expected/metrics_summary.json").read_text())
+    summary = run.read_json("metrics_summary.json")
+    assert summary["mean_dist_aps"] == pytest.approx(official["mean_dist_aps"], abs=1e-9)
+    # The submission behind the official figures is rounded to six decimals.
+    errors = {**official["tp_errors"], "attr_err": 1}
+    assert summary["tp_errors"] == pytest.approx(errors, abs=1e-6)
+    lost = official["tp_scores"]["attr_err"] / 10
+    assert summary["nd_score"] + lost == pytest.approx(0.416932, abs=1e-6)
+
+
+def test_a_models_data_samples_give_the_table_that_its_saved_results_give(
+    infos, results, classes, tmp_path
+):
+    def data_sample(index, result):
+        found = {key.replace("boxes", "bboxes"): value for key, value in result.items()}
+        metainfo = {"sample_idx": index}
+        return Det3DDataSample(metainfo=metainfo, pred_instances_3d=InstanceData(**found))
+
+    samples = [data_sample(*each) for each in enumerate(results)]
+    for name, given in (("saved.csv", results), ("live.csv", samples)):
+        from_results(given, infos, tmp_path / name, classes=classes, convention="mmdet3d-0")
+    assert (tmp_path / "live.csv").read_text() == (tmp_path / "saved.csv").read_text()

@@ -1,10 +1,13 @@
 """Preparing truth from Python."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.pipelines.prepare import prepare_truth
+from highbeam.protocols.nuscenes.settings import PreparationSettings
 from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -18,6 +21,7 @@ def prepare(
     truth: PathLike,
     output: PathLike,
     split: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
     runner_config: PathLike | None = None,
     beam_flags: Sequence[str] = (),
     overwrite: bool = False,
@@ -27,5 +31,8 @@ def prepare(
         raise InputError(f"Only nuscenes truth can be prepared. {benchmark!r} is read as it is.")
     runner = load_runner(None if runner_config is None else os.fspath(runner_config), beam_flags)
     folder = files.absolute(output)
-    prepare_truth(files.absolute(truth), locate_split(split), folder, runner, overwrite=overwrite)
+    chosen = read_settings(PreparationSettings, None, settings or {})
+    prepare_truth(
+        files.absolute(truth), locate_split(split), chosen, folder, runner, overwrite=overwrite
+    )
     return folder

@@ -1,45 +1,37 @@
-"""Where the members of a large JSON object or array lie, so that workers can each parse their own.
+"""The members of a large JSON object or array, read one after another by Python's own parser.
 
-Every member must itself be a list or an object. The text between members is validated here, and
-the members by whoever parses them.
+Every member must itself be a list or an object. This is the exact way through a file, and names any
+fault in it. `json_pieces` is the fast one.
 """
 
 import codecs
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import xxhash
 
-from highbeam.formats.json_brackets import (
-    MAX_GAP_BYTES,
-    Bracket,
-    RangeOutline,
-    outline_range,
-    settle,
-)
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, Round
 from highbeam.storage import files
 
-T = TypeVar("T")
-
-RANGE_BYTES = 16 << 20
 MAX_MEMBER_BYTES = 64 << 20
 MAX_OUTER_BYTES = 4 << 20
 """The most text before or after the container, such as a submission's `meta`."""
-MAX_DEPTH = 100
+MAX_GAP_BYTES = 1 << 16
+"""The most text between two members: a comma, a key and white space."""
 
-_SPACE = rb"[ \t\r\n]*+"
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
-_KEY = re.compile(_SPACE + b"(,?)" + _SPACE + b"(" + _STRING + b")" + _SPACE + b":" + _SPACE)
+SPACE = r"[ \t\r\n]*+"
+KEY = rf'(?P<key>"(?:[^"\\]|\\.)*+"){SPACE}:{SPACE}'
+
+_WINDOW_BYTES = 1 << 20
+_BEFORE_VALUE = re.compile(rf"{SPACE}(?P<comma>,?){SPACE}(?:{KEY})?")
+_CUT_TOKEN = re.compile(r"[^]}]{0,9}")  # The longest that the end of a text can cut is -Infinity.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_TOKEN = re.compile(b"(" + _STRING + b")(" + _SPACE + b":" + _SPACE + rb'(?=\{))?|[][{}"]')
+_PARSER = json.JSONDecoder()
 
 
 def loads_as_python(text: str, **options: Any) -> Any:
@@ -51,7 +43,7 @@ def loads_as_python(text: str, **options: Any) -> Any:
 
 
 class Member(NamedTuple):
-    """A key, and the byte range of its value."""
+    """A key, which is empty in an array, and the byte range of its value."""
 
     key: str
     start: int
@@ -71,7 +63,9 @@ class JsonFile:
                 stream.seek(member.start)
                 yield stream.read(member.stop - member.start)
 
-    def malformed(self, offset: int, reason: str) -> InputError:
+    def malformed(self, offset: int, reason: object) -> InputError:
+        if isinstance(reason, RecursionError):
+            return InputError(f"{self.name}, from byte {offset:,}, nests too deeply to be read.")
         return InputError(f"{self.name} is not valid JSON near byte {offset:,}: {reason}.")
 
     def loads(self, text: bytes, offset: int, **options: Any) -> Any:
@@ -82,70 +76,95 @@ class JsonFile:
             place = offset + len(text) - len(error.doc[error.pos :].encode())
             raise self.malformed(place, error.msg.removesuffix(" at")) from None
         except (ValueError, RecursionError) as error:
-            raise self.malformed(offset, str(error)) from None
+            raise self.malformed(offset, error) from None
 
 
 @dataclass(frozen=True)
-class JsonObject:
-    """An object's members in file order, repeated keys included, and the document around it."""
+class Container:
+    """An object or an array. `before` is the file's text up to and with its opening bracket."""
 
     file: JsonFile
-    members: list[Member]
-    outer: dict[str, Any]
+    before: bytes
+
+    @property
+    def start(self) -> int:
+        return len(self.before)
+
+    def members(self) -> list[Member]:
+        """All of them in file order, repeated keys included, if the whole file is valid."""
+        members = list(self.walk(self.start))
+        self.surroundings(members[-1].stop if members else self.start)
+        return members
+
+    def walk(self, at: int) -> Iterator[Member]:
+        """The members that follow `at`, which is the container's start or the end of a member."""
+        window, keyed = _Window(self.file), self.before.endswith(b"{")
+        while True:
+            gap = _BEFORE_VALUE.match(*window.text_from(at, MAX_GAP_BYTES))
+            assert gap  # Each of its parts is optional.
+            start = at + len(gap[0])
+            following = gap.string[gap.end() : gap.end() + 1]
+            if len(gap[0]) >= MAX_GAP_BYTES:
+                raise self.file.malformed(at, f"no list follows within {MAX_GAP_BYTES:,} bytes")
+            if following in ("]", "}") and not gap["comma"] and not gap["key"]:
+                return
+            in_order = bool(gap["comma"]) != (at == self.start) and bool(gap["key"]) == keyed
+            if following not in ("[", "{") or not in_order:
+                raise window.unexpected(at, keyed)
+            key = self.file.loads(gap["key"].encode("latin-1"), at) if keyed else ""
+            at = window.end_of_value(start, f"the value of {key!r}" if keyed else "an element")
+            yield Member(key, start, at)
+
+    def surroundings(self, end: int) -> Any:
+        """The document with this container emptied, given where its last member ends."""
+        after = files.read_range(self.file.path, end, end + MAX_OUTER_BYTES)
+        if len(after) == MAX_OUTER_BYTES:
+            raise self.file.malformed(end, f"over {MAX_OUTER_BYTES:,} bytes follow the data's end")
+
+        def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            if len(found := dict(pairs)) < len(pairs):
+                raise ValueError(f"a key is repeated among {[key for key, _ in pairs]}")
+            return found
+
+        return self.file.loads(self.before + after, end - self.start, object_pairs_hook=unique)
 
 
-@dataclass(frozen=True)
-class JsonRows:
-    """Consecutive elements of an array."""
-
-    file: JsonFile
-    start: int
-    stop: int
-    first: bool
-
-    def read(self) -> bytes:
-        """The elements as an array of their own."""
-        text = files.read_range(self.file.path, self.start, self.stop)
-        begin = 0
-        if not self.first:
-            if not (comma := re.match(_SPACE + b",", text)):
-                raise self.file.malformed(self.start, "expected a comma")
-            begin = comma.end()
-        return b"".join([b"[", memoryview(text)[begin:], b"]"])
+def open_array(path: str, scratch: str) -> Container:
+    return _open(path, scratch, b"[")
 
 
-def index_object(
-    path: str, scratch: str, inside: str | None = None, range_bytes: int = RANGE_BYTES
-) -> Pending[JsonObject]:
-    """The members of the document's object, or of the object under its key `inside`. One round."""
+def open_object(path: str, scratch: str, inside: str | None = None) -> Container:
+    """The document's object, or the object under its key `inside`."""
+    outer = _open(path, scratch, b"{")
+    if inside is None:
+        return outer
+    file, at = outer.file, outer.start
+    text = (head := files.read_range(file.path, 0, MAX_OUTER_BYTES)).decode("latin-1")
+    with suppress(ValueError, RecursionError):
+        while (gap := _BEFORE_VALUE.match(text, at)) and gap["key"]:
+            if json.loads(gap["key"]) == inside and text.startswith("{", gap.end()):
+                return Container(file, head[: gap.end() + 1])
+            _, at = _PARSER.raw_decode(text, gap.end())
+    if len(head) < MAX_OUTER_BYTES:
+        file.loads(head, 0)
+    raise InputError(
+        f'{path} has no object under the key "{inside}" in its first {MAX_OUTER_BYTES:,} bytes. '
+        f'The file must have the form {{"{inside}": {{...}}}}.'
+    )
+
+
+def _open(path: str, scratch: str, bracket: bytes) -> Container:
     file = _seekable(path, scratch)
-    head = files.read_range(file.path, 0, MAX_OUTER_BYTES)
-    opening = _opening(file, head, b"{")
-    if inside is not None:
-        opening = _opening_under(file, head, inside)
-    before = head[: opening + 1]
-
-    def index(brackets: list[Bracket], closing: int) -> JsonObject:
-        members = list(_members(file, opening, brackets, closing))
-        return JsonObject(file, members, _outer(file, before, closing))
-
-    return _survey(file, opening, range_bytes, index, every_member=True)
-
-
-def index_array(path: str, scratch: str, range_bytes: int = RANGE_BYTES) -> Round[list[JsonRows]]:
-    """The document's array, cut between elements about every `range_bytes`. One round."""
-    file = _seekable(path, scratch)
-    opening = _opening(file, files.read_range(file.path, 0, MAX_GAP_BYTES), b"[")
-
-    def cut(brackets: list[Bracket], closing: int) -> list[JsonRows]:
-        _outer(file, b"[", closing)
-        ends = {(each.offset - opening) // range_bytes: each.offset + 1 for each in brackets}
-        edges = [opening + 1, *list(ends.values())[:-1], closing]
-        for start, stop in pairwise(edges):
-            _require_size(file, start, stop - 2 * range_bytes, "an element")
-        return [JsonRows(file, start, stop, start == edges[0]) for start, stop in pairwise(edges)]
-
-    return _survey(file, opening, range_bytes, cut, every_member=False)
+    head = files.read_range(file.path, 0, MAX_GAP_BYTES)
+    content = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n")
+    if not content:
+        raise InputError(f"{path} is empty.")
+    if not content.startswith(bracket) or b"\0" in content[:4]:
+        raise InputError(
+            f"{path} must be UTF-8 JSON that begins with {bracket.decode()}, "
+            f"but it begins with {repr(content[:20])[1:]}."
+        )
+    return Container(file, head[: len(head) - len(content) + 1])
 
 
 def _seekable(path: str, scratch: str) -> JsonFile:
@@ -153,121 +172,59 @@ def _seekable(path: str, scratch: str) -> JsonFile:
         return JsonFile(path, path)
     copy = files.join(scratch, f"{xxhash.xxh3_64_hexdigest(path.encode())}.json")
     with files.open_file(path, decompress=True) as source, files.create(copy) as target:
-        shutil.copyfileobj(source, target, RANGE_BYTES)
+        shutil.copyfileobj(source, target, _WINDOW_BYTES)
     return JsonFile(path, copy)
 
 
-def _opening(file: JsonFile, head: bytes, bracket: bytes) -> int:
-    content = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n")
-    if not content:
-        raise InputError(f"{file.name} is empty.")
-    if not content.startswith(bracket) or b"\0" in content[:4]:
+class _Window:
+    """A moving part of a file. It is decoded as Latin-1, so that a character is a byte."""
+
+    def __init__(self, file: JsonFile) -> None:
+        self._file, self._size = file, files.stat(file.path).size
+        self._text, self._start = "", 0
+
+    def text_from(self, at: int, least: int) -> tuple[str, int]:
+        """Text with `least` bytes from `at`, or all that are left, and where `at` is in it."""
+        if self._start + len(self._text) < min(at + least, self._size):
+            content = files.read_range(self._file.path, at, at + least + _WINDOW_BYTES)
+            self._text, self._start = content.decode("latin-1"), at
+        return self._text, at - self._start
+
+    def end_of_value(self, start: int, what: str) -> int:
+        for least in (0, _WINDOW_BYTES, 8 * _WINDOW_BYTES, MAX_MEMBER_BYTES):
+            text, index = self.text_from(start, least)
+            try:
+                _, end = _PARSER.raw_decode(text, index)
+            except json.JSONDecodeError as error:
+                if not (_CUT_TOKEN.fullmatch(text, error.pos) or "Unterminated" in error.msg):
+                    reason = error.msg.removesuffix(" at")
+                    raise self._file.malformed(self._start + error.pos, reason) from None
+                if self._start + len(text) >= self._size:
+                    raise self._truncated() from None
+            except (ValueError, RecursionError) as error:
+                raise self._file.malformed(start, error) from None
+            else:
+                if end - index <= MAX_MEMBER_BYTES:
+                    return self._start + end
         raise InputError(
-            f"{file.name} must be UTF-8 JSON that begins with {bracket.decode()}, "
-            f"but it begins with {repr(content[:20])[1:]}."
-        )
-    return len(head) - len(content)
-
-
-def _opening_under(file: JsonFile, head: bytes, key: str) -> int:
-    depth = 0
-    for token in _TOKEN.finditer(head):
-        if token[0] == b'"':
-            break  # A string that does not end would be scanned again from each quote inside it.
-        if token[1] is None:
-            depth += 1 if token[0] in b"[{" else -1
-        elif depth == 1 and token[2] and file.loads(token[1], token.start()) == key:
-            return token.end()
-    if len(head) < MAX_OUTER_BYTES:
-        file.loads(head, 0)
-    raise InputError(
-        f'{file.name} has no object under the key "{key}" in its first {MAX_OUTER_BYTES:,} bytes. '
-        f'The file must have the form {{"{key}": {{...}}}}.'
-    )
-
-
-def _survey(
-    file: JsonFile,
-    opening: int,
-    range_bytes: int,
-    then: Callable[[list[Bracket], int], T],
-    *,
-    every_member: bool,
-) -> Round[T]:
-    """Calls `then` with the brackets of the container's members, and the offset of its end."""
-    size = files.stat(file.path).size
-
-    def walk(ranges: list[RangeOutline]) -> T:
-        brackets: list[Bracket] = []
-        for outline in settle(ranges):
-            if outline.greatest_depth > MAX_DEPTH:
-                raise InputError(f"{file.name} nests deeper than the limit of {MAX_DEPTH} levels.")
-            for bracket in outline.shallowest:
-                if bracket.depth < 0:
-                    return then(brackets, bracket.offset)
-                if bracket.depth == 0:
-                    brackets.append(bracket)
-        raise InputError(
-            f"{file.name} is truncated or malformed: it ends at byte {size:,} with a bracket or a "
-            "quote still open. Check that it was written and copied in full."
-        )
-
-    return Round(
-        [
-            partial(outline_range, file.path, start, start + range_bytes, every_member=every_member)
-            for start in range(opening + 1, size, range_bytes)
-        ],
-        walk,
-    )
-
-
-def _members(
-    file: JsonFile, opening: int, brackets: list[Bracket], closing: int
-) -> Iterator[Member]:
-    previous = opening
-    for opener, closer in zip(brackets[::2], brackets[1::2], strict=True):
-        gap = _gap(file, previous, opener.offset) if opener.gap is None else opener.gap
-        key = _KEY.fullmatch(gap)
-        if not key or bool(key[1]) == (previous == opening):
-            raise _not_a_member(file, previous, gap)
-        name = file.loads(key[2], previous)
-        _require_size(file, opener.offset, closer.offset, f"the value of {name!r}")
-        yield Member(name, opener.offset, closer.offset + 1)
-        previous = closer.offset
-    if (rest := _gap(file, previous, closing)).strip(b" \t\r\n"):
-        raise _not_a_member(file, previous, rest)
-
-
-def _gap(file: JsonFile, previous: int, following: int) -> bytes:
-    if following - previous > MAX_GAP_BYTES:
-        raise file.malformed(previous, f"no list follows within {MAX_GAP_BYTES:,} bytes")
-    return files.read_range(file.path, previous + 1, following)
-
-
-def _not_a_member(file: JsonFile, offset: int, text: bytes) -> InputError:
-    return InputError(
-        f"{file.name}, near byte {offset:,}: expected a key and then its list, but found "
-        f"{repr(text.strip()[:100])[1:]}. Write [] for a list with nothing in it."
-    )
-
-
-def _require_size(file: JsonFile, start: int, stop: int, what: str) -> None:
-    if stop - start > MAX_MEMBER_BYTES:
-        raise InputError(
-            f"{file.name}, near byte {start:,}: {what} is larger than the limit of "
+            f"{self._file.name}, near byte {start:,}: {what} is larger than the limit of "
             f"{MAX_MEMBER_BYTES:,} bytes."
         )
 
+    def unexpected(self, at: int, keyed: bool) -> InputError:
+        rest = files.read_range(self._file.path, at, at + MAX_GAP_BYTES)
+        if at + len(rest) >= self._size and not re.search(rb"[]}]", rest):
+            return self._truncated()
+        found = repr(rest.strip()[:100])[1:]
+        if not keyed:
+            return self._file.malformed(at, f"expected a comma and then a row, but found {found}")
+        return InputError(
+            f"{self._file.name}, near byte {at:,}: expected a key and then its list, but found "
+            f"{found}. Write [] for a list with nothing in it."
+        )
 
-def _outer(file: JsonFile, before: bytes, closing: int) -> Any:
-    """The document with its container emptied."""
-    after = files.read_range(file.path, closing, closing + MAX_OUTER_BYTES)
-    if len(after) == MAX_OUTER_BYTES:
-        raise file.malformed(closing, f"over {MAX_OUTER_BYTES:,} bytes follow the data's end")
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise ValueError(f"a key is repeated among {[key for key, _ in pairs]}")
-        return found
-
-    return file.loads(before + after, closing - len(before), object_pairs_hook=unique)
+    def _truncated(self) -> InputError:
+        return InputError(
+            f"{self._file.name} is truncated or malformed: it ends at byte {self._size:,} with a "
+            "bracket or a quote still open. Check that it was written and copied in full."
+        )

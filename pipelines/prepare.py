@@ -8,6 +8,7 @@ from highbeam.pipelines.launch import launch
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.reading.truth import Truth, describe_truth, is_prepared
 from highbeam.protocols.nuscenes.reading.versions import find_version
+from highbeam.protocols.nuscenes.settings import PreparationSettings
 from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import TRUTH_MANIFEST
@@ -19,7 +20,13 @@ if TYPE_CHECKING:
 
 
 def prepare_truth(
-    truth: str, split: str | None, output: str, runner: Runner, *, overwrite: bool
+    truth: str,
+    split: str | None,
+    settings: PreparationSettings,
+    output: str,
+    runner: Runner,
+    *,
+    overwrite: bool,
 ) -> None:
     staging = Staging(output, TRUTH_MANIFEST)
 
@@ -28,7 +35,12 @@ def prepare_truth(
         from highbeam.transforms.publishing import Conclude
 
         survey = partial(
-            inputs.load_truth, truth, split, staging.private(), staging.staged("").rstrip("/")
+            inputs.load_truth,
+            truth,
+            split,
+            staging.private(),
+            staging.staged("").rstrip("/"),
+            ego_channel=settings.ego_channel,
         )
         (
             pipeline

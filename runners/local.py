@@ -31,7 +31,7 @@ def run_locally(build: Callable[[Any], None], flags: Sequence[str]) -> None:
     with stoppable(pipeline):
         # The checks come last, and importing their library takes as long as a small job.
         _in_background(lambda: import_module("great_expectations"))
-        ended = _in_background(pipeline.run)
+        ended = _in_background(lambda: pipeline.run(test_runner_api=False))
         while not ended.done():
             wait([ended], timeout=0.1)  # On Windows, Ctrl-C does not end an endless wait.
         ended.result()

@@ -1,14 +1,12 @@
 """The Lyft Perception Challenge: pixel F-beta for car and road, less a frame-rate penalty."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import polars as pl
 
 from highbeam.formats.splits import paths_with_split
 from highbeam.protocols.lyft import report, scores
 from highbeam.protocols.lyft.reading import layouts, loading
-from highbeam.protocols.lyft.reading.frames import Masks, Truth
 from highbeam.protocols.lyft.settings import METRICS, TARGET_FPS, LyftSettings
 from highbeam.schemas.benchmark import (
     FRACTION,
@@ -21,7 +19,6 @@ from highbeam.schemas.benchmark import (
     Totals,
 )
 from highbeam.schemas.display import Section
-from highbeam.schemas.planning import Pending, together
 
 _FRAMES_PER_SHARD = 125
 
@@ -31,17 +28,9 @@ _SCALES = {
 }
 
 
-def plan(job: Job[LyftSettings]) -> Pending[Plan]:
-    return together(
-        layouts.list_truth(job.required_truth, job.scratch),
-        layouts.list_predictions(job.predictions, job.scratch),
-        then=partial(_spread, job),
-    )
-
-
-def _spread(
-    job: Job[LyftSettings], truth: layouts.Listing[Truth], predictions: layouts.Listing[Masks]
-) -> Plan:
+def plan(job: Job[LyftSettings]) -> Plan:
+    truth = layouts.list_truth(job.required_truth, job.scratch)
+    predictions = layouts.list_predictions(job.predictions, job.scratch)
     paired = layouts.pair_frames(truth, predictions, job.split, job.settings.missing_samples)
     if any(finding.blocks for finding in paired.findings):
         return Plan([], paired.findings)
@@ -80,7 +69,6 @@ BENCHMARK = Benchmark(
     sources=paths_with_split,
     scored_truth=lambda job: layouts.scored_images(job.required_truth, job.split),
     plan=plan,
-    planning_rounds=1,
     read=lambda job, frames: loading.read_frames(frames, job.settings),
     match=scores.count_errors,
     check_records=scores.check_pixels,

@@ -125,7 +125,7 @@ NO_EGO_POSITION = Check(
     "no_ego_position",
     "error",
     "samples have no single ego position",
-    "The range filter needs it. nuScenes tables give it through the LIDAR_TOP key frame, "
+    "The range filter needs it. nuScenes tables give it through the lidar's key frame, "
     "serialised boxes in ego_translation, which the devkit's add_center_dist fills in, and a "
     "flat table in ego_x and ego_y. For a table in the ego frame, --set frame=ego.",
 )

@@ -84,6 +84,12 @@ MAX_VELOCITY_GAP_S = 1.5
 """A label has no velocity when a neighbour in its track is further away than this, on average."""
 
 
+class PreparationSettings(Settings):
+    """Those that decide how the tables are read. All others apply when prepared truth is scored."""
+
+    ego_channel: str | None = None
+
+
 class NuScenesSettings(Settings):
     """The first eight are named as in the devkit, so that its configuration files load as is."""
 
@@ -114,6 +120,7 @@ class NuScenesSettings(Settings):
     missing_samples: MissingSamples = "block"
     excess_boxes: Literal["block", "trim"] = "block"
     frame: Literal["global", "ego"] = "global"
+    ego_channel: str | None = None
 
     sample_tags: str | None = None
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0)

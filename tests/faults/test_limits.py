@@ -72,7 +72,7 @@ def a_huge_image(folder, _):
     ("write", "status", "limit"),
     [
         (a_huge_sample, 2, "limit of 67,108,864 bytes"),
-        (deep_nesting, 2, "limit of 100 levels"),
+        (deep_nesting, 2, "nests too deeply"),
         (a_crowded_sample, 3, "20,000"),
         (an_endless_line, 2, "limit of 1,048,576 bytes"),
         (a_huge_image, 3, "limit of 33,177,600"),

@@ -1,13 +1,15 @@
 import gzip
 import json
 import time
+from itertools import chain
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from highbeam.formats import json_members
-from highbeam.formats.json_members import index_array, index_object
+from highbeam.formats.json_members import open_array, open_object
+from highbeam.formats.json_pieces import PIECE_BYTES, read_pieces
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import resolve
 
@@ -39,16 +41,33 @@ def saved(tmp_path_factory):
     return save
 
 
-def read_object(path, scratch, range_bytes=64):
-    found = resolve(index_object(path, scratch, "results", range_bytes))
-    texts = zip(found.members, found.file.read(found.members), strict=True)
-    results = {member.key: found.file.loads(each, member.start) for member, each in texts}
-    return found.outer | {"results": results}
+def read_object(path, scratch, piece_bytes=64):
+    def parse(piece):
+        text, members = piece.as_lists()
+        return [
+            (key, piece.file.loads(bytes(text[start - piece.start : stop - piece.start]), start))
+            for key, start, stop in members
+        ]
+
+    read = resolve(read_pieces(open_object(path, scratch, "results"), parse, piece_bytes))
+    return read.surroundings | {"results": dict(chain(*read.results))}
 
 
-def read_array(path, scratch, range_bytes=64):
-    parts = resolve(index_array(path, scratch, range_bytes))
-    return [row for part in parts for row in part.file.loads(part.read(), part.start)]
+def read_array(path, scratch, piece_bytes=64):
+    def parse(piece):
+        return piece.file.loads(bytes(piece.as_array()), piece.start)
+
+    return list(chain(*resolve(read_pieces(open_array(path, scratch), parse, piece_bytes)).results))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_only_the_end_of_an_ordinary_file_is_walked(saved, indent):
+    results = {f"s{n}": [{"a": [n, 2]}] * (n % 4) for n in range(60)}
+    container = open_object(*saved(json.dumps({"results": results}, indent=indent)), "results")
+    pieces = resolve(read_pieces(container, lambda piece: piece, 200)).results
+    assert len(pieces) > 5
+    assert all(piece.walked is None for piece in pieces[:-1])
+    assert [key for piece in pieces for key, *_ in piece.as_lists()[1]] == list(results)
 
 
 @given(
@@ -58,21 +77,21 @@ def read_array(path, scratch, range_bytes=64):
     layouts,
     range_sizes,
 )
-def test_sharded_object_equals_json_load(saved, results, meta, key, layout, range_bytes):
+def test_sharded_object_equals_json_load(saved, results, meta, key, layout, piece_bytes):
     document = json.dumps({key: {"results": {"a": meta}}, "results": results}, **layout)
-    found = read_object(*saved(document), range_bytes)
+    found = read_object(*saved(document), piece_bytes)
     assert json.dumps(found) == json.dumps(json.loads(document))
 
 
 @given(st.lists(st.dictionaries(text, values, max_size=3), max_size=8), layouts, range_sizes)
-def test_sharded_array_equals_json_load(saved, rows, layout, range_bytes):
+def test_sharded_array_equals_json_load(saved, rows, layout, piece_bytes):
     document = json.dumps(rows, **layout)
-    assert json.dumps(read_array(*saved(document), range_bytes)) == json.dumps(json.loads(document))
+    assert json.dumps(read_array(*saved(document), piece_bytes)) == json.dumps(json.loads(document))
 
 
 @settings(max_examples=300)
 @given(st.data(), st.booleans(), range_sizes)
-def test_damage_is_refused_or_read_as_json_load_reads_it(saved, draws, is_array, range_bytes):
+def test_damage_is_refused_or_read_as_json_load_reads_it(saved, draws, is_array, piece_bytes):
     rows = [{"a": [1, 2], 'b"]': "}\\"}, {}, {"c": {"d": []}}]
     document = rows if is_array else {"meta": {"x": 1}, "results": {"s": rows, "t\\": []}}
     content = bytearray(json.dumps(document).encode())
@@ -81,7 +100,7 @@ def test_damage_is_refused_or_read_as_json_load_reads_it(saved, draws, is_array,
         st.sampled_from([b"", b'"', b"\\", b"[", b"]", b"{", b"}", b",", b":", b"1", b"\xff"])
     )
     try:
-        found = (read_array if is_array else read_object)(*saved(bytes(content)), range_bytes)
+        found = (read_array if is_array else read_object)(*saved(bytes(content)), piece_bytes)
     except InputError:
         return
     assert found == json.loads(content)
@@ -101,7 +120,7 @@ def test_byte_order_mark_and_gzip_change_nothing(saved):
         ('{"results": {"a": []}, "results": {}}', "a key is repeated"),
         ('{"a": []}', 'no object under the key "results"'),
         (r'{"results": {"\ud800": []}}', "surrogates not allowed"),
-        ('{"results": {"a": ' + "[" * 200 + "]" * 200 + "}}", "limit of 100 levels"),
+        ('{"results": {"a": ' + "[" * 10**5 + "]" * 10**5 + "}}", "nests too deeply"),
         ('{"results": {}}'.encode("utf-16"), "must be UTF-8 JSON"),
     ],
 )
@@ -110,10 +129,10 @@ def test_an_unreadable_file_is_named_with_its_cause(saved, content, message):
         read_object(*saved(content))
 
 
-def test_a_member_past_the_limit_is_refused_before_it_is_parsed(saved, monkeypatch):
+def test_a_member_past_the_limit_is_refused(saved, monkeypatch):
     monkeypatch.setattr(json_members, "MAX_MEMBER_BYTES", 10)
     with pytest.raises(InputError, match="the value of 'a' is larger than the limit"):
-        resolve(index_object(*saved('{"a": [not even JSON, and long]}')))
+        open_object(*saved('{"a": [1, 2, 3, 4, 5]}')).members()
 
 
 @pytest.mark.parametrize(
@@ -128,8 +147,17 @@ def test_a_member_past_the_limit_is_refused_before_it_is_parsed(saved, monkeypat
 def test_a_long_fault_is_refused_in_linear_time(saved, content, message):
     started = time.process_time()
     with pytest.raises(InputError, match=message):
-        read_object(*saved(content), json_members.RANGE_BYTES)
+        read_object(*saved(content), PIECE_BYTES)
     assert time.process_time() - started < 5
+
+
+def test_a_member_may_lie_across_any_edge_of_the_window(saved, monkeypatch):
+    document = json.dumps({"a": [-float("inf"), "é\U0001f600", True, 1.5e-7], "b": {}})
+    monkeypatch.setattr(json_members, "MAX_GAP_BYTES", 10)
+    for size in range(1, len(document)):
+        monkeypatch.setattr(json_members, "_WINDOW_BYTES", size)
+        members = open_object(*saved(document)).members()
+        assert [document[start:stop][-1] for _, start, stop in members] == ["]", "}"]
 
 
 def test_a_fault_is_placed_in_bytes_and_not_in_characters(saved):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from highbeam.formats.json_members import JsonObject, index_object
+from highbeam.formats.json_members import open_object
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import read_split
 from highbeam.protocols.lyft import settings as lyft
@@ -21,7 +21,6 @@ from highbeam.quality.coverage import cover
 from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, after
 from highbeam.schemas.settings import MissingSamples
 from highbeam.storage import files
 
@@ -44,7 +43,7 @@ class PairedFrames(NamedTuple):
     partial: bool
 
 
-def list_truth(path: str, scratch: str) -> Pending[Listing[Truth]]:
+def list_truth(path: str, scratch: str) -> Listing[Truth]:
     """An answer key, a folder of CARLA labels, or a folder with `car/` and `road/`."""
     return _list_json(path, scratch) if files.is_file(path) else _list_folder(path)
 
@@ -69,7 +68,7 @@ def scored_images(path: str, split: str | None) -> set[str] | None:
     return set(chain(*paths))
 
 
-def list_predictions(path: str, scratch: str) -> Pending[Listing[Masks]]:
+def list_predictions(path: str, scratch: str) -> Listing[Masks]:
     """A submission, or a folder with `car/` and `road/`."""
     if files.is_file(path):
         return _list_json(path, scratch)
@@ -151,12 +150,9 @@ def _listing(source: str, frames: Sequence[F], findings: Sequence[Finding] = ())
     return Listing(source, list(by_name.values()), [*findings, *inspection.findings()])
 
 
-def _list_json(path: str, scratch: str) -> Pending[Listing[Any]]:
-    def index(found: JsonObject) -> Listing[JsonFrame]:
-        return _listing(path, [JsonFrame(found.file, member) for member in found.members])
-
-    indexed: Pending[JsonObject] = index_object(path, scratch)
-    return after(indexed, index)
+def _list_json(path: str, scratch: str) -> Listing[Any]:
+    frames = open_object(path, scratch)
+    return _listing(path, [JsonFrame(frames.file, member) for member in frames.members()])
 
 
 def _images(root: str) -> list[tuple[str, str, str]]:

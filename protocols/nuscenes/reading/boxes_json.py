@@ -3,21 +3,25 @@
 import struct
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from math import nan
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.formats.json_members import JsonFile, JsonObject, Member
+from highbeam.formats.json_members import JsonFile, Member
+from highbeam.formats.json_pieces import Piece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, ROTATION, SIZE, VELOCITY
-from highbeam.schemas.checks import Finding
+from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
+from highbeam.schemas.checks import Finding, pool
 
 _NUMBERS = (*CENTER, *SIZE, *ROTATION, *VELOCITY, "score")
 _NO_VELOCITY = (nan, nan)
+_BOX_CHECKS = (checks.MALFORMED_BOX, checks.WRONG_SAMPLE_TOKEN)
 
 
 class Box(msgspec.Struct, gc=False):
@@ -46,13 +50,26 @@ class _Codes(dict[str | None, int]):
         return pl.Series(list(self), dtype=pl.String).gather(np.asarray(codes))
 
 
-def repeated_samples(document: JsonObject) -> Finding:
-    counts = Counter(member.key for member in document.members)
-    name = document.file.name
+class ParsedBoxes(NamedTuple):
+    """`boxes` are `PREDICTIONS`. Their `sample_index`, like a key of `faults`, counts `samples`."""
+
+    samples: list[str]
+    boxes: pl.DataFrame
+    faults: Mapping[int, Sequence[Finding]]
+
+
+def repeated_samples(name: str, samples: Iterable[str]) -> Finding:
+    counts = Counter(samples)
     return checks.REPEATED_SAMPLE.found(
         (f"{name}: sample {key} stands {n} times" for key, n in counts.items() if n > 1),
         examined=len(counts),
     )
+
+
+def box_findings(boxes: pl.DataFrame, faults: Iterable[Sequence[Finding]]) -> list[Finding]:
+    """The findings for `boxes`, given the faults of their samples."""
+    examined = (Finding(check, boxes.height, 0) for check in _BOX_CHECKS)
+    return pool(chain(examined, *faults))
 
 
 class _Columns:
@@ -84,7 +101,7 @@ class _Columns:
         self._attributes.fromlist(list(map(code, [box.attribute_name for box in boxes])))
         self._counts.append(len(boxes))
 
-    def table(self, sample_indices: list[int]) -> pl.DataFrame:
+    def table(self) -> pl.DataFrame:
         counts, total = np.array(self._counts, np.int64), len(self._classes)
         numbers = np.frombuffer(self._numbers).reshape(total, len(_NUMBERS))
         points = pl.repeat(None, total, dtype=pl.Int64, eager=True)
@@ -92,7 +109,7 @@ class _Columns:
             points = points.scatter(list(self._points), list(self._points.values()))
         table = pl.DataFrame(
             {
-                "sample_index": np.repeat(np.array(sample_indices, np.int64), counts),
+                "sample_index": np.repeat(np.arange(len(counts)), counts),
                 "row": np.arange(total) - np.repeat(counts.cumsum() - counts, counts),
                 "category": self._codes.decode(self._classes),
                 "attribute": self._codes.decode(self._attributes),
@@ -105,24 +122,27 @@ class _Columns:
         return table.select(PREDICTIONS.names())
 
 
-def read_boxes(file: JsonFile, members: Mapping[int, Member]) -> tuple[pl.DataFrame, list[Finding]]:
-    """The boxes of some samples, by `sample_index`, as `PREDICTIONS`."""
-    columns = _Columns()
-    malformed: list[str] = []
-    misfiled: list[str] = []
-    for member, text in zip(members.values(), file.read(list(members.values())), strict=True):
-        columns.add(boxes := _decode(file, member, text, malformed))
-        if [box.sample_token for box in boxes].count(member.key) < len(boxes):
-            misfiled += [
-                f"{_place(file, member, row)}: sample_token is {box.sample_token!r}"
-                for row, box in enumerate(boxes)
-                if box.sample_token != member.key
+def read_boxes(piece: Piece) -> ParsedBoxes:
+    text, members = piece.as_lists()
+    samples = [member.key for member in members]
+    if (regular := parse_regular(text, piece.start, members)) is not None:
+        return ParsedBoxes(samples, regular, {})
+    columns, faults = _Columns(), {}
+    for index, member in enumerate(members):
+        listed = bytes(text[member.start - piece.start : member.stop - piece.start])
+        malformed: list[str] = []
+        columns.add(boxes := _decode(piece.file, member, listed, malformed))
+        misfiled = [
+            f"{_place(piece.file, member, row)}: sample_token is {box.sample_token!r}"
+            for row, box in enumerate(boxes)
+            if box.sample_token != member.key
+        ]
+        if malformed or misfiled:
+            faults[index] = [
+                checks.MALFORMED_BOX.found(malformed, examined=len(malformed)),
+                checks.WRONG_SAMPLE_TOKEN.found(misfiled, examined=0),
             ]
-    table = columns.table(list(members))
-    return table, [
-        checks.MALFORMED_BOX.found(malformed, examined=table.height + len(malformed)),
-        checks.WRONG_SAMPLE_TOKEN.found(misfiled, examined=table.height),
-    ]
+    return ParsedBoxes(samples, columns.table(), faults)
 
 
 def _decode(file: JsonFile, member: Member, text: bytes, malformed: list[str]) -> list[Box]:
@@ -131,7 +151,7 @@ def _decode(file: JsonFile, member: Member, text: bytes, malformed: list[str]) -
         # Python writes a bare NaN, which is not JSON. Quoting one that stands inside a text breaks
         # the syntax, so that case too ends up below.
         return _DECODER.decode(text.replace(b"NaN", b'"NaN"') if b"N" in text else text)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         listed = file.loads(text, member.start)
     if not isinstance(listed, list):
         malformed.append(f"{file.name}: sample {member.key} holds an object, not a list of boxes")

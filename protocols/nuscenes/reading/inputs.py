@@ -16,7 +16,7 @@ from highbeam.protocols.nuscenes.reading.predictions import (
     PredictionIndex,
     index_predictions,
 )
-from highbeam.protocols.nuscenes.reading.serialised import load_serialised
+from highbeam.protocols.nuscenes.reading.serialised import read_serialised
 from highbeam.protocols.nuscenes.reading.splits import narrow
 from highbeam.protocols.nuscenes.reading.tables import load_tables
 from highbeam.protocols.nuscenes.reading.tags import tag_samples
@@ -34,7 +34,7 @@ from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
 
-PLANNING_ROUNDS = 3
+PLANNING_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,13 @@ def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
 
 
 def load_truth(
-    path: str, split: str | None, scratch: str, store: str, *, ego_frame: bool = False
+    path: str,
+    split: str | None,
+    scratch: str,
+    store: str,
+    *,
+    ego_frame: bool = False,
+    ego_channel: str | None = None,
 ) -> Pending[Truth]:
     """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
     prepared = stored.is_prepared(path)
@@ -70,14 +76,19 @@ def load_truth(
     if ego_frame and not table:
         raise InputError(f"frame=ego is for truth in a flat table, and {path} is not one.")
     if version:
-        return load_tables(version, split, scratch, store)
+        return load_tables(version, split, scratch, store, ego_channel)
+    if ego_channel:
+        raise InputError(
+            f"ego_channel is for truth in nuScenes tables, and {path} has its ego positions "
+            "already. For prepared truth, set it when you prepare."
+        )
     whole: Pending[Truth]
     if prepared:
         whole = stored.load_prepared(path)
     elif table:
         whole = load_flat_truth(path, scratch, store, ego_frame=ego_frame)
     elif files.is_file(path):
-        whole = load_serialised(path, scratch, store)
+        whole = read_serialised(path, scratch, store)
     else:
         raise InputError(
             f"{path} holds no nuScenes truth. Give a data root with a folder of tables such as "
@@ -88,8 +99,16 @@ def load_truth(
 
 def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
     store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
+    truth = load_truth(
+        job.required_truth,
+        job.split,
+        job.scratch,
+        store,
+        ego_frame=ego_frame,
+        ego_channel=job.settings.ego_channel,
+    )
     return together(
-        load_truth(job.required_truth, job.split, job.scratch, store, ego_frame=ego_frame),
+        truth,
         index_predictions(job.predictions, job.scratch),
         then=partial(_cut, job),
     )
@@ -114,8 +133,7 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
     as_read = {key: n for n, key in enumerate(dict.fromkeys([*predictions.samples, *expected]))}
     read_order = pl.col("sample").replace_strict(as_read, return_dtype=pl.Int64)
     samples = samples.with_columns(position="stored_index" if truth.custom_split else read_order)
-    if predictions.sequential:
-        samples = samples.sort(read_order)
+    samples = samples.sort(read_order)
     per_shard = predictions.samples_per_shard if predictions.samples else samples.height
     parts = (samples[rows[0] : rows[-1] + 1] for rows in job.cut(range(samples.height), per_shard))
     return Plan(

@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.formats.json_members import JsonFile, JsonObject, Member, index_object
 from highbeam.formats.tables import FlatTable, TablePart, is_table
 from highbeam.protocols.nuscenes.columns import PREDICTIONS
 from highbeam.protocols.nuscenes.reading import flat
-from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
+from highbeam.protocols.nuscenes.reading.boxes_json import repeated_samples
+from highbeam.protocols.nuscenes.reading.submission import (
+    Listed,
+    Submission,
+    index_submission,
+    read_listed,
+)
 from highbeam.protocols.nuscenes.reading.truth import place_in
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, after
 
-# A shard is about this many bytes of JSON, or rows of a table: some 100,000 boxes either way.
-_SHARD_BYTES = 48 << 20
-_SHARD_ROWS = 100_000
+_SHARD_BOXES = 100_000
 
 
 class Boxes(NamedTuple):
@@ -31,54 +34,50 @@ class Boxes(NamedTuple):
 
 @dataclass(frozen=True)
 class PredictionIndex:
-    """`samples` are in the input's order, and `reader` gives a picklable way to read some.
-
-    A `sequential` input is cheap to read only in that order.
-    """
+    """`samples` are in the input's order, and `reader` gives a way to read a run of them."""
 
     samples: Sequence[str]
-    samples_per_shard: float
-    sequential: bool
+    boxes: int
     reader: Callable[[pl.Series], Callable[[], Boxes]]
     findings: Sequence[Finding]
     meta: Any
+
+    @property
+    def samples_per_shard(self) -> float:
+        return _SHARD_BOXES * len(self.samples) / max(self.boxes, 1)
 
 
 def index_predictions(path: str, scratch: str) -> Pending[PredictionIndex]:
     if is_table(path):
         return after(flat.index_boxes(path, flat.PREDICTION_COLUMNS, scratch), _index_table)
-    return after(index_object(path, scratch, inside="results"), _index_submission)
+    return after(index_submission(path, scratch), partial(_index_submission, path))
 
 
-def _index_submission(document: JsonObject) -> PredictionIndex:
-    members = {member.key: member for member in document.members}
-    size = sum(member.stop - member.start for member in members.values())
+def _index_submission(path: str, submission: Submission) -> PredictionIndex:
+    listed = {each.sample: each for each in submission.samples}
 
     def reader(samples: pl.Series) -> Callable[[], Boxes]:
-        own = {index: members[key] for index, key in enumerate(samples) if key in members}
-        return partial(_read_submission, document.file, own)
+        own = {index: listed[key] for index, key in enumerate(samples) if key in listed}
+        return partial(_read_submission, path, own)
 
     return PredictionIndex(
-        samples=list(members),
-        samples_per_shard=_SHARD_BYTES * len(members) / max(size, 1),
-        sequential=False,
+        samples=list(listed),
+        boxes=sum(each.count for each in listed.values()),
         reader=reader,
-        findings=[repeated_samples(document)],
-        meta=document.outer.get("meta", {}),
+        findings=[repeated_samples(path, (each.sample for each in submission.samples))],
+        meta=submission.meta,
     )
 
 
-def _read_submission(file: JsonFile, members: Mapping[int, Member]) -> Boxes:
-    table, findings = read_boxes(file, members)
-    return Boxes(table, place_in(file.name), findings)
+def _read_submission(path: str, samples: Mapping[int, Listed]) -> Boxes:
+    table, findings = read_listed(samples)
+    return Boxes(table, place_in(path), findings)
 
 
 def _index_table(table: FlatTable) -> PredictionIndex:
-    rows = max(int(table.samples["rows"].sum()), 1)
     return PredictionIndex(
         samples=table.samples["sample"].to_list(),
-        samples_per_shard=_SHARD_ROWS * table.samples.height / rows,
-        sequential=True,
+        boxes=int(table.samples["rows"].sum()),
         reader=lambda own: partial(_read_table, table.part(own.to_list()), table.present, own),
         findings=table.findings,
         meta={},

@@ -51,6 +51,7 @@ class Instance(Struct, gc=False):
 class Sensor(Struct, gc=False):
     token: str
     channel: str
+    modality: str | None = None
 
 
 class CalibratedSensor(Struct, gc=False):
@@ -88,7 +89,7 @@ class Annotation(Struct, gc=False):
     num_radar_pts: Points = None
 
 
-def decode(file: JsonFile, text: bytes, offset: int, shape: type[T]) -> T:
+def decode(file: JsonFile, text: bytes | memoryview, offset: int, shape: type[T]) -> T:
     """Parses the text found at `offset`.
 
     Python's parser takes over for its NaN, for numbers in another form, and for errors.
@@ -96,7 +97,7 @@ def decode(file: JsonFile, text: bytes, offset: int, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        document = file.loads(text, offset)
+        document = file.loads(bytes(text), offset)
     try:
         return msgspec.json.decode(msgspec.json.encode(document), type=shape, strict=False)
     except msgspec.ValidationError as error:

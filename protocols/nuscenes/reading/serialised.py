@@ -7,13 +7,17 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from highbeam.formats.json_members import JsonObject, index_object
+from highbeam.formats.json_members import open_object
+from highbeam.formats.json_pieces import Piece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import rows
-from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes, repeated_samples
+from highbeam.protocols.nuscenes.reading.boxes_json import (
+    box_findings,
+    read_boxes,
+    repeated_samples,
+)
 from highbeam.protocols.nuscenes.reading.truth import Truth, place_in, store_truth
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, after
 
 _SAME_POSITION_M = 0.1
 
@@ -24,17 +28,14 @@ class _Placed(msgspec.Struct, gc=False):
     """Despite its name, the box's offset from the ego position."""
 
 
-def load_serialised(path: str, scratch: str, store: str) -> Pending[Truth]:
-    return after(index_object(path, scratch), lambda document: _truth(document, store))
-
-
-def _truth(document: JsonObject, store: str) -> Truth:
-    file, members = document.file, list({each.key: each for each in document.members}.values())
+def read_serialised(path: str, scratch: str, store: str) -> Truth:
+    container = open_object(path, scratch)
+    file, members = container.file, container.members()
     if not members:
         raise InputError(f"{file.name} has no samples.")
     if "results" in (member.key for member in members):
         raise InputError(f"{file.name} is a submission. Are --truth and --predictions swapped?")
-    labels, findings = read_boxes(file, dict(enumerate(members)))
+    _, labels, faults = read_boxes(Piece(file, container.start, members[-1].stop, True, members))
     samples = pl.DataFrame(
         [
             (member.key, *_ego(rows.decode(file, text, member.start, list[_Placed])))
@@ -44,8 +45,9 @@ def _truth(document: JsonObject, store: str) -> Truth:
         orient="row",
     )
     where = pl.format("{}: sample {}", pl.lit(file.name), "sample")
-    findings += [
-        repeated_samples(document),
+    findings = [
+        *box_findings(labels, faults.values()),
+        repeated_samples(file.name, (member.key for member in members)),
         checks.RANGE_UNKNOWN.test(samples, pl.col("ego_x").is_nan(), where),
         checks.NO_RACKS.found([file.name], examined=1),
     ]

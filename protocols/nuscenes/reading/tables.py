@@ -4,14 +4,15 @@ Three of them run to gigabytes. Workers scan those in byte ranges and keep the s
 the annotations and the lidar key frames, and then the poses that those key frames name.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import polars as pl
 
-from highbeam.formats.json_members import JsonRows, index_array
+from highbeam.formats.json_members import open_array
+from highbeam.formats.json_pieces import Piece, read_pieces
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE
 from highbeam.protocols.nuscenes.geometry import yaw
@@ -20,12 +21,13 @@ from highbeam.protocols.nuscenes.reading import rows
 from highbeam.protocols.nuscenes.reading.splits import select_samples, with_selection
 from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
 from highbeam.protocols.nuscenes.reading.versions import named_splits, table_path
-from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, Round, after, together
+from highbeam.schemas.errors import InputError, suggest
+from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
 
 T = TypeVar("T")
 
+_OFFICIAL_CHANNEL = "LIDAR_TOP"
 _ANNOTATIONS = pl.Schema(
     {
         **dict.fromkeys(("token", "sample", "instance", "prev", "next", "visibility"), pl.String),
@@ -52,29 +54,27 @@ class _Tables:
     def names(self, table: str) -> dict[str, str]:
         return {row.token: row.name for row in self.small(table, rows.Named)}
 
-    def outline(self, table: str) -> Pending[list[JsonRows]]:
-        return index_array(self.path(table), self.scratch)
-
     def scan(
-        self,
-        parts: Sequence[JsonRows],
-        pick: Callable[[JsonRows, set[str]], pl.DataFrame],
-        tokens: pl.Series,
-    ) -> Round[list[str]]:
+        self, table: str, pick: Callable[[Piece, Set[str]], pl.DataFrame], tokens: pl.Series
+    ) -> Pending[list[str]]:
         """Has workers `pick` rows by `tokens`. Gives the files that hold them."""
-        folder = files.join(self.scratch, pick.__name__)
-        files.write(listed := files.join(folder, "tokens.parquet"), tokens.to_frame())
+        folder = files.join(self.scratch, table)
+        listed = files.join(folder, f"tokens-{tokens.hash().sum()}.parquet")
+        files.write(listed, tokens.to_frame())
 
-        def task(part: JsonRows) -> str:
-            picked = pick(part, set(_load([listed]).to_series().to_list()))
-            files.write(path := files.join(folder, f"{part.start}.parquet"), picked)
+        def task(piece: Piece) -> str:
+            path = files.join(folder, f"{piece.start}-{piece.stop}.parquet")
+            files.write(path, pick(piece, _tokens(listed)))
             return path
 
-        return Round([partial(task, part) for part in parts], list)
+        pieces = read_pieces(open_array(self.path(table), self.scratch), task)
+        return after(pieces, lambda read: read.results)
 
 
-def load_tables(folder: str, split: str | None, scratch: str, store: str) -> Pending[Truth]:
-    """The split's truth, written to the folder `store`. Three rounds."""
+def load_tables(
+    folder: str, split: str | None, scratch: str, store: str, ego_channel: str | None
+) -> Pending[Truth]:
+    """The split's truth, written to the folder `store`. Two rounds."""
     tables, named = _Tables(folder, scratch), named_splits(folder)
     every_sample = _samples(tables)
     selection = select_samples(every_sample, split, named, folder)
@@ -83,20 +83,9 @@ def load_tables(folder: str, split: str | None, scratch: str, store: str) -> Pen
     in_scenes = pl.col("scene").is_in(samples["scene"].implode())
     context, elsewhere = every_sample.filter(in_scenes), every_sample.filter(~in_scenes)
 
-    def scan(
-        annotations: list[JsonRows], frames: list[JsonRows], poses: list[JsonRows]
-    ) -> Pending[Truth]:
-        return together(
-            tables.scan(annotations, _annotations, elsewhere["sample"]),
-            after(
-                tables.scan(frames, _key_frames, samples["sample"]), partial(_egos, tables, poses)
-            ),
-            then=assemble,
-        )
-
     def assemble(annotations: list[str], egos: pl.DataFrame) -> Truth:
         located = samples.join(egos, on="sample", how="left", maintain_order="left")
-        labels = _labels(tables, _load(annotations), context, samples)
+        labels = _labels(tables, _load(annotations, _ANNOTATIONS), context, samples)
         name = pl.lit(tables.path("sample_annotation"))
         place = pl.format("{}: sample {}, annotation {}", name, "sample", "token")
         dangling = checks.DANGLING_LINK.test(labels, pl.col("dangling"), place)
@@ -105,8 +94,12 @@ def load_tables(folder: str, split: str | None, scratch: str, store: str) -> Pen
             replace(truth, findings=[dangling], named_splits=named), split, selection
         )
 
-    large = map(tables.outline, ("sample_annotation", "sample_data", "ego_pose"))
-    return together(*large, then=scan)
+    key_frames = tables.scan("sample_data", _key_frames, samples["sample"])
+    return together(
+        tables.scan("sample_annotation", _annotations, elsewhere["sample"]),
+        after(key_frames, partial(_egos, tables, ego_channel)),
+        then=assemble,
+    )
 
 
 def _samples(tables: _Tables) -> pl.DataFrame:
@@ -143,7 +136,7 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     ).drop("scene_token")
 
 
-def _annotations(part: JsonRows, elsewhere: set[str]) -> pl.DataFrame:
+def _annotations(piece: Piece, elsewhere: Set[str]) -> pl.DataFrame:
     """All but those of the samples `elsewhere`, so that one of no known sample is noticed."""
     picked = [
         (
@@ -151,24 +144,24 @@ def _annotations(part: JsonRows, elsewhere: set[str]) -> pl.DataFrame:
             *(row.visibility_token, ",".join(row.attribute_tokens)),
             *(*row.translation, *row.size, *row.rotation, row.num_lidar_pts, row.num_radar_pts),
         )
-        for row in _decode(part, list[rows.Annotation])
+        for row in _decode(piece, list[rows.Annotation])
         if row.sample_token not in elsewhere
     ]
     return pl.DataFrame(picked, _ANNOTATIONS, orient="row")
 
 
-def _key_frames(part: JsonRows, samples: set[str]) -> pl.DataFrame:
+def _key_frames(piece: Piece, samples: Set[str]) -> pl.DataFrame:
     picked = [
         (row.sample_token, row.ego_pose_token, row.calibrated_sensor_token)
-        for row in _decode(part, list[rows.SampleData])
+        for row in _decode(piece, list[rows.SampleData])
         if row.is_key_frame and row.sample_token in samples
     ]
     return pl.DataFrame(picked, _KEY_FRAMES, orient="row")
 
 
-def _poses(part: JsonRows, tokens: set[str]) -> pl.DataFrame:
+def _poses(piece: Piece, tokens: Set[str]) -> pl.DataFrame:
     def numbers(text: Any, shape: Any) -> Any:
-        return rows.decode(part.file, bytes(text), part.start, shape)
+        return rows.decode(piece.file, bytes(text), piece.start, shape)
 
     picked = [
         (
@@ -176,28 +169,52 @@ def _poses(part: JsonRows, tokens: set[str]) -> pl.DataFrame:
             *numbers(row.translation, tuple[rows.Number, rows.Number, rows.Number])[:2],
             *numbers(row.rotation, tuple[rows.Number, rows.Number, rows.Number, rows.Number]),
         )
-        for row in _decode(part, list[rows.EgoPose])
+        for row in _decode(piece, list[rows.EgoPose])
         if row.token in tokens
     ]
     return pl.DataFrame(picked, _POSES, orient="row")
 
 
-def _egos(tables: _Tables, poses: list[JsonRows], key_frames: list[str]) -> Pending[pl.DataFrame]:
-    """Each sample's ego pose: that of its LIDAR_TOP key frame, or the last if it has several."""
-    lidars = {
-        row.token for row in tables.small("sensor", rows.Sensor) if row.channel == "LIDAR_TOP"
+def _egos(tables: _Tables, channel: str | None, key_frames: list[str]) -> Pending[pl.DataFrame]:
+    """Each sample's ego pose: that of the channel's key frame, or the last if it has several."""
+    sensors = {row.token: row for row in tables.small("sensor", rows.Sensor)}
+    channels = {
+        row.token: sensors[row.sensor_token].channel
+        for row in tables.small("calibrated_sensor", rows.CalibratedSensor)
+        if row.sensor_token in sensors
     }
-    calibrations = tables.small("calibrated_sensor", rows.CalibratedSensor)
-    on_top = [row.token for row in calibrations if row.sensor_token in lidars]
-    frames = _load(key_frames).filter(pl.col("calibration").is_in(on_top))
+    of_frame = pl.col("calibration").replace_strict(channels, default=None, return_dtype=pl.String)
+    frames = _load(key_frames, _KEY_FRAMES).with_columns(channel=of_frame)
+    in_use = set(frames["channel"])
+    used = [sensor for sensor in sensors.values() if sensor.channel in in_use]
+    frames = frames.filter(channel=_ego_channel(channel, used, tables.path("sensor")))
     frames = frames.unique("sample", keep="last", maintain_order=True)
 
     def locate(found: list[str]) -> pl.DataFrame:
-        located = frames.join(_load(found).unique("pose", keep="last"), on="pose")
+        located = frames.join(_load(found, _POSES).unique("pose", keep="last"), on="pose")
         # A NaN position would switch the range filter off, where a null one blocks.
         return located.select("sample", pl.col("ego_x", "ego_y").fill_nan(None), ego_yaw=yaw())
 
-    return after(tables.scan(poses, _poses, frames["pose"]), locate)
+    return after(tables.scan("ego_pose", _poses, frames["pose"]), locate)
+
+
+def _ego_channel(asked: str | None, sensors: Sequence[rows.Sensor], path: str) -> str:
+    """The one asked for, or else the official one, or else the only lidar with key frames."""
+    names = sorted({sensor.channel for sensor in sensors})
+    if asked and asked not in names:
+        raise InputError(f"{path}: no key frame has the channel {asked!r}. {suggest(asked, names)}")
+    if asked or _OFFICIAL_CHANNEL in names or not names:
+        return asked or _OFFICIAL_CHANNEL
+    lidars = {
+        each.channel for each in sensors if "lidar" in (each.modality or each.channel).lower()
+    }
+    if len(lidars) != 1:
+        raise InputError(
+            f"{path} has {len(lidars) or 'no'} lidars with key frames, and no {_OFFICIAL_CHANNEL}. "
+            "Choose the sensor whose key frames give the vehicle's position, with "
+            f"--set ego_channel=NAME, from: {', '.join(sorted(lidars) or names)}."
+        )
+    return lidars.pop()
 
 
 def _labels(
@@ -250,9 +267,15 @@ def _look_up(tokens: pl.Series, table: Mapping[str, str], path: str) -> pl.Serie
     return values
 
 
-def _decode(part: JsonRows, shape: type[T]) -> T:
-    return rows.decode(part.file, part.read(), part.start, shape)
+def _decode(piece: Piece, shape: type[T]) -> T:
+    return rows.decode(piece.file, piece.as_array(), piece.start, shape)
 
 
-def _load(paths: Sequence[str]) -> pl.DataFrame:
-    return files.scan_parquet(paths).collect()
+@lru_cache(maxsize=3)
+def _tokens(path: str) -> Set[str]:
+    """Every task of a scan needs the same. The name holds a digest, so the file never changes."""
+    return frozenset(files.scan_parquet([path]).collect().to_series().to_list())
+
+
+def _load(paths: Sequence[str], schema: pl.Schema) -> pl.DataFrame:
+    return files.scan_parquet(paths).collect() if paths else schema.to_frame()

@@ -2,12 +2,16 @@ import json
 from math import nan
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from highbeam.formats.json_members import JsonFile, Member
+from highbeam.formats.json_members import JsonFile, Member, open_object
+from highbeam.formats.json_pieces import Piece
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.reading import boxes_json
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes
+from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
 
 VECTORS = {"translation": CENTER, "size": SIZE, "rotation": ROTATION, "velocity": VELOCITY}
 
@@ -20,12 +24,16 @@ boxes = st.fixed_dictionaries(
 )
 
 
+def piece_of(path, text):
+    size = path.write_bytes(text.encode(errors="surrogateescape"))
+    return Piece(JsonFile("boxes.json", str(path)), 0, size, True, [Member("s", 0, size)])
+
+
 @given(st.lists(boxes, max_size=2), st.booleans())
 def test_boxes_hold_what_json_load_reads(tmp_path_factory, listed, sort_keys):
     path = tmp_path_factory.getbasetemp() / "boxes.json"
-    size = path.write_text(json.dumps(listed, sort_keys=sort_keys))
-    table, findings = read_boxes(JsonFile("boxes.json", str(path)), {0: Member("s", 0, size)})
-    assert not any(finding.failed for finding in findings)
+    _, table, faults = read_boxes(piece_of(path, json.dumps(listed, sort_keys=sort_keys)))
+    assert not faults
     for row, box in zip(table.rows(named=True), listed, strict=True):
         np.testing.assert_equal(
             [row["category"], row["attribute"], row["score"]],
@@ -34,3 +42,70 @@ def test_boxes_hold_what_json_load_reads(tmp_path_factory, listed, sort_keys):
         for key, columns in VECTORS.items():
             expected = [nan if each is None else float(each) for each in box[key]]
             np.testing.assert_equal([row[name] for name in columns], expected)
+
+
+BOX = (
+    '{"sample_token":"s","translation":[1.5,2,3],"size":[4,5,6],"rotation":[7,0,0,8],'
+    '"velocity":[9,NaN],"detection_name":"car","detection_score":0.25,"attribute_name":"a.b"}'
+)
+
+
+def fast(piece):
+    text, members = piece.as_lists()
+    return parse_regular(text, piece.start, members)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"1.5": "true"},
+        {"0.25": "false"},
+        {"0.25": "null"},
+        {"0.25": '"1_0"'},
+        {"NaN": "nan"},
+        {"NaN": "-NaN"},
+        {"NaN": "inf"},
+        {"6]": "6,]"},
+        {"6]": "6 ,\n]"},
+        {'b"}': 'b",}'},
+        {"}": "},"},
+        {"[4,5,6]": "[4,5]", "[7,0,0,8]": "[7,0,0,8,1]"},
+        {"[4,5,6]": '"[4,5,6]"'},
+        {'"car"': "5", "0.25": '"0.25"'},
+        {'"car"': "[]", "0.25": '"0.25"'},
+        {'"a.b"': "true", "0.25": '"0.25"'},
+        {'"s"': '"t"'},
+        {'"car"': '"c\udcffr"'},
+        {'"car"': r'"c\ud800r"'},
+        {'"size"': '"size":[0,0,0],"size"'},
+        {'"size"': '"num_pts":0,"size"'},
+        {'"velocity":[9,NaN],': ""},
+    ],
+    ids=ascii,
+)
+def test_the_fast_parser_leaves_an_irregular_box_to_the_strict_one(tmp_path, changes):
+    changed = BOX
+    for old, new in changes.items():
+        changed = changed.replace(old, new)
+    assert fast(piece_of(tmp_path / "p.json", f"[{BOX},{BOX}]")).height == 2
+    assert fast(piece_of(tmp_path / "p.json", f"[{BOX},{changed}]")) is None
+
+
+@given(
+    st.lists(st.lists(st.floats(), min_size=3, max_size=3), min_size=1, max_size=9), st.booleans()
+)
+def test_the_fast_parser_reads_floats_exactly_in_any_layout(tmp_path_factory, centers, indented):
+    listed = [json.loads(BOX) | {"translation": center, "num_pts": -1} for center in centers]
+    text = json.dumps(listed, indent=2 if indented else None, sort_keys=indented)
+    table = fast(piece_of(tmp_path_factory.getbasetemp() / "floats.json", text))
+    np.testing.assert_equal(table.select(CENTER).to_numpy(), centers)
+    assert table["points"].null_count() == len(centers)
+
+
+@pytest.mark.parametrize("model", ["fastbev", "pointpillars"])
+def test_real_submissions_take_the_fast_path_to_the_same_boxes(data, tmp_path, monkeypatch, model):
+    path = data / "nuscenes" / model / "results_nusc.json"
+    results = open_object(str(path), str(tmp_path), "results")
+    piece = Piece(results.file, results.start, results.members()[-1].stop, True)
+    monkeypatch.setattr(boxes_json, "parse_regular", lambda *_: None)
+    assert fast(piece).equals(read_boxes(piece).boxes)

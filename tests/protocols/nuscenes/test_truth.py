@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import highbeam
 from highbeam.formats.configuration import parse_assignments, read_settings
 from highbeam.protocols.nuscenes.reading.inputs import load_truth
 from highbeam.protocols.nuscenes.reading.tags import tag_samples
@@ -160,3 +161,30 @@ def test_tags_are_read_as_pandas_and_spreadsheets_write_them(tagged):
 def test_unusable_tags_are_refused(tagged, text, message):
     with pytest.raises(InputError, match=message):
         tagged(text)
+
+
+def renamed(**channels):
+    def rename(row):
+        channel = channels.get(row["channel"], row["channel"])
+        return row | {"channel": channel, "modality": channel.partition("_")[0].lower()}
+
+    return lambda rows: list(map(rename, rows))
+
+
+def test_the_only_lidar_gives_the_ego_position_whatever_its_name(synthetic, changed, read):
+    folder = changed(sensor=renamed(LIDAR_TOP="LIDAR_CONCAT"))
+    assert read(folder)[0].equals(read(synthetic.truth)[0])
+
+
+def test_several_lidars_need_a_choice(synthetic, changed, read, tmp_path):
+    folder = str(changed(sensor=renamed(LIDAR_TOP="LIDAR_LEFT", CAM_FRONT="LIDAR_RIGHT")))
+    with pytest.raises(InputError, match=r"ego_channel=NAME, from: LIDAR_LEFT, LIDAR_RIGHT\."):
+        read(folder)
+    with pytest.raises(InputError, match="Did you mean 'LIDAR_LEFT'"):
+        read_files(folder, synthetic.baseline, tmp_path, ego_channel="LIDAR_LETF")
+
+    settings = {"ego_channel": "LIDAR_LEFT"}
+    prepared = highbeam.prepare("nuscenes", truth=folder, output=tmp_path / "p", settings=settings)
+    assert read(prepared)[0].equals(read(synthetic.truth)[0])
+    with pytest.raises(InputError, match="set it when you prepare"):
+        read_files(prepared, synthetic.baseline, tmp_path, **settings)

@@ -1,10 +1,10 @@
-"""Times every benchmark but nuScenes beside another release, and checks that their metrics agree.
+"""Times every benchmark beside another release, and checks that their metrics agree.
 
-    python -m benchmarks.others OTHER_VENV/bin/python [--only kitti lyft] [--repeats 3]
+    python -m benchmarks.releases OTHER_VENV/bin/python [--only kitti lyft] [--repeats 3]
 
-The two take turns, and each time is the median of the whole commands. KITTI scores the real
-PointPillars results for val. The other workloads are synthetic, of their benchmark's real size, and
-are written once under `.work/others`.
+The two take turns, and each time is the median of the whole commands. KITTI and mini_val score real
+results. The other workloads are synthetic, of their benchmark's real size, and are written once
+under `.work`.
 """
 
 import argparse
@@ -21,7 +21,7 @@ import polars as pl
 
 from benchmarks import keypoints, lyft, segmentation
 from benchmarks.measure import Measured, markdown, measure
-from benchmarks.workload import WORK
+from benchmarks.workload import WORK, val_workload
 from highbeam.protocols.boxes.settings import BOX
 from tests.driving import record, write_results
 from tests.kitti_files import unpack
@@ -31,12 +31,22 @@ ROOMS, LABELS, PROPOSALS, CLASSES = 5050, 8, 200, 10
 ROUTES, STEPS = 220, 1000
 TOLERANCE = 1e-9
 
-Inputs = Mapping[str, Path]
+DATA = Path(os.environ.get("HIGHBEAM_TEST_DATA", "../shared/data")).absolute()
+
+Inputs = Mapping[str, Path | str]
+
+
+def val_inputs(*, prepared: bool, table: bool) -> Inputs:
+    work = val_workload()
+    return {
+        "truth": work.prepared if prepared else work.truth,
+        "split": work.split,
+        "predictions": work.table() if table else work.predictions,
+    }
 
 
 def write_kitti(folder: Path) -> Inputs:
-    data = Path(os.environ.get("HIGHBEAM_TEST_DATA", "../shared/data")).absolute()
-    return {**unpack(data, folder), "split": data / "kitti/val.txt"}
+    return {**unpack(DATA, folder), "split": DATA / "kitti/val.txt"}
 
 
 def write_rooms(folder: Path) -> Inputs:
@@ -76,7 +86,15 @@ def _sized(write: Callable[[Path, int], tuple[Path, Path]], count: int) -> Calla
     return lambda folder: dict(zip(("truth", "predictions"), write(folder, count), strict=True))
 
 
-WORKLOADS = {
+WORKLOADS: Mapping[str, Callable[[Path], Inputs]] = {
+    "nuscenes/raw": lambda _: val_inputs(prepared=False, table=False),
+    "nuscenes/prepared": lambda _: val_inputs(prepared=True, table=False),
+    "nuscenes/parquet": lambda _: val_inputs(prepared=True, table=True),
+    "nuscenes/mini_val": lambda _: {
+        "truth": DATA / "nuscenes/mini_val",
+        "split": "mini_val",
+        "predictions": DATA / "nuscenes/fastbev/results_nusc.json",
+    },
     "kitti": write_kitti,
     "boxes": write_rooms,
     "scannet": _sized(segmentation.write_scenes, segmentation.SCENES),
@@ -87,19 +105,19 @@ WORKLOADS = {
 }
 
 
-def input_flags(benchmark: str) -> list[str]:
+def input_flags(case: str) -> list[str]:
     """Writes the workload, unless it is there."""
-    folder = WORK.resolve() / "others" / benchmark
+    folder = WORK.resolve() / "releases" / case
     if not (listed := folder / "flags.txt").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        inputs = WORKLOADS[benchmark](folder)
+        inputs = WORKLOADS[case](folder)
         listed.write_text("\n".join(f"--{name}={path}" for name, path in inputs.items()))
     return listed.read_text().splitlines()
 
 
-def time_both(benchmark: str, other_python: str, repeats: int) -> list[str]:
-    flags, output = input_flags(benchmark), WORK / "others" / "run"
+def time_both(case: str, other_python: str, repeats: int) -> list[str]:
+    benchmark, flags, output = case.split("/")[0], input_flags(case), WORK / "releases" / "run"
     theirs: list[Measured] = []
     ours: list[Measured] = []
     for _ in range(repeats):
@@ -109,19 +127,19 @@ def time_both(benchmark: str, other_python: str, repeats: int) -> list[str]:
             command = [python, "-m", "highbeam", "evaluate", benchmark, *flags]
             timings.append(measure([*command, "--output", output]))
             metrics.append(json.loads((output / "metrics.json").read_text()))
-        _require_equal(benchmark, *metrics)
+        _require_equal(case, *metrics)
     before, after = (median(each.seconds for each in side) for side in (theirs, ours))
     peaks = (f"{median(each.peak_bytes for each in side) / 1e9:.2f}" for side in (theirs, ours))
-    return [benchmark, f"{before:.1f}", f"{after:.1f}", f"{before / after:.2f}", *peaks]
+    return [case, f"{before:.1f}", f"{after:.1f}", f"{before / after:.2f}", *peaks]
 
 
 def _require_equal(
-    benchmark: str, theirs: Mapping[str, float | None], ours: Mapping[str, float | None]
+    case: str, theirs: Mapping[str, float | None], ours: Mapping[str, float | None]
 ) -> None:
     for name, expected in theirs.items():
         pair = np.array([expected, ours[name]], float)  # Null becomes NaN.
         if not np.isclose(pair[0], pair[1], rtol=0, atol=TOLERANCE, equal_nan=True):
-            raise SystemExit(f"{benchmark}: {name} was {expected}, and is {ours[name]}.")
+            raise SystemExit(f"{case}: {name} was {expected}, and is {ours[name]}.")
 
 
 def main() -> None:
@@ -131,7 +149,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     rows = [time_both(name, arguments.python, arguments.repeats) for name in arguments.only]
-    header = ["Benchmark", "Other, s", "This, s", "Times as fast", "Other, GB", "This, GB"]
+    header = ["Case", "Other, s", "This, s", "Times as fast", "Other, GB", "This, GB"]
     print(markdown(header, rows))
     print(f"\nEvery metric agrees within {TOLERANCE:g}.")
 

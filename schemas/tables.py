@@ -6,7 +6,7 @@ MISSING_COLUMNS = Check(
     "missing_columns",
     "error",
     "required columns are missing",
-    "Add or rename them. The first line of a CSV file must name its columns.",
+    "Add or rename them. A CSV file needs a header that names its columns.",
 )
 ROWS_WITHOUT_SAMPLE = Check(
     "rows_without_sample",

@@ -9,6 +9,8 @@ from highbeam.schemas.errors import InputError
 from highbeam.schemas.nightly import LAST_PASSED, Model, Nightly
 from highbeam.storage import files
 
+_OTHER_DATE = re.compile(r"\d{1,4}([-./ ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}")
+
 
 def read_nightly(path: str) -> Nightly:
     """The file's content, with `output` and `runner_config` located.
@@ -37,6 +39,8 @@ def locate_inputs(model: Model, source: str) -> Model:
             raise InputError(
                 f"baseline {model.baseline!r} is no run. Did you mean {LAST_PASSED!r}?"
             )
+        if _OTHER_DATE.fullmatch(model.baseline) and not files.list_files(pinned):
+            raise InputError(f"baseline {model.baseline!r} is no run. Write a date as YYYY-MM-DD.")
     return model.model_copy(update=paths)
 
 

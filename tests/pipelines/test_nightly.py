@@ -281,6 +281,7 @@ def test_a_history_knows_its_inputs_after_a_release_adds_a_setting(site, night):
         ),
         ({"gates": [{"metric": "mAP@0.50", "min": 0}]}, "Did you mean 'mAP@0.5'?"),
         ({"baseline": "last-passed"}, "Did you mean 'last_passed'?"),
+        ({"baseline": "01/03/2026"}, "Write a date as YYYY-MM-DD."),
         ({"runner_config": "flnk"}, "Did you mean 'flink'?"),
         ({"timezone": "Europe/Berln"}, "unknown time zone"),
         ({"predictions": "{dat}.csv"}, "Did you mean 'date'?"),

@@ -1,9 +1,8 @@
-"""The only two places where highbeam reaches past a public API to work with Beam.
+"""The only place where highbeam reaches past a public API to work with Beam.
 
-Each has a test that fails when Beam changes under it.
+A test fails when Beam changes under it.
 """
 
-import argparse
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -26,23 +25,3 @@ def build_without_ipython(build: Callable[[Any], None], pipeline: Any) -> None:
             build(pipeline)
         finally:
             module.alter_label_if_ipython = original
-
-
-def declared_options(
-    add_more: Callable[[argparse.ArgumentParser], None],
-) -> dict[str, argparse.Action]:
-    """Every spelling of every Beam option. Neither Beam nor argparse has a public list of them."""
-    actions: list[argparse.Action] = []
-
-    def look(parser: argparse.ArgumentParser) -> None:
-        add_more(parser)
-        actions.extend(parser._actions)
-
-    options = import_beam().options.pipeline_options.PipelineOptions([])
-    options.get_all_options(add_extra_args_fn=look)
-    return {
-        flag[2:]: action
-        for action in actions
-        for flag in action.option_strings
-        if action.dest != "help"
-    }

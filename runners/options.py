@@ -6,12 +6,12 @@ Beam itself only warns about an option that it does not know.
 import argparse
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib import resources
 from typing import Any
 
 from highbeam.formats.configuration import read_mapping
-from highbeam.runners.beam_internals import declared_options
 from highbeam.runners.quiet import import_beam
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
@@ -40,15 +40,17 @@ def read_options(config: str | None, flags: Sequence[str]) -> Options:
     """The configuration that `config` names, where `flags` replace what they name too."""
     source = f"Runner configuration {config or 'direct'}"
     written = {
-        str(name): _texts(value) for name, value in _read(config or "direct").items() if value != []
+        str(name): _texts(value)
+        for name, value in _read(config or "direct").items()
+        if value not in (None, [])
     }
     given = _parse(flags)
     if {*written, *given} <= {"runner"}:
         return written | given  # A mistyped path is then refused without waiting for Beam's import.
     if value_of(given, "environment_type") not in (None, value_of(written, "environment_type")):
         written.pop("environment_config", None)  # It describes an environment of the other type.
-    actions = declared_options(_job_server_options)
-    merged = _check(written, actions, source) | _check(given, actions, _FLAGS)
+    parser = _beam_parser()
+    merged = _check(written, parser, source) | _check(given, parser, _FLAGS)
     return {name: values for name, values in merged.values() if values}
 
 
@@ -100,8 +102,6 @@ def _read(config: str) -> dict[str, Any]:
 
 
 def _texts(value: Any) -> list[str | None]:
-    if value is None:
-        return []
     values = value if isinstance(value, list) else [value]
     return [json.dumps(each) if isinstance(each, bool | dict) else str(each) for each in values]
 
@@ -123,46 +123,48 @@ def _parse(flags: Sequence[str]) -> Options:
     return options
 
 
-def _job_server_options(parser: argparse.ArgumentParser) -> None:
+def _beam_parser() -> argparse.ArgumentParser:
+    parsers: list[argparse.ArgumentParser] = []
+    options = import_beam().options.pipeline_options.PipelineOptions([])
+    options.get_all_options(add_extra_args_fn=parsers.append)
+    (parser,) = parsers
+    parser.exit_on_error = False
     for name, kind in _JOB_SERVER_OPTIONS.items():
         parser.add_argument(f"--{name}", type=kind)
     for name in _JOB_SERVER_SWITCHES:
         parser.add_argument(f"--{name}", action="store_true")
+    return parser
 
 
 def _check(
-    options: Options, actions: Mapping[str, argparse.Action], source: str
+    options: Options, parser: argparse.ArgumentParser, source: str
 ) -> dict[str, tuple[str, list[str | None]]]:
     """Each option's name and values, by what it sets, since some have several spellings."""
-    checked = {}
+    unset, checked = dict.fromkeys(vars(parser.parse_args([]))), {}
+
+    def sets(name: str, values: list[str | None]) -> str | None:
+        flags = [] if name == "help" else as_flags({name: values})
+        parsed, _ = parser.parse_known_args(flags, argparse.Namespace(**unset))
+        return next((key for key, value in vars(parsed).items() if value is not None), None)
+
     for name, values in options.items():
-        if (action := actions.get(name)) is None:
-            raise InputError(f"{source}: unknown option {name!r}. {suggest(name, sorted(actions))}")
-        if action.nargs == 0:
-            checked[action.dest] = name, _switch(values, f"{source}: {name}")
-            continue
-        for value in values:
-            _check_value(value, action, f"{source}: {name}")
-        checked[action.dest] = action.dest if action.dest in actions else name, values
+        switch = None
+        with suppress(argparse.ArgumentError):  # It needs a value, so it is no switch.
+            switch = sets(name, [None])
+        try:
+            if switch:
+                checked[switch] = name, _switch(values, f"{source}: {name}")
+            elif target := sets(name, values):
+                checked[target] = target if sets(target, values) else name, values
+            else:
+                raise InputError(f"{source}: unknown option {name!r}. {suggest(name, unset)}")
+        except argparse.ArgumentError as error:
+            raise InputError(f"{source}: {error}.") from None
     return checked
 
 
 def _switch(values: list[str | None], place: str) -> list[str | None]:
-    state = (values[-1] or "true").lower() if values else "false"
+    state = (values[-1] or "true").lower()
     if state not in ("true", "false"):
         raise InputError(f"{place} is {values[-1]!r}, and must be true or false.")
     return [None] if state == "true" else []
-
-
-def _check_value(value: str | None, action: argparse.Action, place: str) -> None:
-    if value is None:
-        if action.nargs != "?":
-            raise InputError(f"{place} needs a value.")
-        return
-    try:
-        parsed = action.type(value) if callable(action.type) else value
-    except (TypeError, ValueError, argparse.ArgumentTypeError):
-        wanted = "a whole number" if action.type is int else "a valid value"
-        raise InputError(f"{place} is {value!r}, which is not {wanted}.") from None
-    if action.choices and parsed not in action.choices:
-        raise InputError(f"{place} cannot be {value!r}. {suggest(value, map(str, action.choices))}")

@@ -7,22 +7,6 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-_LAYERS = (
-    "comparison",
-    "detection",
-    "formats",
-    "perturbations",
-    "pipelines",
-    "protocols",
-    "quality",
-    "reports",
-    "runner_configs",
-    "runners",
-    "schemas",
-    "storage",
-    "synthetic",
-    "transforms",
-)
 _SETUP = """\
 from setuptools import find_namespace_packages, setup
 
@@ -51,9 +35,10 @@ def pack_highbeam(folder: Path) -> Path:
 
 
 def _sources() -> dict[str, Path]:
-    """The files, by their place in a wheel. An editable install keeps each layer elsewhere."""
-    sources = {}
-    for package in ("highbeam", *(f"highbeam.{layer}" for layer in _LAYERS)):
+    """The files, by their place in a wheel. In a clone, the layers lie beside the package."""
+    sources, beside = {}, Path(__file__).parents[1].iterdir()
+    layers = (f"highbeam.{each.name}" for each in beside if each.name.isidentifier())
+    for package in ("highbeam", *layers):
         spec = find_spec(package)
         for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
             for file in folder.rglob("*"):

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
+from itertools import chain
+from math import ceil
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
@@ -19,7 +21,7 @@ R = TypeVar("R")
 Flags = tuple[str, ...]
 """Beam's storage flags, such as `--s3_endpoint_url=URL`."""
 
-_REQUESTS_AT_ONCE = 8
+_REQUESTS_AT_ONCE = 16
 _READ_AHEAD_BYTES = 1 << 20
 _SPOOL_BYTES = 64 << 20
 
@@ -64,9 +66,17 @@ def configured(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def for_each(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Makes several requests at a time, since each mostly waits. The answers are in order."""
+    """Makes several requests at a time, since a bucket or a network disk takes its time over each.
+
+    The answers are in order. A thread takes a run of items, because on a local disk handing one
+    over costs more than the request.
+    """
+    if len(items := list(items)) < 2:
+        return list(map(request, items))
+    size = ceil(len(items) / (4 * _REQUESTS_AT_ONCE))
+    runs = (items[start : start + size] for start in range(0, len(items), size))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(configured(request), items))
+        return list(chain(*pool.map(configured(lambda run: list(map(request, run))), runs)))
 
 
 def exists(path: str) -> bool:
@@ -104,8 +114,12 @@ def create(path: str) -> Iterator[BinaryIO]:
 
 
 def move(source: str, target: str) -> None:
-    with _answering(source):
-        _store(source).copy(source, target)
+    try:
+        with _answering(source):
+            _store(source).copy(source, target)
+    except Exception:
+        stat(source)  # Some servers call a missing source a bad request.
+        raise
     delete(source)
 
 

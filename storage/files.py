@@ -23,7 +23,6 @@ from highbeam.storage.stores import File as File
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
-_STATS_PER_TASK = 256
 
 
 def is_remote(path: str) -> bool:
@@ -63,11 +62,7 @@ def list_files(folder: str, *, complete: bool = False) -> list[File]:
     if is_remote(folder):
         found = buckets.list_below(folder)
         return sorted(file for file in found if "/." not in "/" + relative(file.path, folder))
-    paths = sorted(_walk(folder, complete))
-    # On a network disk, each file's status takes a round trip.
-    tasks = (paths[n : n + _STATS_PER_TASK] for n in range(0, len(paths), _STATS_PER_TASK))
-    done = buckets.for_each(lambda task: [stat(path) for path in task], tasks)
-    return [file for task in done for file in task]
+    return buckets.for_each(stat, sorted(_walk(folder, complete)))
 
 
 def files_at(path: str) -> list[File]:

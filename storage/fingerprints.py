@@ -1,12 +1,10 @@
 """Fingerprints of a run's inputs."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from math import ceil
-from typing import Any, TypeVar
+from typing import Any
 
 import xxhash
 
@@ -16,9 +14,6 @@ from highbeam.schemas.planning import Pending, Round, together
 from highbeam.schemas.run import Fingerprint
 from highbeam.storage import buckets, files
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 Sources = Mapping[str, Sequence[str]]
 """Files and folders, by their role in the run."""
 
@@ -26,8 +21,6 @@ _Block = tuple[str, int, int]
 _BLOCK_BYTES = 4 << 20
 _TASK_BYTES = 128 << 20
 _SMALL_BYTES = 256 << 10
-_THREADS = 16
-_FILES_AHEAD = 256
 
 
 def input_files(paths: Sequence[str], output: str) -> list[files.File]:
@@ -35,7 +28,7 @@ def input_files(paths: Sequence[str], output: str) -> list[files.File]:
     own = files.join(output, "")
     return [
         file
-        for path, found in zip(paths, _on_threads(files.files_at, paths), strict=True)
+        for path, found in zip(paths, buckets.for_each(files.files_at, paths), strict=True)
         for file in found
         if not (output.startswith(files.join(path, "")) and file.path.startswith(own))
     ]
@@ -44,7 +37,7 @@ def input_files(paths: Sequence[str], output: str) -> list[files.File]:
 def stamps(sources: Sources, output: str) -> dict[str, str]:
     """A quick digest of each path's names, sizes and dates, which shows a change in mid-run."""
     paths = list(chain(*sources.values()))
-    return dict(zip(paths, _on_threads(partial(_stamp, output=output), paths), strict=True))
+    return dict(zip(paths, buckets.for_each(partial(_stamp, output=output), paths), strict=True))
 
 
 def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
@@ -55,7 +48,7 @@ def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
             return _stamp(path, output) != began_with[path]
         return True  # It is gone.
 
-    for path, differs in zip(began_with, _on_threads(changed, list(began_with)), strict=True):
+    for path, differs in zip(began_with, buckets.for_each(changed, began_with), strict=True):
         if differs:
             raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
 
@@ -108,7 +101,7 @@ def _tasks(found: list[files.File]) -> Iterator[list[_Block]]:
 def _digest(blocks: list[_Block]) -> bytes:
     """Small files are read ahead, and enter the digest in their order like the others."""
     digest = xxhash.xxh3_128()
-    for (_, start, stop), pieces in zip(blocks, _on_threads(_read_ahead, blocks), strict=True):
+    for (_, start, stop), pieces in zip(blocks, buckets.for_each(_read_ahead, blocks), strict=True):
         digest.update((stop - start).to_bytes(8))
         for piece in pieces:
             digest.update(piece)
@@ -125,17 +118,3 @@ def _read(path: str, start: int, stop: int) -> Iterator[bytes]:
         stream.seek(start)
         for offset in range(start, stop, _BLOCK_BYTES):
             yield stream.read(min(_BLOCK_BYTES, stop - offset))
-
-
-def _on_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
-    """Like `map`. A bucket or a network disk takes its time over each small file.
-
-    A thread takes a run of items, because on a local disk handing one over costs more than it.
-    """
-    function = buckets.configured(function)
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for start in range(0, len(items), _FILES_AHEAD):
-            ahead = items[start : start + _FILES_AHEAD]
-            size = ceil(len(ahead) / _THREADS)
-            runs = (ahead[first : first + size] for first in range(0, len(ahead), size))
-            yield from chain(*threads.map(lambda run: list(map(function, run)), runs))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 import venv
 from importlib import resources
 from pathlib import Path
@@ -124,6 +125,47 @@ def test_an_evaluation_runs_from_cloud_storage_to_cloud_storage(uploaded, nuscen
     assert not buckets.list_below("gs://jobs/run [2]/.highbeam")
 
 
+def test_a_missing_object_is_named():
+    buckets.configure(["--no_auth"])
+
+    with pytest.raises(highbeam.InputError, match="gs://jobs/absent: no such file"):
+        files.read_bytes("gs://jobs/absent")
+
+
+def test_an_object_is_known_by_its_generation_and_dated_alike_in_every_time_zone():
+    buckets.configure(["--no_auth"])
+    files.write(path := "gs://jobs/dated/file", b"one")
+    seen = set()
+    for zone in ("UTC0", "WIN5SUM,J1/0,J365/25"):  # The second is always on summer time.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            seen |= {files.stat(path), *files.list_files("gs://jobs/dated")}
+        time.tzset()
+    files.write(path, b"two")
+
+    (before,) = seen
+    assert before.version != files.stat(path).version
+    assert files.read_range(path, 1, 9) == b"wo"
+
+
+def test_each_run_acts_as_the_account_that_it_names(monkeypatch):
+    from google.auth import credentials, impersonated_credentials
+
+    def impersonate(source, account, *_):
+        accounts.append(account)
+        return source
+
+    accounts = []
+    monkeypatch.setattr("google.auth.default", lambda _: (credentials.AnonymousCredentials(), None))
+    monkeypatch.setattr(impersonated_credentials, "Credentials", impersonate)
+    for account in ("first", "second"):
+        buckets.configure(["--project=p", f"--impersonate_service_account=delegate,{account}"])
+        assert not files.is_file("gs://jobs/absent")
+
+    assert accounts == ["first", "second"]
+
+
 @pytest.mark.parametrize(
     ("output", "flags", "cause"),
     [
@@ -131,6 +173,7 @@ def test_an_evaluation_runs_from_cloud_storage_to_cloud_storage(uploaded, nuscen
         ("gs://absent/x", ["--no_auth"], "the bucket 'absent' does not exist"),
         ("gs://jobs/x", ["--no_auth", "--temp_location=gs://absent/x"], "'absent' does not exist"),
         ("/runs/x", ["--no_auth"], "where Dataflow's workers cannot reach it"),
+        ("s3://runs/x", ["--no_auth"], "outside Cloud Storage, where Dataflow's workers cannot"),
         ("gs://jobs/x", ["--dry_run=true", "--job_name=Not Valid"], "Invalid job_name"),
     ],
 )

@@ -1,13 +1,18 @@
+import io
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import highbeam
 from highbeam.schemas.errors import InputError
-from highbeam.storage import buckets, files
+from highbeam.storage import buckets, files, fingerprints
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET
 from tests.cluster.servers import LOOPBACK
+from tests.nights import CARS, METRIC
 from tests.storage.test_staging import *  # noqa: F403  The same rules must hold in a bucket.
 
 pytestmark = pytest.mark.cluster
@@ -60,6 +65,69 @@ def test_a_folder_is_neither_a_file_nor_a_prefix_of_its_neighbour(s3, folder):
     assert [file.path for file in files.list_files(f"{folder}/run")] == [f"{folder}/run/a"]
     files.delete_folder(f"{folder}/run")
     assert [file.path for file in files.list_files(folder)] == [f"{folder}/run2/a"]
+
+
+def test_an_object_is_known_by_its_version_and_read_in_that_one(folder):
+    files.write(path := f"{folder}/rewritten", b"a" * 3_000_000)
+    before = files.stat(path)
+
+    with files.open_file(path) as stream:
+        stream.read(1)
+        files.write(path, b"b" * 3_000_000)
+        with pytest.raises(InputError, match="rewritten changed while it was being read"):
+            stream.read()
+
+    assert before.version != files.stat(path).version == files.list_files(folder)[0].version
+
+
+def test_a_bucket_in_another_region_is_followed_there(monkeypatch):
+    """A stand-in replaces the client's transport, and answers as Amazon documents it."""
+    from botocore import awsrequest, httpsession
+
+    def answer(_, request):
+        there = ".eu-west-1." in request.url and b"/eu-west-1/" in request.headers["Authorization"]
+        listing = (
+            "<Key>a/b</Key><Size>3</Size><ETag>1</ETag><LastModified>2026-01-01</LastModified>"
+        )
+        status, body = (
+            (200, f"<Result><KeyCount>1</KeyCount><Contents>{listing}</Contents></Result>")
+            if there
+            else (301, "<Error><Code>PermanentRedirect</Code></Error>")
+        )
+        raw = SimpleNamespace(stream=lambda: io.BytesIO(body.encode()))
+        headers = {"x-amz-bucket-region": "eu-west-1"}
+        return awsrequest.AWSResponse(request.url, status, headers, raw)
+
+    monkeypatch.setattr(httpsession.URLLib3Session, "send", answer)
+    keys = "--s3_access_key_id=key", "--s3_secret_access_key=secret"
+    buckets.configure([*keys, "--s3_region_name=us-west-2"])
+
+    assert [file[:2] for file in files.list_files("s3://far/a")] == [("s3://far/a/b", 3)]
+
+
+def test_two_runs_at_once_each_keep_their_own_flags(s3, tmp_path, monkeypatch):
+    both_started, take_stamps = threading.Barrier(2, timeout=60), fingerprints.stamps
+
+    def stamps(*arguments):
+        both_started.wait()
+        return take_stamps(*arguments)
+
+    def evaluate(name, *flags):
+        output = f"s3://{BUCKET}/{tmp_path.name}/{name}"
+        inputs = {"truth": tmp_path / "cars.csv", "predictions": tmp_path / "cars.csv"}
+        return highbeam.evaluate("boxes", **inputs, output=output, beam_flags=[*s3.flags, *flags])
+
+    CARS.with_columns(score=0.5).write_csv(tmp_path / "cars.csv")
+    monkeypatch.setattr(fingerprints, "stamps", stamps)
+    with ThreadPoolExecutor(2) as threads:
+        permitted = threads.submit(evaluate, "a")
+        refused = threads.submit(evaluate, "b", "--s3_secret_access_key=wrong")
+
+    with pytest.raises(InputError, match="the credentials were refused"):
+        refused.result()
+    buckets.configure([])  # As a later run would.
+    assert permitted.result().metrics[METRIC] == 1
+    assert permitted.result().matches().height == 2 * CARS.height
 
 
 @pytest.mark.parametrize(

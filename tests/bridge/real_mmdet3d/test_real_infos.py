@@ -1,5 +1,10 @@
 import json
+import pickle
+import runpy
+from pathlib import Path
 
+import mmdet3d
+import pandas as pd
 import pytest
 from mmdet3d.structures import Det3DDataSample
 from mmengine.structures import InstanceData
@@ -40,3 +45,23 @@ def test_a_models_data_samples_give_the_table_that_its_saved_results_give(
     for name, given in (("saved.csv", results), ("live.csv", samples)):
         from_results(given, infos, tmp_path / name, classes=classes, convention="mmdet3d-0")
     assert (tmp_path / "live.csv").read_text() == (tmp_path / "saved.csv").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::highbeam_bridge.HighbeamWarning")
+def test_infos_that_mmdet3d_has_updated_give_the_same_labels(infos, classes, tmp_path):
+    """Its own converter writes the layout of 1.1. Only its work on the images is left out."""
+    tools = Path(mmdet3d.__file__).with_name(".mim") / "tools/dataset_converters"
+    update = runpy.run_path(str(tools / "update_infos_to_v2.py"))["update_nuscenes_infos"]
+    update.__globals__.update(NuScenes=dict, generate_nuscenes_camera_instances=lambda *_: {})
+    (tmp_path / "infos.pkl").write_bytes(pickle.dumps(infos))
+    update(str(tmp_path / "infos.pkl"), str(tmp_path))
+    updated = pickle.loads((tmp_path / "infos.pkl").read_bytes())
+
+    # The converter leaves the boxes as they are, here in the convention of 0.x.
+    old, new = (
+        pd.read_csv(from_infos(each, tmp_path / "truth.csv", convention="mmdet3d-0"))
+        for each in (infos, updated)
+    )
+    scored = old[old["class"].isin(classes)].reset_index(drop=True)
+    assert len(old) > len(scored) > 4000
+    pd.testing.assert_frame_equal(new, scored, rtol=0, atol=1e-3)  # Its poses are float32.

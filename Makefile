@@ -3,8 +3,11 @@ PYTHON ?= python3
 VENV := .venv
 SOURCES := app bridge/highbeam_bridge comparison detection formats perturbations pipelines \
 	protocols quality reports runner_configs runners schemas storage synthetic transforms
+DIST := .work/dist
+# The tests start many interpreters, which would each compile their modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-packaging lint install constraints
+.PHONY: demo test test-slow test-packaging lint install dist constraints
 
 demo: install
 	$(VENV)/bin/highbeam demo --output runs/demo
@@ -38,6 +41,11 @@ install: $(VENV)/dependencies
 	@$(LIST_SOURCES) | cmp -s - $(VENV)/sources || { \
 		$(VENV)/bin/python -m pip install -q --no-deps -e . --config-settings editable_mode=strict \
 		&& $(LIST_SOURCES) > $(VENV)/sources; }
+
+# highbeam as users get it: a wheel, built from the source package.
+dist: install
+	rm -rf $(DIST)
+	$(VENV)/bin/python -m build --outdir $(DIST) . > /dev/null
 
 # Pins what is installed. To upgrade, empty constraints.txt and remove the environment first.
 constraints: install

@@ -15,12 +15,9 @@ $(CLOUD)/ready: make/cloud.txt | install
 .PHONY: cloud seaweedfs test-s3 test-dataflow
 seaweedfs: .work/seaweedfs/bin/weed
 
-# highbeam goes in as users get it: as a wheel, built from the source package.
-cloud: $(CLOUD)/ready
-	rm -rf $(CLOUD)/dist
-	$(CLOUD)/bin/python -m build --quiet --outdir $(CLOUD)/dist .
-	$(CLOUD)/bin/pip install --quiet --force-reinstall --no-deps $(CLOUD)/dist/*.whl
-	$(CLOUD)/bin/pip install --quiet "$$(echo $(CLOUD)/dist/*.whl)[aws,gcp]" $(PINNED_BEAM)
+cloud: $(CLOUD)/ready dist
+	$(CLOUD)/bin/pip install --quiet --force-reinstall --no-deps $(DIST)/*.whl
+	$(CLOUD)/bin/pip install --quiet --no-compile "$$(echo $(DIST)/*.whl)[aws,gcp]" $(PINNED_BEAM)
 
 test-s3: seaweedfs cloud
 	$(CLOUD_TESTS) tests/cluster/test_s3.py tests/cluster/test_nightly_in_a_bucket.py

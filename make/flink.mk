@@ -14,6 +14,7 @@ $(FLINK)/ready: make/flink.txt $(JOB_SERVER_POM) | install
 
 .PHONY: flink test-flink
 flink: $(FLINK)/ready
-test-flink: flink seaweedfs cloud
-	$(CLOUD)/bin/pip install --quiet "apache-beam[aws,gcp]==$(JOB_SERVER_BEAM)"
+# It changes the Beam of the environment that it shares, so it waits for the other tests there.
+test-flink: flink seaweedfs cloud | $(filter test-s3 test-dataflow,$(MAKECMDGOALS))
+	$(CLOUD)/bin/pip install --quiet --no-compile "apache-beam[aws,gcp]==$(JOB_SERVER_BEAM)"
 	$(CLOUD)/bin/python -m tests.cluster.loopback $(CLOUD_TESTS) tests/cluster/test_flink.py

@@ -4,7 +4,7 @@ MMDET3D_ENV := .work/mmdet3d
 
 $(MMDET3D_ENV)/installed: make/kitti.txt | install
 	$(VENV)/bin/python -m venv --clear $(MMDET3D_ENV)
-	$(MMDET3D_ENV)/bin/python -m pip install --quiet --no-deps --requirement $<
+	$(MMDET3D_ENV)/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@
 
 .PHONY: test-kitti benchmark-kitti

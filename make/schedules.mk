@@ -7,7 +7,7 @@ $(VALIDATORS)/ready: make/schedules.mk make/schedules.txt | install
 	micromamba create --quiet --yes --prefix $(VALIDATORS)/conda --channel conda-forge \
 		actionlint=1.7.12 shellcheck=0.11.0
 	$(VENV)/bin/python -m venv $(VALIDATORS)/python
-	$(VALIDATORS)/python/bin/pip install --quiet --requirement make/schedules.txt
+	$(VALIDATORS)/python/bin/pip install --quiet --no-compile --requirement make/schedules.txt
 	touch $@
 
 .PHONY: test-schedules

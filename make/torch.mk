@@ -8,12 +8,10 @@ $(TORCH_ENV)/bin/python:
 		--channel conda-forge python=3.11 pytorch-cpu=2.13.0 pip
 
 $(TORCH_ENV)/installed: make/torch.txt | $(TORCH_ENV)/bin/python
-	$(TORCH_ENV)/bin/python -m pip install --quiet --requirement $<
+	$(TORCH_ENV)/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
 .PHONY: test-torch
-test-torch: install $(TORCH_ENV)/installed
-	rm -rf $(TORCH_ENV)/sdist
-	$(VENV)/bin/python -m build --sdist --outdir $(TORCH_ENV)/sdist . > /dev/null
-	$(TORCH_ENV)/bin/python -m pip install --quiet --no-deps --force-reinstall $(TORCH_ENV)/sdist/*
+test-torch: dist $(TORCH_ENV)/installed
+	$(TORCH_ENV)/bin/python -m pip install --quiet --no-deps --force-reinstall $(DIST)/*.whl
 	$(TORCH_ENV)/bin/python -m pytest -m torch tests/app/torchmetrics

@@ -7,7 +7,7 @@ from typing import Any
 from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.frames import Frame, FrameFiles, PathLike, frame_files
-from highbeam.pipelines.launch import run_evaluation
+from highbeam.pipelines.evaluate import run_evaluation
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.runner import load_runner
 from highbeam.schemas.benchmark import Benchmark, Job

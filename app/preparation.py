@@ -7,7 +7,7 @@ from typing import Any
 from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.pipelines.prepare import prepare_truth
-from highbeam.protocols.nuscenes.settings import PreparationSettings
+from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -27,12 +27,11 @@ def prepare(
     overwrite: bool = False,
 ) -> str:
     """Reads a split's truth once. Returns the folder `output`, which then serves as `truth`."""
-    if benchmark != "nuscenes":
+    if not (preparation := find_benchmark(benchmark).preparation):
         raise InputError(f"Only nuscenes truth can be prepared. {benchmark!r} is read as it is.")
     runner = load_runner(None if runner_config is None else os.fspath(runner_config), beam_flags)
     folder = files.absolute(output)
-    chosen = read_settings(PreparationSettings, None, settings or {})
-    prepare_truth(
-        files.absolute(truth), locate_split(split), chosen, folder, runner, overwrite=overwrite
-    )
+    chosen = read_settings(preparation.settings, None, settings or {})
+    source, listed = files.absolute(truth), locate_split(split)
+    prepare_truth(preparation, source, listed, chosen, folder, runner, overwrite=overwrite)
     return folder

@@ -5,19 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from highbeam.reports.progress import show_progress
 from highbeam.reports.terminal import format_failures
 from highbeam.runners.runner import Runner
-from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError, RunError
+from highbeam.schemas.outcome import OUTCOME, Outcome
 from highbeam.storage import buckets, documents, files, fingerprints, progress
 from highbeam.storage.staging import Staging
-
-if TYPE_CHECKING:
-    from highbeam.transforms.publishing import Outcome
 
 Build = Callable[[Mapping[str, str], Any], None]
 """Adds a graph to a pipeline, given the stamps of its inputs."""
@@ -29,27 +26,6 @@ class Submitted(HighbeamError):  # noqa: N818
     """Not a failure: the launcher was asked not to wait, so there is no result to return yet."""
 
     exit_status = 0
-
-
-def run_evaluation(
-    benchmark: Benchmark[Any],
-    job: Job[Any],
-    staging: Staging,
-    runner: Runner,
-    *,
-    overwrite: bool = False,
-    checks_only: bool = False,
-) -> Sequence[Verdict]:
-    """Publishes the run. With `checks_only`, returns the input checks' verdicts instead."""
-
-    def build(stamps: Mapping[str, str], pipeline: Any) -> None:
-        from highbeam.pipelines.graph import build_evaluation
-        from highbeam.transforms.state import Evaluation
-
-        build_evaluation(Evaluation(benchmark, job, staging, stamps, checks_only), pipeline)
-
-    sources = {} if runner.dry_run else benchmark.sources(job)
-    return launch(build, sources, staging, runner, overwrite=overwrite)
 
 
 def launch(
@@ -83,6 +59,12 @@ def launch(
             outcome = _outcome(staging)
     if outcome.unreadable:
         fingerprints.require_unchanged(stamps, staging.output)
+    return require_success(outcome)
+
+
+def require_success(outcome: Outcome) -> Sequence[Verdict]:
+    """Raises the error that `outcome` stands for, if any, and otherwise returns its verdicts."""
+    if outcome.unreadable:
         raise InputError(outcome.unreadable)
     if any(verdict.blocks for verdict in outcome.checks):
         raise QualityError(f"The checks blocked the result.\n{format_failures(outcome.checks)}")
@@ -109,9 +91,7 @@ def _run(job: Callable[[], None], staging: Staging) -> None:
         raise
 
 
-def _outcome(staging: Staging) -> "Outcome":
-    from highbeam.transforms.publishing import OUTCOME, Outcome
-
+def _outcome(staging: Staging) -> Outcome:
     if not files.is_file(path := staging.private(OUTCOME)):
         raise RunError(
             f"The job ended without a result in {staging.output}. "

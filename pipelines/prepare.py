@@ -1,64 +1,48 @@
-"""`highbeam prepare`: nuScenes truth, read once and kept in the form that evaluations read."""
+"""`highbeam prepare`: truth that is slow to read, read once and kept in a form that is quick."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from highbeam.pipelines.launch import launch
-from highbeam.protocols.nuscenes.reading import inputs
-from highbeam.protocols.nuscenes.reading.truth import Truth, describe_truth, is_prepared
-from highbeam.protocols.nuscenes.reading.versions import find_version
-from highbeam.protocols.nuscenes.settings import PreparationSettings
 from highbeam.runners.runner import Runner
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.benchmark import Preparation
 from highbeam.schemas.run import TRUTH_MANIFEST
+from highbeam.schemas.settings import Settings
 from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.staging import Staging
 
 if TYPE_CHECKING:
-    from highbeam.transforms.publishing import Outcome
+    from highbeam.transforms.elements import Planning
 
 
 def prepare_truth(
+    preparation: Preparation,
     truth: str,
     split: str | None,
-    settings: PreparationSettings,
+    settings: Settings,
     output: str,
     runner: Runner,
     *,
     overwrite: bool,
 ) -> None:
     staging = Staging(output, TRUTH_MANIFEST)
+    store = staging.staged("").rstrip("/")
+    plan = partial(preparation.plan, truth, split, settings, staging.private(), store)
 
     def build(stamps: Mapping[str, str], pipeline: Any) -> None:
-        from highbeam.transforms.planning import RunPlanning
-        from highbeam.transforms.publishing import Conclude
+        from highbeam.transforms.concluding import Conclude
+        from highbeam.transforms.planning import Begin, RunPlanning
 
-        survey = partial(
-            inputs.load_truth,
-            truth,
-            split,
-            staging.private(),
-            staging.staged("").rstrip("/"),
-            ego_channel=settings.ego_channel,
-        )
-        (
-            pipeline
-            | RunPlanning(survey, inputs.PLANNING_ROUNDS)
-            | Conclude(staging, partial(_publish, staging, stamps))
-        )
+        planned = (pipeline | Begin()).then(RunPlanning(plan, preparation.planning_rounds))
+        planned | Conclude(staging, partial(_publish, preparation, staging, stamps))
 
-    if is_prepared(truth) or not find_version(truth, split):
-        raise InputError(
-            f"{truth} holds no nuScenes tables. Give the data root, or a folder such as "
-            "v1.0-trainval. The other forms of truth need no preparing."
-        )
-    launch(build, {"truth": inputs.truth_files(truth, split)}, staging, runner, overwrite=overwrite)
+    sources = {"truth": preparation.sources(truth, split)}
+    launch(build, sources, staging, runner, overwrite=overwrite)
 
 
 def _publish(
-    staging: Staging, stamps: Mapping[str, str], truth: Truth, seconds: Mapping[str, float]
-) -> "Outcome | None":
+    preparation: Preparation, staging: Staging, stamps: Mapping[str, str], planned: "Planning[Any]"
+) -> None:
     require_unchanged(stamps, staging.output)
-    staging.publish(describe_truth(truth, staging.run_id, staging.digests()))
-    return None
+    staging.publish(preparation.manifest(planned.result, staging.run_id, staging.digests()))

@@ -82,7 +82,7 @@ def _in_notebook() -> bool:
 
 def _describe(shards: tuple[int, int] | None) -> _Stage:
     if shards is None:
-        return _Stage("surveying the inputs", None)
+        return _Stage("indexing the inputs", None)
     done, total = shards
     text = f"{done} of {total} shards done" if done < total else "combining and checking"
     return _Stage(text, done / (total + 1))

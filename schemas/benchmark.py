@@ -2,14 +2,15 @@
 
     plan -> read -> steps -> match -> records by class -> combine -> finish -> checks -> publish
 
-A benchmark supplies plain functions, and the graph in `highbeam.pipelines.graph` runs them. Any of
+A benchmark supplies plain functions, and the graph in `pipelines/evaluate/` runs them. Any of
 them may raise `InputError` for an input that cannot be read; whatever a check can describe is
 returned as a `Finding` instead.
 """
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import ceil, inf
 from typing import Any, Generic, TypeVar
 
@@ -82,6 +83,14 @@ class Batch:
     def noting(self, *findings: Finding) -> "Batch":
         return replace(self, findings=(*self.findings, *findings))
 
+    @property
+    def blocked(self) -> bool:
+        """Whether a check has found that these rows are not safe to go on with."""
+        return any(finding.blocks for finding in self.findings)
+
+    def count(self, step: str) -> "Count":
+        return Count(step, self.labels.height, self.predictions.height)
+
 
 @dataclass(frozen=True)
 class Count:
@@ -90,6 +99,15 @@ class Count:
     step: str
     labels: int
     predictions: int
+
+
+def add_counts(shards: Iterable[Sequence[Count]]) -> list[Count]:
+    """The sum for each step, in the steps' order. A blocked shard has only the first steps."""
+    labels, predictions = Counter[str](), Counter[str]()
+    for count in chain.from_iterable(shards):
+        labels[count.step] += count.labels
+        predictions[count.step] += count.predictions
+    return [Count(step, labels[step], predictions[step]) for step in labels]
 
 
 @dataclass(frozen=True)
@@ -162,6 +180,24 @@ class Bootstrap(Generic[S]):
 
     class_metric: Callable[[S], str] | None = None
     """The metric to chart by class, with `{}` for the class's name: `map_{}`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """How `highbeam prepare` keeps a truth that is slow to read."""
+
+    settings: type[Settings]
+
+    sources: Callable[[str, str | None], Sequence[str]]
+    """The files to read, from the truth and the split. Refuses a truth that needs no preparing."""
+
+    plan: Callable[[str, str | None, Any, str, str], Pending[Any]]
+    """Takes the truth, the split, the settings, a scratch folder, and the folder to fill."""
+
+    planning_rounds: int
+
+    manifest: Callable[[Any, str, dict[str, Any]], object]
+    """`truth.json`, from the result of `plan`, the run's id and the digests of the files."""
 
 
 def given_paths(job: Job[Any]) -> dict[str, list[str]]:
@@ -244,3 +280,6 @@ class Benchmark(Generic[S]):
 
     slice_keys: Callable[[S], Iterable[str]] | None = None
     """Likewise for the slices, each name up to its `=`: `night`, `scene`."""
+
+    preparation: Preparation | None = None
+    """Without it, the truth is read as it is, and `highbeam prepare` refuses the benchmark."""

@@ -23,8 +23,7 @@ def box(x=0.0, y=0.0, category="car", score=0.5, yaw=0.0, sample=0, **fields):
     return about | shape | motion | fields
 
 
-def batch(labels, predictions, **settings):
-    """The boxes after the mapping and the filters."""
+def as_read(labels, predictions):
     count = 1 + max((each["sample_index"] for each in [*labels, *predictions]), default=0)
     samples = pl.DataFrame({"position": range(count)}).with_columns(
         sample=pl.format("s{}", "position"), ego_x=0.0, ego_y=0.0
@@ -33,7 +32,12 @@ def batch(labels, predictions, **settings):
         pl.DataFrame(boxes, schema).with_columns(row=pl.int_range(pl.len()).over("sample_index"))
         for boxes, schema in ((labels, LABELS), (predictions, PREDICTIONS))
     )
-    filtered = Batch(samples, *tables)
+    return Batch(samples, *tables)
+
+
+def batch(labels, predictions, **settings):
+    """The boxes after the mapping and the filters."""
+    filtered = as_read(labels, predictions)
     for step in filters.STEPS.values():
         filtered = step(filtered, NuScenesSettings(**settings))
     return filtered

@@ -1,51 +1,53 @@
 """From match records to scores: combine each class, then finish."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import apache_beam as beam
 import polars as pl
 
 from highbeam.quality.result_checks import check_ranges
-from highbeam.schemas import checks, run
-from highbeam.schemas.benchmark import Scores
+from highbeam.schemas import checks
 from highbeam.storage import files
-from highbeam.transforms.parcels import Apply, Gather, Scatter
-from highbeam.transforms.state import Evaluation, State
-
-
-class _Combined(NamedTuple):
-    class_name: str
-    summary: Any
-    read_back: checks.Finding
+from highbeam.transforms.elements import (
+    ClassFiles,
+    ClassSummary,
+    MatchedRun,
+    ScoredRun,
+    add_seconds,
+)
+from highbeam.transforms.evaluation import Evaluation
+from highbeam.transforms.steps import Outputs, Spread, Step
 
 
 class CombineClasses(beam.PTransform):
-    """Gives the state and the scores, which are None when there is nothing safe to score.
+    """From `MatchedRun` to `ScoredRun`.
 
-    A class travels as the names of its files, so no element grows with the data.
+    A curve needs all of a class's records in one ranking, so an accumulator would grow with the
+    data. A class therefore travels as the names of its files, which one worker reads.
     """
 
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__("Combine classes")
         self._evaluation = evaluation
 
-    def expand(self, state: Any) -> Any:
-        combined = (
-            state
-            | Scatter("spread classes", _files_by_class)
-            | Apply("combine", partial(_combine, self._evaluation))
+    def expand(self, matched: beam.PCollection) -> Any:
+        classes: Outputs = matched | Spread("spread classes", _files_by_class, ClassFiles)
+        combined = classes.then(Step("combine", partial(_combine, self._evaluation), ClassSummary))
+        summaries = beam.pvalue.AsList(combined.main)
+        return combined._replace(main=matched).then(
+            Step("finish", partial(_finish, self._evaluation), ScoredRun, combined=summaries)
         )
-        gathered = (state, combined) | Gather("gather classes")
-        return gathered | Apply("finish", partial(_finish, self._evaluation))
 
 
-def _files_by_class(state: State) -> list[tuple[str, Mapping[str, int]]]:
+def _files_by_class(matched: MatchedRun) -> list[ClassFiles]:
     """Largest first, so that workers which take classes in turn get even shares."""
-    classes = [] if state.blocked else state.records.items()
-    return sorted(classes, key=lambda item: -sum(item[1].values()))
+    records = {} if matched.blocked else matched.totals.records
+    classes = (ClassFiles(class_name, rows) for class_name, rows in records.items())
+    return sorted(classes, key=lambda each: -sum(each.rows.values()))
 
 
 def _scan(evaluation: Evaluation, class_name: str, names: Iterable[str]) -> pl.LazyFrame:
@@ -53,41 +55,39 @@ def _scan(evaluation: Evaluation, class_name: str, names: Iterable[str]) -> pl.L
     return records.select(pl.lit(class_name).alias("class"), pl.all())
 
 
-def _combine(evaluation: Evaluation, files_of_class: tuple[str, Mapping[str, int]]) -> _Combined:
-    class_name, rows = files_of_class
-    staging = evaluation.staging
-    records = _scan(evaluation, class_name, rows)
-    samples = files.scan_parquet([staging.staged(run.SAMPLES)]).collect()
-    written, stored = sum(rows.values()), records.select(pl.len()).collect().item()
-    return _Combined(
-        class_name,
-        evaluation.benchmark.combine(class_name, records, samples, evaluation.job.settings),
-        checks.RECORDS_READ_BACK.found(
-            [f"{class_name}: {written} written, {stored} stored"] if written != stored else [],
-            examined=1,
-        ),
+def _combine(evaluation: Evaluation, of_class: ClassFiles) -> Iterator[ClassSummary]:
+    name, settings = of_class.class_name, evaluation.job.settings
+    records = _scan(evaluation, name, of_class.rows)
+    written, stored = sum(of_class.rows.values()), records.select(pl.len()).collect().item()
+    differences = [f"{name}: {written} written, {stored} stored"] if written != stored else []
+    yield ClassSummary(
+        name,
+        evaluation.benchmark.combine(name, records, evaluation.samples(), settings),
+        checks.RECORDS_READ_BACK.found(differences, examined=1),
     )
 
 
 def _finish(
-    evaluation: Evaluation, gathered: tuple[State, list[_Combined]]
-) -> tuple[State, Scores | None]:
-    state, combined = gathered
-    if state.blocked or evaluation.checks_only:
-        return state, None
-    benchmark, job, staging = evaluation.benchmark, evaluation.job, evaluation.staging
-    combined = sorted(combined, key=lambda each: each.class_name)
+    evaluation: Evaluation, matched: MatchedRun, combined: list[ClassSummary]
+) -> Iterator[ScoredRun]:
+    benchmark, job, written = evaluation.benchmark, evaluation.job, matched.totals.records
+    if matched.blocked or evaluation.checks_only:
+        yield ScoredRun(matched)
+        return
+    if len(combined) < len(written):  # A class met an unreadable input.
+        return
+    combined = sorted(combined, key=attrgetter("class_name"))
     summaries = {each.class_name: each.summary for each in combined}
-    totals = state.totals(staging)
+    totals = evaluation.totals(matched)
     scores = benchmark.finish(summaries, totals, job.settings)
     if benchmark.illustrate and summaries:
-        records = pl.concat(_scan(evaluation, *each) for each in state.records.items())
+        records = pl.concat(_scan(evaluation, *each) for each in written.items())
         pictures = benchmark.illustrate(job, records, summaries, totals)
         scores = replace(scores, sections=[*scores.sections, *pictures])
     findings = [
-        *state.findings,
         *scores.findings,
         *(each.read_back for each in combined),
         check_ranges(scores.metrics, benchmark.scale),
     ]
-    return replace(state, findings=findings), scores
+    seconds = add_seconds(*(each.seconds for each in combined))
+    yield ScoredRun(matched, scores, findings, seconds=seconds)

@@ -1,8 +1,8 @@
 """From shards to match records: read, map and filter, match, write."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,133 +10,157 @@ import apache_beam as beam
 import polars as pl
 
 from highbeam.schemas import run
-from highbeam.schemas.benchmark import Batch, Count
-from highbeam.schemas.checks import Finding
+from highbeam.schemas.benchmark import Benchmark, S, add_counts
 from highbeam.storage import files, progress
-from highbeam.transforms.parcels import Apply, Gather, Scatter
-from highbeam.transforms.state import Evaluation, State
-
-
-@dataclass(frozen=True)
-class _Shard:
-    number: int
-    batch: Batch
-    counts: Sequence[Count]
-    records: pl.DataFrame | None = None
-
-    @property
-    def blocked(self) -> bool:
-        return any(finding.blocks for finding in self.batch.findings)
-
-
-@dataclass(frozen=True)
-class _Written:
-    samples_path: str
-    findings: Sequence[Finding]
-    counts: Sequence[Count]
-    tallies: Mapping[str, int]
-    records: Sequence[tuple[str, str, int]]
-    """The class, the name and the number of rows of each file."""
+from highbeam.storage.staging import Staging
+from highbeam.transforms.elements import (
+    Findings,
+    MatchedRun,
+    Planning,
+    RunPlan,
+    Shard,
+    ShardToRead,
+    ShardTotals,
+    Stage,
+    add_seconds,
+)
+from highbeam.transforms.evaluation import Evaluation
+from highbeam.transforms.filtering import benchmark_steps, counted
+from highbeam.transforms.steps import Outputs, Spread, Step, count
 
 
 class MatchShards(beam.PTransform):
-    """Runs the benchmark's steps on every shard, and adds what they report to the state.
+    """From `Planning` to `MatchedRun`: writes the match records of every shard.
 
-    The steps fuse, so a batch stays in one worker's memory from reading to writing. Counts travel
-    as data, because a runner's own counters include retries.
+    The steps fuse, so a batch stays in one worker's memory from reading to writing.
     """
 
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__("Match shards")
         self._evaluation = evaluation
 
-    def expand(self, state: Any) -> Any:
+    def expand(self, planned: beam.PCollection) -> Any:
         evaluation = self._evaluation
-        shards = (
-            state
-            | Scatter("spread shards", partial(_number_shards, evaluation))
-            | Apply("read", partial(_read, evaluation))
-        )
-        for name in evaluation.benchmark.steps:
-            shards |= Apply(name, partial(_step, evaluation, name))
+        benchmark, settings = evaluation.benchmark, evaluation.job.settings
+        staging = evaluation.staging
+        shards = planned | Spread("spread shards", partial(_list_shards, staging), ShardToRead)
+        shards = shards.then(Step("read", partial(_read, evaluation), Shard))
+        for step in benchmark_steps(benchmark, settings):
+            shards = shards.then(step)
         if not evaluation.checks_only:
-            shards |= Apply("match", partial(_match, evaluation))
-        written = shards | Apply("write records", partial(_write, evaluation))
-        gathered = (state, written) | Gather("gather shards")
-        return gathered | Apply("add up shards", partial(_add_up, evaluation))
+            shards = shards.then(Match(benchmark, settings))
+        written: Outputs = shards.then(
+            Step("write records", partial(_write, staging), ShardTotals, checks=True)
+        )
+        totals = beam.pvalue.AsSingleton(
+            written.main | beam.CombineGlobally(AddUpShards()).without_defaults(), ShardTotals()
+        )
+        add_up = partial(_add_up, evaluation)
+        return written._replace(main=planned).then(
+            Step("add up shards", add_up, MatchedRun, checks=True, totals=totals)
+        )
 
 
-def _number_shards(evaluation: Evaluation, state: State) -> list[tuple[int, Any]]:
-    progress.announce(evaluation.staging, len(state.plan.shards))
-    return list(enumerate(state.plan.shards))
+class Match(Step):
+    """Adds a shard's match records, and checks them. A blocked shard gets none."""
+
+    def __init__(self, benchmark: Benchmark[S], settings: S) -> None:
+        super().__init__("match", partial(_match, benchmark, settings), Shard)
 
 
-def _count(step: str, batch: Batch) -> Count:
-    return Count(step, batch.labels.height, batch.predictions.height)
+class AddUpShards(beam.CombineFn):
+    """Sums the shards' counts, and lists their files by class. The records stay in those files."""
+
+    def create_accumulator(self) -> ShardTotals:
+        return ShardTotals()
+
+    def add_input(self, totals: ShardTotals, shard: ShardTotals) -> ShardTotals:
+        return self.merge_accumulators([totals, shard])
+
+    def merge_accumulators(self, accumulators: Iterable[ShardTotals]) -> ShardTotals:
+        parts = list(accumulators)
+        tallies = Counter[str]()
+        records: dict[str, dict[str, int]] = {}
+        for part in parts:
+            tallies.update(part.tallies)
+            for class_name, rows in part.records.items():
+                records.setdefault(class_name, {}).update(rows)
+        return ShardTotals(
+            shards=sum(part.shards for part in parts),
+            blocked=any(part.blocked for part in parts),
+            counts=add_counts(part.counts for part in parts),
+            tallies=tallies,
+            records=records,
+            seconds=add_seconds(*(part.seconds for part in parts)),
+        )
+
+    def extract_output(self, totals: ShardTotals) -> ShardTotals:
+        """In an order that does not depend on that of arrival."""
+        records = {
+            class_name: dict(sorted(rows.items(), key=_in_shard_order))
+            for class_name, rows in sorted(totals.records.items())
+        }
+        return replace(totals, tallies=dict(sorted(totals.tallies.items())), records=records)
 
 
-def _read(evaluation: Evaluation, numbered: tuple[int, Any]) -> _Shard:
-    number, descriptor = numbered
-    batch = evaluation.benchmark.read(evaluation.job, descriptor)
-    return _Shard(number, batch, [_count("read", batch)])
+def _in_shard_order(file: tuple[str, int]) -> tuple[int, str]:
+    """The files of a class differ in their shard's number alone, which may outgrow its zeros."""
+    return len(file[0]), file[0]
 
 
-def _step(evaluation: Evaluation, name: str, shard: _Shard) -> _Shard:
-    if shard.blocked:
-        return shard
-    batch = evaluation.benchmark.steps[name](shard.batch, evaluation.job.settings)
-    return _Shard(shard.number, batch, [*shard.counts, _count(name, batch)])
+def _list_shards(staging: Staging, planned: Planning[RunPlan]) -> Iterable[ShardToRead]:
+    shards = planned.result.plan.shards
+    progress.announce(staging, len(shards))
+    return map(ShardToRead, shards)
 
 
-def _match(evaluation: Evaluation, shard: _Shard) -> _Shard:
-    if shard.blocked:
-        return shard
-    benchmark, settings = evaluation.benchmark, evaluation.job.settings
-    records = benchmark.match(shard.batch, settings)
-    batch = shard.batch.noting(*benchmark.check_records(shard.batch, records, settings))
-    return replace(shard, batch=batch, records=records)
+def _read(evaluation: Evaluation, shard: ShardToRead) -> Iterator[Shard]:
+    batch = evaluation.benchmark.read(evaluation.job, shard.descriptor)
+    count("samples", batch.samples.height)
+    yield counted("read", batch)
 
 
-def _write(evaluation: Evaluation, shard: _Shard) -> _Written:
-    staging, batch, rows = evaluation.staging, shard.batch, []
+def _match(benchmark: Benchmark[S], settings: S, shard: Shard) -> Iterator[Shard]:
+    batch, records = shard.batch, None
+    if not batch.blocked:
+        records = benchmark.match(batch, settings)
+        batch = batch.noting(*benchmark.check_records(batch, records, settings))
+        count("match records", records.height)
+    yield Shard(batch, shard.counts, records)
+
+
+def _write(staging: Staging, shard: Shard) -> Iterator[ShardTotals | Findings]:
+    batch, written = shard.batch, {}
     if shard.records is not None:
         by_class = shard.records.partition_by("class", include_key=False, as_dict=True)
         for (class_name,), records in by_class.items():
-            name = run.records_file(str(class_name), shard.number)
+            name = run.records_file(str(class_name), shard.index)
             files.write(staging.staged(name), records)
-            rows.append((str(class_name), name, records.height))
-    samples_path = progress.shard_file(staging, shard.number)
-    files.write(samples_path, batch.samples)
-    return _Written(samples_path, batch.findings, shard.counts, batch.tallies, rows)
+            written[str(class_name)] = {name: records.height}
+    files.write(progress.shard_file(staging, shard.index), batch.samples)
+    yield Findings(Stage.SHARDS, batch.findings)
+    yield ShardTotals(1, batch.blocked, shard.counts, batch.tallies, written)
 
 
-def _add_up(evaluation: Evaluation, gathered: tuple[State, list[_Written]]) -> State:
-    state, shards = gathered
-    samples = [files.scan_parquet([shard.samples_path]) for shard in shards]
-    files.write(
-        evaluation.staging.staged(run.SAMPLES),
-        pl.concat(
-            samples or [pl.LazyFrame(schema={"sample": pl.String})], how="diagonal_relaxed"
-        ).collect(),
-    )
-    labels, predictions, tallies = Counter[str](), Counter[str](), Counter[str]()
-    records: dict[str, dict[str, int]] = {}
-    for shard in shards:
-        for class_name, name, rows in shard.records:
-            records.setdefault(class_name, {})[name] = rows
-        tallies.update(shard.tallies)
-        labels.update({count.step: count.labels for count in shard.counts})
-        predictions.update({count.step: count.predictions for count in shard.counts})
-    state = replace(
-        state,
-        plan=replace(state.plan, shards=range(len(shards))),
-        findings=[*state.findings, *(finding for shard in shards for finding in shard.findings)],
-        counts=[Count(step, labels[step], predictions[step]) for step in labels],
-        tallies=dict(sorted(tallies.items())),
-        records=dict(sorted(records.items())),
-    )
-    if state.blocked:
-        return state
-    totals = state.totals(evaluation.staging)
-    reviewed = evaluation.benchmark.check_totals(totals, evaluation.job.settings)
-    return replace(state, findings=[*state.findings, *reviewed])
+def _add_up(
+    evaluation: Evaluation, planned: Planning[RunPlan], totals: ShardTotals
+) -> Iterator[MatchedRun | Findings]:
+    plan, inputs = planned.result.plan, planned.result.inputs
+    if totals.shards < len(plan.shards):  # A shard met an unreadable input.
+        return
+    _write_samples(evaluation.staging, totals.shards)
+    yield Findings(Stage.PLAN, plan.findings)
+    blocked = totals.blocked or any(finding.blocks for finding in plan.findings)
+    matched = MatchedRun(inputs, plan.facts, plan.partial, totals, blocked, seconds=totals.seconds)
+    if not blocked:
+        settings = evaluation.job.settings
+        findings = list(evaluation.benchmark.check_totals(evaluation.totals(matched), settings))
+        yield Findings(Stage.TOTALS, findings)
+        matched = replace(matched, blocked=any(finding.blocks for finding in findings))
+    yield matched
+
+
+def _write_samples(staging: Staging, shards: int) -> None:
+    parts = [files.scan_parquet([progress.shard_file(staging, index)]) for index in range(shards)]
+    parts = parts or [pl.LazyFrame(schema={"sample": pl.String})]
+    files.write(staging.staged(run.SAMPLES), pl.concat(parts, how="diagonal_relaxed").collect())

@@ -1,44 +1,65 @@
 """Planning on the workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
 
 from highbeam.schemas.planning import Pending, Round
-from highbeam.transforms.parcels import Apply, Gather, Parcel, Scatter
+from highbeam.transforms.elements import Planning, Start, Task, TaskResult, add_seconds
+from highbeam.transforms.steps import Outputs, Spread, Step
+
+
+class Begin(beam.PTransform):
+    """The `Start` of a graph whose inputs are files already."""
+
+    def expand(self, pipeline: beam.pvalue.PBegin) -> Any:
+        return Outputs(pipeline | beam.Impulse() | beam.Map(_start))
 
 
 class RunPlanning(beam.PTransform):
-    """Starts the graph: calls `plan`, and runs up to `rounds` rounds of the tasks it asks for."""
+    """From `Start` to `Planning`: calls `plan`, and runs up to `rounds` rounds of its tasks."""
 
     def __init__(self, plan: Callable[[], Pending[Any]], rounds: int) -> None:
         super().__init__("Plan")
         self._plan, self._rounds = plan, rounds
 
-    def expand(self, pipeline: Any) -> Any:
-        plan = self._plan
-        state = (
-            pipeline
-            | beam.Impulse()
-            | beam.Map(lambda _: Parcel(None)).with_output_types(Parcel)
-            | Apply("plan", lambda _: plan())
-        )
+    def expand(self, start: beam.PCollection) -> Any:
+        planning: Outputs = start | Step("plan", partial(_plan, self._plan), Planning)
         for number in range(1, self._rounds + 1):
-            results = (
-                state
-                | Scatter(f"spread survey {number}", _tasks)
-                | Apply(f"survey {number}", lambda task: task())
+            tasks = planning.then(Spread(f"spread round {number}", _tasks, Task))
+            done = tasks.then(Step(f"round {number}", _run_task, TaskResult))
+            results = beam.pvalue.AsList(done.main)
+            planning = done._replace(main=planning.main).then(
+                Step(f"plan after round {number}", _go_on, Planning, results=results)
             )
-            gathered = (state, results) | Gather(f"gather survey {number}")
-            state = gathered | Apply(f"plan after survey {number}", _advance)
-        return state
+        return planning
 
 
-def _tasks(pending: Pending[Any]) -> Sequence[Callable[[], Any]]:
-    return pending.tasks if isinstance(pending, Round) else ()
+def _start(_: bytes) -> Start:
+    return Start()
 
 
-def _advance(gathered: tuple[Pending[Any], list[Any]]) -> Pending[Any]:
-    pending, results = gathered
-    return pending.then(results) if isinstance(pending, Round) else pending
+def _plan(plan: Callable[[], Pending[Any]], _: Start) -> Iterator[Planning[Any]]:
+    yield Planning(plan())
+
+
+def _tasks(planning: Planning[Any]) -> Iterator[Task]:
+    if isinstance(planning.pending, Round):
+        yield from map(Task, planning.pending.tasks)
+
+
+def _run_task(task: Task) -> Iterator[TaskResult]:
+    yield TaskResult(task.run())
+
+
+def _go_on(planning: Planning[Any], results: list[TaskResult]) -> Iterator[Planning[Any]]:
+    pending = planning.pending
+    if not isinstance(pending, Round):
+        yield Planning(pending)
+    elif len(results) == len(pending.tasks):  # Otherwise a task met an unreadable input.
+        values = [each.value for each in sorted(results, key=attrgetter("index"))]
+        seconds = add_seconds(*(each.seconds for each in results))
+        yield Planning(pending.then(values), seconds=seconds)

@@ -10,7 +10,7 @@ import xxhash
 from highbeam.formats.configuration import read_settings
 from highbeam.pipelines.compare import check_gates
 from highbeam.pipelines.compare.comparable import settings_of
-from highbeam.pipelines.launch import run_evaluation
+from highbeam.pipelines.evaluate import run_evaluation
 from highbeam.pipelines.nightly.job_file import locate_inputs
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.runner import Runner

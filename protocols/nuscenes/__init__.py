@@ -3,6 +3,7 @@
 from highbeam.protocols.nuscenes import filters, records, result
 from highbeam.protocols.nuscenes import scores as summary
 from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
+from highbeam.protocols.nuscenes.preparation import PREPARATION
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.reading.tags import slice_keys
 from highbeam.protocols.nuscenes.report import birds_eye, results
@@ -32,4 +33,5 @@ BENCHMARK = Benchmark(
     bootstrap=BOOTSTRAP,
     metric_names=summary.metric_names,
     slice_keys=slice_keys,
+    preparation=PREPARATION,
 )

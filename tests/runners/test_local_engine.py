@@ -9,14 +9,15 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import apache_beam as beam
 import nbclient
 import nbformat
 import pytest
 
 import highbeam
 from highbeam.runners.local import run_locally
-from highbeam.transforms.parcels import Apply, Parcel, Scatter
+from highbeam.transforms.elements import Start
+from highbeam.transforms.planning import Begin
+from highbeam.transforms.steps import Spread, Step
 from highbeam.transforms.stopping import Gate, StoppedError
 
 WATCHED_RUN = """
@@ -86,14 +87,15 @@ MEETING = threading.Barrier(MEETING_SIZE)
 def meet(_):
     # Beam pickles a test's functions by value, so the barrier is found by name.
     sys.modules[__name__].MEETING.wait(timeout=60)
+    return ()
 
 
 def test_beams_in_memory_engine_runs_bundles_side_by_side():
     """Beam's own log says that it does not."""
 
     def build(pipeline):
-        start = pipeline | beam.Create([Parcel(None)])
-        start | Scatter("spread", lambda _: range(MEETING_SIZE)) | Apply("meet", meet)
+        spread = Spread("spread", lambda start: [start] * MEETING_SIZE, Start)
+        (pipeline | Begin()).then(spread).then(Step("meet", meet, Start))
 
     run_locally(build, [f"--direct_num_workers={MEETING_SIZE}"])
     assert not MEETING.broken
@@ -104,7 +106,7 @@ def test_after_a_failure_no_step_of_that_graph_starts():
 
     def build(pipeline):
         pipelines.append(pipeline)
-        pipeline | beam.Create([Parcel(0)]) | Apply("divide", lambda zero: 1 / zero)
+        (pipeline | Begin()).then(Step("divide", lambda start: 1 / start.index, Start))
 
     with pytest.raises(Exception, match="division by zero"):
         run_locally(build, [])

@@ -97,7 +97,7 @@ def _without_keys(text: memoryview, offset: int, members: Sequence[Member]) -> A
 
 def _columns(boxes: Any, keys: Sequence[str]) -> Mapping[str, Any] | None:
     """None if anything is null, or a vector has another length than it should."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for key, values in zip(keys, boxes.flatten(), strict=True):
         if values.null_count:
             return None

@@ -157,7 +157,7 @@ def test_a_doubtful_object_is_named_by_file_and_line(score, tmp_path, result, ch
 
 def test_a_split_must_be_a_file(tmp_path):
     inputs = write_frames(tmp_path, [[line()]], [[]])
-    with pytest.raises(highbeam.InputError, match="Give a file with a sample's id a line"):
+    with pytest.raises(highbeam.InputError, match="Give a file with one sample id per line"):
         highbeam.evaluate("kitti", **inputs, split="val", output=tmp_path / "run")
 
 

@@ -135,7 +135,8 @@ def _prove(
     guesses: list[tuple[Piece, T] | None],
 ) -> Pieces[T]:
     parsed = {guess[0].start: guess for guess in guesses if guess}
-    results, at = [], container.start
+    results: list[T] = []
+    at = container.start
     while True:
         if at in parsed:
             piece, result = parsed[at]

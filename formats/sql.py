@@ -1,5 +1,6 @@
-"""DuckDB, as a parser and calculator that reaches no network."""
+"""DuckDB, as a parser and calculator that reaches no network and no file."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -7,7 +8,13 @@ if TYPE_CHECKING:
 
 
 def connect() -> "duckdb.DuckDBPyConnection":
-    """A database of its own in memory, which works on the calling thread and writes no file."""
+    """A connection for the calling thread, on which its queries run."""
+    return _database().cursor()
+
+
+@cache
+def _database() -> "duckdb.DuckDBPyConnection":
+    """One per process: opening a database takes as long as parsing megabytes."""
     import duckdb
 
     return duckdb.connect(
@@ -16,6 +23,8 @@ def connect() -> "duckdb.DuckDBPyConnection":
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "temp_directory": "",
+            "enable_external_access": False,
+            "lock_configuration": True,
             "threads": 1,
         }
     )

@@ -42,6 +42,9 @@ _TYPES = {
 }
 _OPTIONAL = {"attribute_name", "num_pts", "velocity", "ego_translation"}
 
+_LISTS_AT_ONCE = 8
+"""DuckDB keeps the trees of a whole batch. Those of a small one stay in the processor's cache."""
+
 _FIRST_BOX = re.compile(rb"\{[^}]*+")
 _PERHAPS_NO_TEXT = r"(?i)^[\[{]|^-?(\d[\d.e+-]*|nan|inf|infinity)$"
 _NOT_FINITE = r"(?i)[+-]?(nan|inf(inity)?)"
@@ -58,7 +61,7 @@ def parse_regular(text: memoryview, offset: int, members: Sequence[Member]) -> p
     try:
         lists = _without_keys(text, offset, members)
         with connect() as database:
-            parsing = database.from_arrow(pa.table({"boxes": lists}))
+            parsing = database.from_arrow(pa.table({"boxes": lists}).to_reader(_LISTS_AT_ONCE))
             parsed = parsing.select(f"from_json_strict(boxes, '{shape}')").to_arrow_table()[0]
     except (duckdb.Error, pa.ArrowInvalid):
         return None

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from highbeam.formats.json_members import open_array
-from highbeam.formats.json_pieces import Piece, read_pieces
+from highbeam.formats.json_pieces import Piece, Pieces, read_pieces
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE
 from highbeam.protocols.nuscenes.geometry import yaw
@@ -67,7 +67,7 @@ class _Tables:
             files.write(path, pick(piece, _tokens(listed)))
             return path
 
-        pieces = read_pieces(open_array(self.path(table), self.scratch), task)
+        pieces: Pending[Pieces[str]] = read_pieces(open_array(self.path(table), self.scratch), task)
         return after(pieces, lambda read: read.results)
 
 

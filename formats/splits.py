@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -42,3 +43,16 @@ def _listed_ids(text: str, path: str) -> list[str]:
         return list(map(str, msgspec.json.decode(text, type=list[str | int])))
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is not a JSON list of the samples' ids: {error}.") from None
+
+
+def predicted_samples(
+    job: Job[Any], with_rows: Sequence[str], expected: Sequence[str]
+) -> list[str]:
+    """The samples that have predictions, in order.
+
+    A pipeline can deliver a sample without rows, and has no order. The truth's stands in.
+    """
+    if job.delivered is None:
+        return list(with_rows)
+    delivered = set(msgspec.json.decode(files.read_bytes(job.delivered), type=list[str]))
+    return [*filter(delivered.__contains__, expected), *sorted(delivered.difference(expected))]

@@ -74,6 +74,19 @@ class Findings(Element):
 
 
 @dataclass(frozen=True)
+class Delivery(Element):
+    """Samples from a user's pipeline, each with its predictions as an Arrow file."""
+
+    tables: Sequence[tuple[str, bytes]]
+
+
+@dataclass(frozen=True)
+class Delivered(Element):
+    samples: Sequence[str]
+    rows: int
+
+
+@dataclass(frozen=True)
 class Start(Element):
     """Says that the inputs are there, and that planning may begin."""
 

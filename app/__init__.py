@@ -3,8 +3,11 @@
 The names below are imported on first use, so that `import highbeam` itself costs nothing.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from highbeam.moved import MovedModules
 
 if TYPE_CHECKING:
     from highbeam.api import check as check
@@ -45,6 +48,8 @@ _HOMES = {
     "prepare": "preparation",
 }
 __all__ = list(_HOMES)
+
+sys.meta_path.append(MovedModules())
 
 
 def __dir__() -> list[str]:

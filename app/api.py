@@ -78,8 +78,6 @@ def _job(
     settings: Mapping[str, Any] | None,
     shards: int | None,
 ) -> Job[Any]:
-    if shards is not None and shards < 1:
-        raise InputError(f"The number of shards is {shards}, and must be at least 1.")
     overrides = {
         key: frames.path(key, value) if isinstance(value, Frame) else value
         for key, value in (settings or {}).items()

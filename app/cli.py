@@ -68,7 +68,7 @@ def main() -> None:
     except Exception as error:
         if debug:
             raise
-        from highbeam.reports.terminal import printable
+        from highbeam.schemas.display import printable
 
         known = isinstance(error, HighbeamError)
         print(f"highbeam: {printable(str(error) if known else repr(error))}", file=sys.stderr)

@@ -1,13 +1,13 @@
 """The seeded, paired bootstrap over independent units, such as scenes or routes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from highbeam.schemas.bootstrap import Replicates, Weights
+from highbeam.schemas.bootstrap import Weights
 
 REPLICATES = 1000
 CONFIDENCE = 0.95
@@ -63,16 +63,10 @@ def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.f
         return np.asarray((weights @ np.where(known, values, 0.0)) / (weights @ known))
 
 
-def mean_over_classes(by_class: Mapping[str, Replicates]) -> Replicates:
-    """`AP/<class>` and `mAP`, from each class's APs by the ending of those names, as in `@0.5`.
-
-    A class that is NaN in a replicate is left out of the mean there.
-    """
-    metrics: dict[str, NDArray[np.float64]] = {}
-    for ending in next(iter(by_class.values())):
-        aps = {f"AP/{name}{ending}": each[ending] for name, each in by_class.items()}
-        values = np.array(list(aps.values()))
-        with np.errstate(invalid="ignore"):
-            mean = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
-        metrics |= {f"mAP{ending}": mean, **aps}
-    return metrics
+def mean_of_known(values: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """For each replicate, the mean of those values that are not NaN there. Of none it is NaN."""
+    total, count = np.zeros(1), np.zeros(1)
+    for each in values:
+        known = ~np.isnan(each)
+        total, count = total + np.where(known, each, 0), count + known
+    return total / np.where(count, count, np.nan)

@@ -5,17 +5,17 @@ each unit, once. Their product with the weights gives every replicate's totals a
 blocks, and only the blocks that are asked about are stepped through. An item's copies are adjacent.
 """
 
+from collections.abc import Iterator
 from math import isqrt
 
 import numpy as np
 import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
 
-from highbeam.detection.pairs import Indices
+from highbeam.detection.pairs import Floats, Indices
 from highbeam.schemas.bootstrap import Weights
 
-Floats = NDArray[np.float64]
-
+_CELLS_AT_ONCE = 1 << 18
 _EDGES_A_STEP = 64
 """About how many edges cost as much as one step within the blocks."""
 
@@ -97,6 +97,20 @@ class RepeatedList:
 def count_copies(units: Indices, weights: Weights) -> Floats:
     """How many copies (R,) there are of all the items."""
     return np.asarray(weights @ np.bincount(units, minlength=weights.shape[1]))
+
+
+def few_at_once(replicates: int, items: int) -> Iterator[slice]:
+    """The replicates in groups, so small that a value for each and each item stays in the cache."""
+    step = max(_CELLS_AT_ONCE // max(items, 1), 1)
+    return (slice(start, start + step) for start in range(0, replicates, step))
+
+
+def first_beyond(totals: Floats, places: Indices) -> Indices:
+    """In each row of running `totals` (R, N), the first that exceeds each of `places` (R, Q)."""
+    rows = np.arange(len(totals))[:, None]
+    apart = rows * (totals[:, -1].max() + 2)  # So that one search serves all the rows.
+    found = (totals + apart).ravel().searchsorted(places + apart, "right")
+    return np.asarray(found - rows * totals.shape[1])
 
 
 def misses_before(

@@ -7,9 +7,9 @@ import polars as pl
 from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.markdown import literal, markdown_table
-from highbeam.reports.terminal import format_table, printable
+from highbeam.reports.terminal import format_table
 from highbeam.schemas.comparison import REPORT, Change, Comparison
-from highbeam.schemas.display import Table
+from highbeam.schemas.display import Table, printable
 from highbeam.schemas.gates import GateResult
 from highbeam.storage import files
 
@@ -50,7 +50,7 @@ def state_verdict(
 
 def format_comparison(comparison: Comparison) -> str:
     """What `highbeam compare` prints."""
-    blocks = [printable(comparison.verdict), *map(format_table, _tables(comparison))]
+    blocks = [printable(comparison.verdict), *map(format_table, summary_tables(comparison))]
     report = printable(f"Report: {files.join(comparison.path, REPORT)}")
     return "\n\n".join([*blocks, *_labels(comparison), report])
 
@@ -62,13 +62,13 @@ def markdown_summary(comparison: Comparison) -> str:
     blocks = [
         f"## {literal(comparison.verdict)}",
         "\n".join(f"- {literal(line)}" for line in [*runs, *warnings]),
-        *map(markdown_table, _tables(comparison)),
+        *map(markdown_table, summary_tables(comparison)),
         *_labels(comparison),
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _tables(comparison: Comparison) -> list[Table]:
+def summary_tables(comparison: Comparison) -> list[Table]:
     possible = [
         gate_table(comparison.gates),
         tables.headline_table(comparison),

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from highbeam.reports.terminal import printable
-from highbeam.schemas.display import Table, Tone
+from highbeam.schemas.display import Table, Tone, printable
 from highbeam.schemas.gates import GateResult
 
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "skipped": "neutral"}

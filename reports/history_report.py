@@ -7,9 +7,20 @@ from dataclasses import replace
 from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.html import render_page
-from highbeam.reports.terminal import format_cell, printable
 from highbeam.schemas.comparison import Change, Comparison
-from highbeam.schemas.display import Cell, Chart, Figure, Notice, Page, Section, Series, Table, Tone
+from highbeam.schemas.display import (
+    Cell,
+    Chart,
+    Figure,
+    Notice,
+    Page,
+    Section,
+    Series,
+    Table,
+    Tone,
+    format_cell,
+    printable,
+)
 from highbeam.schemas.history import Night
 from highbeam.schemas.run import REPORT
 

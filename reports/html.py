@@ -11,8 +11,7 @@ import msgspec
 from markupsafe import Markup
 
 from highbeam.reports import charts
-from highbeam.reports.terminal import format_cell
-from highbeam.schemas.display import Chart, Page, Picture, Table
+from highbeam.schemas.display import Chart, Page, Picture, Table, format_cell
 
 _HALF_A_PAGE = 75
 """In characters of a table."""

@@ -2,8 +2,7 @@
 
 import re
 
-from highbeam.reports.terminal import format_cell, printable
-from highbeam.schemas.display import Table
+from highbeam.schemas.display import Table, format_cell, printable
 
 # An underscore between two letters or digits is never emphasis, and metric names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,20 +12,7 @@ import rich.text
 
 from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.checks import Verdict
-from highbeam.schemas.display import Cell, Table
-
-
-def format_cell(cell: Cell, decimals: int) -> str:
-    if cell is None:
-        return "-"
-    if isinstance(cell, float):
-        return f"{cell:.{decimals}f}"
-    return f"{cell:,}" if isinstance(cell, int) else printable(cell)
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, so that it cannot drive a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+from highbeam.schemas.display import Table, format_cell, printable
 
 
 def format_table(table: Table) -> str:
@@ -51,6 +37,11 @@ def format_scores(scores: Scores, departures: Mapping[str, Any], *, partial: boo
     ]
     blocks = ["\n".join(headline), *map(format_table, scores.tables)]
     return "\n\n".join([*blocks, *caveats(departures, partial=partial)])
+
+
+def headline_table(scores: Scores) -> Table:
+    values = [scores.metrics[name] for name in scores.headline.values()]
+    return Table("", list(scores.headline), [values], decimals=4)
 
 
 def caveats(departures: Mapping[str, Any], *, partial: bool) -> list[str]:

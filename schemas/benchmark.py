@@ -37,6 +37,12 @@ class Job(Generic[S]):
     settings: S
     scratch: str
     shards: int | None = None
+    delivered: str | None = None
+    """Where the predictions came from a pipeline, in no order: a JSON list of their samples."""
+
+    def __post_init__(self) -> None:
+        if self.shards is not None and self.shards < 1:
+            raise InputError(f"The number of shards is {self.shards}, and must be at least 1.")
 
     @property
     def required_truth(self) -> str:
@@ -159,6 +165,9 @@ class Bootstrap(Generic[S]):
     """What is resampled, as a noun that takes an s: `scene`, `route`. If the run's samples have a
     column of this name, it tells each sample's unit."""
 
+    unit_otherwise: str = ""
+    """Where a setting gives that column, the noun for a sample, which is resampled without it."""
+
     pool_unnamed: bool = False
     """Whether the samples without a unit form one together. Otherwise each is its own."""
 
@@ -280,6 +289,10 @@ class Benchmark(Generic[S]):
 
     slice_keys: Callable[[S], Iterable[str]] | None = None
     """Likewise for the slices, each name up to its `=`: `night`, `scene`."""
+
+    write_predictions: Callable[[str, int, Mapping[str, pl.DataFrame]], None] | None = None
+    """For `highbeam.beam.Evaluate`: stores the n-th part of the predictions, which are tables by
+    sample, in a folder that then serves as `Job.predictions`."""
 
     preparation: Preparation | None = None
     """Without it, the truth is read as it is, and `highbeam prepare` refuses the benchmark."""

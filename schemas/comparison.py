@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import polars as pl
 
+from highbeam.schemas.display import Table
 from highbeam.schemas.gates import GateResult
+from highbeam.schemas.notebook import notebook_html
 
 FORMAT_VERSION = 1
 
@@ -77,6 +79,10 @@ class Comparison:
     labels: pl.DataFrame | None = field(repr=False)
     movers: pl.DataFrame | None = field(repr=False)
     summary: str = field(default="", repr=False)
+    tables: Sequence[Table] = field(default=(), repr=False)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.verdict, self.tables)
 
     @property
     def passed(self) -> bool:

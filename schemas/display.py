@@ -1,5 +1,6 @@
 """What a result shows, stated without any renderer. Every string is plain text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -101,3 +102,16 @@ class Page:
     notices: Sequence[Notice] = ()
     figures: Sequence[Figure] = ()
     sections: Sequence[Section] = ()
+
+
+def format_cell(cell: Cell, decimals: int) -> str:
+    if cell is None:
+        return "-"
+    if isinstance(cell, float):
+        return f"{cell:.{decimals}f}"
+    return f"{cell:,}" if isinstance(cell, int) else printable(cell)
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot drive a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

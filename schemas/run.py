@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from xxhash import xxh3_128_hexdigest
 
 from highbeam.schemas.benchmark import Count
+from highbeam.schemas.display import Table
 
 FORMAT_VERSION = 1
 
@@ -91,6 +92,8 @@ class Manifest:
     digests: dict[str, Digest] = field(default_factory=dict)
     """By file name. Runs of the first release have none."""
     long_classes: dict[str, str] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    """Those of `summary`, for a notebook."""
 
     def record_files(self) -> dict[str, list[str]]:
         """The names of each class's files. Classes and files are sorted."""

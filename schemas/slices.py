@@ -3,6 +3,7 @@
 import polars as pl
 
 SLICES = "slices.parquet"
+DIAGNOSIS = "diagnosis.json"
 
 SCHEMA = pl.Schema(
     {

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -13,6 +13,8 @@ from polars.io.plugins import register_io_source
 from highbeam.schemas import run
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.notebook import notebook_html
+from highbeam.schemas.slices import DIAGNOSIS, SLICES
 from highbeam.storage import buckets, documents, files
 from highbeam.storage.digests import Query, VerifiedFolder
 from highbeam.storage.staging import Staging
@@ -61,6 +63,14 @@ class Run:
         """One row for each sample that was scored."""
         return self.read_table(run.SAMPLES)
 
+    def slices(self) -> pl.DataFrame:
+        """One row per slice and metric."""
+        return self.read_table(self._of_boxes(SLICES))
+
+    def diagnosis(self) -> dict[str, Any]:
+        """By class, the kinds of error and what each costs."""
+        return self.read_document(self._of_boxes(DIAGNOSIS), dict[str, Any])
+
     def checks(self) -> list[Verdict]:
         """The outcome of every data-quality check."""
         return self.read_document(run.QUALITY, Quality).checks
@@ -72,6 +82,20 @@ class Run:
     def read_document(self, name: str, shape: type[T]) -> T:
         with self._reading() as folder:
             return documents.decode(folder.read(name), shape, files.join(self.path, name))
+
+    def _repr_html_(self) -> str:
+        manifest = self.manifest
+        return notebook_html(
+            f"{manifest.benchmark}: {self.path}", manifest.tables, manifest.summary
+        )
+
+    def _of_boxes(self, name: str) -> str:
+        if name not in self.manifest.files:
+            raise InputError(
+                f"{self.path} has no {name}. Only the box benchmarks write one, and the first "
+                "release did so for nuscenes alone."
+            )
+        return name
 
     def _record_schema(self) -> pl.Schema:
         with self._reading() as folder:

@@ -3,10 +3,11 @@
 import json
 from math import cos, sin
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 
-from highbeam.protocols.nuscenes import BENCHMARK, filters, result
+from highbeam.protocols.nuscenes import BENCHMARK, filters
 from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.records import match_records
@@ -26,7 +27,7 @@ def box(x=0.0, y=0.0, category="car", score=0.5, yaw=0.0, sample=0, **fields):
 def as_read(labels, predictions):
     count = 1 + max((each["sample_index"] for each in [*labels, *predictions]), default=0)
     samples = pl.DataFrame({"position": range(count)}).with_columns(
-        sample=pl.format("s{}", "position"), ego_x=0.0, ego_y=0.0
+        sample=pl.format("s{}", "position"), ego_x=0.0, ego_y=0.0, ego_yaw=0.0
     )
     tables = (
         pl.DataFrame(boxes, schema).with_columns(row=pl.int_range(pl.len()).over("sample_index"))
@@ -54,11 +55,13 @@ def scored(labels, predictions, **settings):
 def score_batch(filtered, settings):
     by_class = match_records(filtered, settings).partition_by("class", as_dict=True)
     results = {
-        name: result.combine_class(name, rows.lazy(), filtered.samples, settings)
+        name: BENCHMARK.combine(name, rows.lazy(), filtered.samples, settings)
         for (name,), rows in by_class.items()
     }
-    return result.join_classes(
-        results, Totals(filtered.samples, tallies=filtered.tallies), settings
+    scores = BENCHMARK.finish(results, Totals(filtered.samples, tallies=filtered.tallies), settings)
+    analyses = {name: each.analysis for name, each in results.items()}
+    return SimpleNamespace(
+        metrics=scores.metrics, slices=scores.files["slices.parquet"], analyses=analyses
     )
 
 
@@ -67,7 +70,7 @@ def read_files(truth, predictions, scratch, split=None, **settings):
     settings = NuScenesSettings(**settings)
     job = Job(str(truth), str(predictions), split and str(split), settings, str(scratch), shards=1)
     plan = resolve(inputs.plan(job))
-    read = inputs.read(job, plan.shards[0]) if plan.shards else None
+    read = BENCHMARK.read(job, plan.shards[0]) if plan.shards else None
     if read and not any(finding.blocks for finding in read.findings):
         for step in BENCHMARK.steps.values():
             read = step(read, settings)

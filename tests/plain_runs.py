@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from highbeam.protocols.in_process import apply_steps
 from highbeam.schemas.benchmark import Batch, Count, Job, Plan, Scores, Totals
 from highbeam.schemas.checks import pool
 from highbeam.schemas.planning import resolve
@@ -59,7 +60,7 @@ def run_plainly(benchmark, truth, predictions, split=None, shards=None, **settin
 
 
 def _score(benchmark, job, run):
-    batches = [_filter(benchmark, batch, job.settings) for batch in run.batches]
+    batches = [apply_steps(benchmark.steps, batch, job.settings) for batch in run.batches]
     run.noted += [finding for batch in batches for finding in batch.findings]
     if run.blocked:
         return
@@ -79,13 +80,6 @@ def _score(benchmark, job, run):
     run.noted += run.scores.findings
     if benchmark.illustrate:
         run.illustrations = benchmark.illustrate(job, run.records.lazy(), summaries, run.totals)
-
-
-def _filter(benchmark, batch, settings):
-    for step in benchmark.steps.values():
-        if not any(finding.blocks for finding in batch.findings):
-            batch = step(batch, settings)
-    return batch
 
 
 def _add_up(batches, plan):

@@ -12,7 +12,7 @@ import apache_beam as beam
 
 from highbeam.quality.verdicts import judge
 from highbeam.reports.run_report import render_run
-from highbeam.reports.terminal import format_scores
+from highbeam.reports.terminal import format_scores, headline_table
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.outcome import Outcome
@@ -95,6 +95,7 @@ def _manifest(
         worker_seconds={name: round(spent, 3) for name, spent in judged.seconds.items()},
         headline=dict(scores.headline),
         summary=format_scores(scores, departures, partial=matched.partial),
+        tables=[headline_table(scores), *scores.tables],
         files=names,
         long_classes=run.long_classes(totals.records),
     )

@@ -19,7 +19,7 @@ def compare(
 ) -> None:
     """Show what changed between two runs, and whether it is more than noise."""
     from highbeam import comparisons
-    from highbeam.reports.terminal import printable
+    from highbeam.schemas.display import printable
 
     result = comparisons.compare(
         baseline, candidate, output=output, gates=gates, replicates=replicates, seed=seed

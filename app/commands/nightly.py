@@ -18,7 +18,7 @@ def nightly(
     """Score each model's predictions of one date, apply the gates and update the history."""
     from highbeam.pipelines.nightly import require_passed, run_nightly
     from highbeam.reports.history_report import format_nights
-    from highbeam.reports.terminal import printable
+    from highbeam.schemas.display import printable
 
     def tell(progress: str) -> None:
         print(printable(progress), file=sys.stderr)

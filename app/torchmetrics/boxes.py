@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from highbeam.detection.curves import Interpolation
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
-from highbeam.protocols.boxes.settings import Interpolation
 from highbeam.protocols.evaluator import as_array
 from highbeam.schemas.errors import InputError
 from highbeam.torchmetrics.base import EvaluatorMetric, Packed, to_numpy, unpack

@@ -1,14 +1,12 @@
 """Stand-ins for the KITTI evaluators of mmdetection3d and OpenPCDet, with no GPU and no Numba.
 
-Both take one mapping of arrays per frame, and report the strict and the loose overlaps. Those are
-two runs of highbeam, side by side.
+Both take one mapping of arrays per frame, and report the strict and the loose overlaps.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -50,7 +48,7 @@ def kitti_eval(
     *,
     run_dir: PathLike | None = None,
 ) -> tuple[str, dict[str, float]]:
-    """The text and dictionary of mmdetection3d 1.x. `run_dir` keeps the two run folders."""
+    """The text and dictionary of mmdetection3d 1.x. `run_dir` keeps the run folder."""
     text, figures, warnings = evaluate_as_mmdet3d(
         gt_annos, dt_annos, current_classes, eval_types, run_dir
     )
@@ -69,9 +67,9 @@ def evaluate_as_mmdet3d(
     classes, kinds = _class_names(current_classes), [k for k in _KINDS if k in eval_types]
     if not kinds or not set(eval_types) <= set(_HIGHBEAM_NAMES):
         raise InputError(f"eval_types is {eval_types!r}. Give a list of bbox, bev and 3d.")
-    with _scored(labels, detections, run_dir, image_only=kinds == ["bbox"]) as runs:
+    with _scored(labels, detections, run_dir, image_only=kinds == ["bbox"]) as run:
         oriented = any(np.any(np.asarray(frame["alpha"][:1]) != _NO_ALPHA) for frame in labels)
-        if "bbox" in kinds and oriented and _has_orientation(runs):
+        if "bbox" in kinds and oriented and _has_orientation(run):
             kinds.append("aos")
 
     lines, figures = [], {}
@@ -87,15 +85,15 @@ def evaluate_as_mmdet3d(
         ap = f"AP{points}"
         lines.append(f"\n----------- {ap} Results ------------\n")
         for name, overlaps in product(classes, _OVERLAPS):
-            by_kind = {kind: _precisions(runs[overlaps], name, kind, points) for kind in kinds}
+            by_kind = {kind: _precisions(run, name, kind, points, overlaps) for kind in kinds}
             report(f"{name} {ap}@{_caption(name, overlaps)}:", ap, by_kind, name, f"_{overlaps}")
         if len(classes) > 1:
             means = {
-                kind: np.mean([_precisions(runs["strict"], n, kind, points) for n in classes], 0)
+                kind: np.mean([_precisions(run, n, kind, points) for n in classes], 0)
                 for kind in kinds
             }
             report(f"\nOverall {ap}@{', '.join(_DIFFICULTIES)}:", ap, means, "Overall", "")
-    return "\n".join([*lines, ""]), figures, runs["strict"].warnings
+    return "\n".join([*lines, ""]), figures, run.warnings
 
 
 def get_official_eval_result(
@@ -106,27 +104,29 @@ def get_official_eval_result(
     *,
     run_dir: PathLike | None = None,
 ) -> tuple[str, dict[str, float]]:
-    """The text and dictionary of OpenPCDet. `run_dir` keeps the two run folders.
+    """The text and dictionary of OpenPCDet. `run_dir` keeps the run folder.
 
     `PR_detail_dict` receives each kind's curves to six decimals, as (class, difficulty, overlaps,
     41 slots).
     """
     classes = _class_names(current_classes)
-    with _scored(gt_annos, dt_annos, run_dir, image_only=False) as runs:
-        kinds = [*_KINDS, *["aos"] * _has_orientation(runs)]
+    with _scored(gt_annos, dt_annos, run_dir, image_only=False) as run:
+        kinds = [*_KINDS, *["aos"] * _has_orientation(run)]
         if PR_detail_dict is not None:
             for kind in kinds:
-                curves = [[_curves(run, name, kind) for run in runs.values()] for name in classes]
+                curves = [
+                    [_curves(run, name, kind, each) for each in _OVERLAPS] for name in classes
+                ]
                 PR_detail_dict[kind] = np.swapaxes(curves, 1, 2)
-    show_warnings(runs["strict"].warnings.values())
+    show_warnings(run.warnings.values())
 
     lines: list[str] = []
     figures: dict[str, float] = {}
     for name, overlaps, points in product(classes, _OVERLAPS, (11, 40)):
         lines.append(f"{name} {'AP' if points == 11 else 'AP_R40'}@{_caption(name, overlaps)}:")
-        lines += [_line(k, "AP", _precisions(runs[overlaps], name, k, points)) for k in kinds]
+        lines += [_line(k, "AP", _precisions(run, name, k, points, overlaps)) for k in kinds]
     for name, kind in product(classes, reversed(kinds)):
-        values = _precisions(runs["strict"], name, kind, 40)
+        values = _precisions(run, name, kind, 40)
         figures.update(zip(_metric_names(name, kind, 40), values))
     return "\n".join([*lines, ""]), figures
 
@@ -147,26 +147,21 @@ def _scored(
     run_dir: PathLike | None,
     *,
     image_only: bool,
-) -> Iterator[dict[str, Run]]:
-    """The run of each set of overlaps. Without `run_dir`, their folders go with the context."""
+) -> Iterator[Run]:
+    """Without `run_dir`, the run's folder goes with the context."""
     if len(labels) != len(detections):
         raise InputError(f"gt_annos has {len(labels)} frames, and dt_annos {len(detections)}.")
     with TemporaryDirectory(prefix="highbeam-") as scratch:
         truth, predictions = Path(scratch, "gt_annos"), Path(scratch, "dt_annos")
         _write_frames(labels, truth, scored=False, image_only=image_only)
         _write_frames(detections, predictions, scored=True, image_only=image_only)
-
-        def score(overlaps: str) -> Run:
-            output, settings = Path(run_dir or scratch, overlaps), {"overlaps": overlaps}
-            run = evaluate_quietly(
-                "kitti", output, settings, overwrite=True, truth=truth, predictions=predictions
-            )
-            # That check explains null figures, which the frameworks report as 0.
-            run.warnings.pop("unscored_metrics", None)
-            return run
-
-        with ThreadPoolExecutor() as threads:
-            yield dict(zip(_OVERLAPS, threads.map(score, _OVERLAPS)))
+        output = run_dir or Path(scratch, "run")
+        run = evaluate_quietly(
+            "kitti", output, overwrite=True, truth=truth, predictions=predictions
+        )
+        # That check explains null figures, which the frameworks report as 0.
+        run.warnings.pop("unscored_metrics", None)
+        yield run
 
 
 def _write_frames(
@@ -204,22 +199,31 @@ def _object_lines(frame: Mapping[str, Any], scored: bool, image_only: bool) -> l
     return [f"{name} {' '.join(map(repr, row))}\n" for name, row in zip(names, rows)]
 
 
-def _metric_names(name: str, kind: str, points: int) -> list[str]:
-    return [f"{name}_{_HIGHBEAM_NAMES[kind]}/{level}_R{points}" for level in _DIFFICULTIES]
+def _is_loose(kind: str, overlaps: str) -> bool:
+    """In the image, the two sets of overlaps are the same."""
+    return overlaps == "loose" and kind in ("bev", "3d")
 
 
-def _precisions(run: Run, name: str, kind: str, points: int) -> list[float]:
+def _metric_names(name: str, kind: str, points: int, overlaps: str = "strict") -> list[str]:
+    metric = _HIGHBEAM_NAMES[kind] + "_loose" * _is_loose(kind, overlaps)
+    return [f"{name}_{metric}/{level}_R{points}" for level in _DIFFICULTIES]
+
+
+def _precisions(
+    run: Run, name: str, kind: str, points: int, overlaps: str = "strict"
+) -> list[float]:
     """By difficulty. Where no detection supports a figure, the frameworks give 0 and not null."""
-    return [run.metrics[key] or 0.0 for key in _metric_names(name, kind, points)]
+    return [run.metrics[key] or 0.0 for key in _metric_names(name, kind, points, overlaps)]
 
 
-def _curves(run: Run, name: str, kind: str) -> Any:
-    path = Path(run.path, f"stats_{name.lower()}_{_CURVE_FILES[kind]}.txt")
+def _curves(run: Run, name: str, kind: str, overlaps: str) -> Any:
+    folder = Path(run.path, "loose" * _is_loose(kind, overlaps))
+    path = folder / f"stats_{name.lower()}_{_CURVE_FILES[kind]}.txt"
     return np.loadtxt(path) if path.exists() else np.zeros((len(_DIFFICULTIES), _SLOTS))
 
 
-def _has_orientation(runs: Mapping[str, Run]) -> bool:
-    return any(runs["strict"].metrics[f"{name}_aos/easy_R40"] is not None for name in _CLASSES)
+def _has_orientation(run: Run) -> bool:
+    return any(run.metrics[f"{name}_aos/easy_R40"] is not None for name in _CLASSES)
 
 
 def _caption(name: str, overlaps: str) -> str:

@@ -5,7 +5,8 @@ Coordinates are continuous, so no pixel is added to a side. An inverted box over
 
 import numpy as np
 
-from highbeam.detection.overlap.rotated import Floats, over_union
+from highbeam.detection.overlap.rotated import over_union
+from highbeam.detection.pairs import Floats
 
 
 def image_iou(a: Floats, b: Floats) -> Floats:

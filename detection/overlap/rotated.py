@@ -1,6 +1,6 @@
 """Overlap of upright boxes that turn about the vertical axis.
 
-Every function takes two finite (N, 7) arrays of ``x y z dx dy dz yaw`` and compares row i of one
+Every measure takes two finite (N, 7) arrays of ``x y z dx dy dz yaw`` and compares row i of one
 with row i of the other. The centre is geometric, sizes are full, z is up, and yaw is in radians,
 counter-clockwise from +x. A box with no area or volume overlaps nothing, and N may be 0.
 
@@ -8,11 +8,15 @@ Each pair is measured in float64 in the frame of its first box. So the distance 
 costs no precision, a box's IoU with itself is exactly 1, and boxes that are apart give exactly 0.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from highbeam.detection.pairs import Bounds, Floats, Indices, touching_pairs
 
+_PAIRS_AT_ONCE = 1 << 18
 _PAIRS_A_CHUNK = 1 << 13  # Keeps the temporaries of a chunk in the processor's cache.
 # Clockwise, so that the integral of y dx round a footprint is its area.
 _CORNERS_U = np.array([[-1.0], [1.0], [1.0], [-1.0]])
@@ -43,6 +47,30 @@ def iou_3d(a: Floats, b: Floats) -> Floats:
     height = np.minimum(half_a, rise + half_b) - np.maximum(-half_a, rise - half_b)
     shared = bev_intersection(a, b) * np.minimum(height, b[:, 5])
     return over_union(shared, _footprint(a) * a[:, 5], _footprint(b) * b[:, 5])
+
+
+def overlapping_pairs(
+    left: pl.DataFrame, right: pl.DataFrame, box: Sequence[str], *, by: Sequence[str]
+) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """In chunks, the rows that agree in the columns `by` and may overlap, with their 3D IoU."""
+    if left.is_empty() or right.is_empty():
+        return
+    a, b = (each.select(box).to_numpy(order="c") for each in (left, right))
+    keys = pl.concat(each.select(by) for each in (left, right))
+    group = keys.with_row_index("at").select(pl.first("at").over(by)).to_series()
+    groups = np.split(group.to_numpy().astype(np.int64), [left.height])
+    for rows, others in touching_pairs(
+        _bounds(groups[0], a), _bounds(groups[1], b), _PAIRS_AT_ONCE
+    ):
+        yield rows, others, iou_3d(a[rows], b[others])
+
+
+def _bounds(group: Indices, boxes: Floats) -> Bounds:
+    """A little too large, so that rounding cannot part two boxes that overlap."""
+    centre, (dx, dy, dz, yaw) = boxes.T[:3], boxes.T[3:]
+    cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
+    half = np.array([dx * cos + dy * sin, dx * sin + dy * cos, dz]) * (0.5 + 1e-9)
+    return Bounds(group, centre - half, centre + half)
 
 
 def over_union(shared: Floats, size_a: Floats, size_b: Floats) -> Floats:

@@ -14,7 +14,12 @@ from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.reports.comparison_page import render_comparison
-from highbeam.reports.comparison_summary import format_comparison, markdown_summary, state_verdict
+from highbeam.reports.comparison_summary import (
+    format_comparison,
+    markdown_summary,
+    state_verdict,
+    summary_tables,
+)
 from highbeam.reports.gates import render_junit
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import comparison, slices
@@ -106,7 +111,7 @@ def _conclude(
         warnings=list(_warnings(benchmark, baseline, candidate)),
         **paired._asdict(),
     )
-    return replace(result, summary=format_comparison(result))
+    return replace(result, summary=format_comparison(result), tables=summary_tables(result))
 
 
 def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Iterator[str]:
@@ -119,7 +124,10 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
             "such as ignored regions, is the same. Evaluate it again to be sure."
         )
     if (bootstrap := benchmark.bootstrap) and bootstrap.if_unnamed:
-        units = candidate.samples().get_column(bootstrap.unit, default=None)
+        run = candidate
+        if bootstrap.unit_otherwise and bootstrap.unit not in run.samples():
+            run = baseline
+        units = run.samples().get_column(bootstrap.unit, default=None)
         if units is None or units.has_nulls():
             yield bootstrap.if_unnamed
     yield from caveats(after.departures, partial=before.partial or after.partial)

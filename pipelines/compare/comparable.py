@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
 from highbeam.protocols.catalogue import find_benchmark
-from highbeam.schemas.benchmark import Benchmark, Totals
+from highbeam.schemas.benchmark import Benchmark, Bootstrap, Totals
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import MATCHES
 from highbeam.storage.runs import Run
@@ -38,10 +38,15 @@ def other_settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> 
     }
 
 
-def shared_totals(run: Run, other: Run) -> Totals:
-    """A run's totals, with its samples followed by those that only the other run lists."""
-    own = run.samples()
-    extra = other.samples().join(own, "sample", "anti", maintain_order="left").select("sample")
+def shared_totals(bootstrap: Bootstrap[Any], run: Run, other: Run) -> Totals:
+    """A run's totals, with its samples followed by those that only the other run lists.
+
+    Units that a setting gives serve both runs, even if only one had it.
+    """
+    own, others, unit = run.samples(), other.samples(), bootstrap.unit
+    if bootstrap.unit_otherwise and unit in others and unit not in own:
+        own = own.join(others.select("sample", unit), "sample", "left", maintain_order="left")
+    extra = others.join(own, "sample", "anti", maintain_order="left").select("sample")
     samples = pl.concat([own, extra], how="diagonal")
     return Totals(samples, run.manifest.counts, run.manifest.tallies, run.manifest.facts)
 

@@ -13,7 +13,7 @@ from highbeam.comparison import changes, labels
 from highbeam.comparison.replicates import resample
 from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
-from highbeam.schemas.benchmark import Benchmark, Bootstrap
+from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.comparison import Resampling
 from highbeam.storage.runs import Run
@@ -42,27 +42,31 @@ def pair_runs(
         return Paired(changes.without_intervals(table))
 
     def loaders(run: Run, other: Run) -> dict[str, Callable[[], Statistics]]:
-        totals = comparable.shared_totals(run, other)
+        totals = comparable.shared_totals(bootstrap, run, other)
         settings = comparable.settings_of(benchmark, run)
         parts = run.scan_classes() if bootstrap.by_class else {"": run.scan_matches()}
         return {
             name: partial(bootstrap.statistics, parts[name], totals, settings) for name in parts
         }
 
-    resampling = Resampling(bootstrap.unit, replicates, seed)
+    samples = comparable.shared_totals(bootstrap, candidate, baseline).samples
+    unit = (
+        bootstrap.unit if bootstrap.unit in samples else bootstrap.unit_otherwise or bootstrap.unit
+    )
+    of_samples = units_of(samples, bootstrap.unit, pool_unnamed=bootstrap.pool_unnamed).alias(unit)
+    resampling = Resampling(unit, replicates, seed)
     with _threads() as threads:
         runs = loaders(baseline, candidate), loaders(candidate, baseline)
         before, after = resample(runs, resampling, threads)
     lead = next(iter(candidate.manifest.headline.values()), "")
     influence = changes.influence(before[None], after[None], lead)
-    changed, counts = labels.lost_and_gained(
-        _outcomes(benchmark, bootstrap, baseline, candidate), bootstrap.unit
-    )
+    outcomes = _outcomes(benchmark, baseline, candidate, samples["sample"], of_samples)
+    changed, counts = labels.lost_and_gained(outcomes, unit)
     return Paired(
-        changes.with_intervals(table, before, after, bootstrap.unit),
+        changes.with_intervals(table, before, after, unit),
         resampling,
         changed,
-        labels.movers(bootstrap.unit, after[None].units, influence, counts),
+        labels.movers(unit, after[None].units, influence, counts),
     )
 
 
@@ -78,19 +82,20 @@ def _threads() -> Iterator[Executor]:
 
 
 def _outcomes(
-    benchmark: Benchmark[Any], bootstrap: Bootstrap[Any], baseline: Run, candidate: Run
+    benchmark: Benchmark[Any], baseline: Run, candidate: Run, samples: pl.Series, units: pl.Series
 ) -> Iterator[pl.DataFrame]:
     """For each class, every label with whether it was lost or gained, and its unit."""
-    if bootstrap.outcomes is None:
+    if (bootstrap := benchmark.bootstrap) is None or bootstrap.outcomes is None:
         return
-    samples, unit, earlier = candidate.samples(), bootstrap.unit, baseline.scan_classes()
-    units = samples.select("sample", units_of(samples, unit, pool_unnamed=bootstrap.pool_unnamed))
+    unit, earlier = units.name, baseline.scan_classes()
     settings = [comparable.settings_of(benchmark, run) for run in (baseline, candidate)]
     for name, records in candidate.scan_classes().items():
         # A class that only one run has consists of predictions.
         sides = earlier.get(name, records), records
         outcomes = labels.side_by_side(*map(bootstrap.outcomes, sides, settings))
         if unit not in outcomes.columns:
-            joined = outcomes.join(units, "sample", "left", maintain_order="left")
+            joined = outcomes.join(
+                pl.DataFrame([samples, units]), "sample", "left", maintain_order="left"
+            )
             outcomes = joined.select("outcome", unit, pl.exclude("outcome", unit))
         yield outcomes

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from highbeam.detection.scoring import run_metrics, score_records
 from highbeam.protocols.boxes import checks, filters
 from highbeam.protocols.boxes.matching import match_by_iou
-from highbeam.protocols.boxes.scores import box_metrics, summarise_class
+from highbeam.protocols.boxes.scores import BoxProtocol
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.protocols.evaluator import (
     Arrays,
@@ -18,7 +19,8 @@ from highbeam.protocols.evaluator import (
     refuse_blocked,
     require_keys,
 )
-from highbeam.schemas.benchmark import Batch
+from highbeam.protocols.in_process import apply_steps
+from highbeam.schemas.benchmark import Batch, Totals
 from highbeam.schemas.errors import InputError, suggest
 
 
@@ -51,8 +53,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
             self._table("truth", truth, ("boxes", "labels", "sample")),
             self._table("predictions", predictions, ("boxes", "labels", "sample", "scores")),
         )
-        for step in filters.STEPS.values():
-            batch = step(batch, self.settings)
+        batch = apply_steps(filters.STEPS, batch, self.settings)
         records = match_by_iou(batch, self.settings)
         outcomes = (f"outcome{suffix}" for suffix in self.settings.suffixes)
         self._parts.append(records.select("class", "sample", "kind", "row", "score", *outcomes))
@@ -60,17 +61,17 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
     def compute(self) -> dict[str, float | None]:
         """What `metrics.json` would hold for everything seen so far."""
         if not self._parts:
-            return box_metrics({}, self.settings)
+            return run_metrics(BoxProtocol(self.settings), {})
         update = np.repeat(np.arange(len(self._parts)), [part.height for part in self._parts])
         records = pl.concat(self._parts, rechunk=True).with_columns(
             sample=pl.struct(pl.Series("update", update), "sample").rank("dense")
         )
         samples = records.select(pl.col("sample").unique().sort())
-        summaries = {
-            str(name): summarise_class(rows.lazy(), samples, self.settings)
-            for (name,), rows in records.group_by("class")
-        }
-        return box_metrics(summaries, self.settings)
+        # Which label a hit took matters only to slices, and is not kept.
+        unknown = {f"match{suffix}": pl.lit(None, pl.Int64) for suffix in self.settings.suffixes}
+        by_class = records.with_columns(**unknown).group_by("class")
+        named = ((str(name), rows) for (name,), rows in by_class)
+        return score_records(BoxProtocol(self.settings), named, Totals(samples))
 
     def _protocol(self) -> object:
         return self.settings, self.classes

@@ -9,18 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from highbeam.detection.overlap.rotated import iou_3d
-from highbeam.detection.pairs import Bounds, Indices, touching_pairs
+from highbeam.detection.overlap.rotated import overlapping_pairs
+from highbeam.detection.pairs import Floats, Indices
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-
-Floats = NDArray[np.float64]
-
-_PAIRS_PER_CHUNK = 1 << 18
 
 
 class Overlap(NamedTuple):
@@ -79,15 +74,8 @@ def match_by_iou(batch: Batch, settings: BoxSettings) -> pl.DataFrame:
 def best_overlap(predictions: pl.DataFrame, labels: pl.DataFrame) -> Overlap:
     """Among the labels of each prediction's sample and class. Ties go to the first label."""
     best = Overlap(np.zeros(predictions.height), np.full(predictions.height, -1))
-    if predictions.is_empty() or labels.is_empty():
-        return best
-    predicted, labelled = (each.select(BOX).to_numpy(order="c") for each in (predictions, labels))
-    keys = pl.concat(each.select("sample", "class") for each in (predictions, labels))
-    group = keys.with_row_index("at").select(pl.first("at").over("sample", "class")).to_series()
-    groups = np.split(group.to_numpy().astype(np.int64), [predictions.height])
-    sides = _bounds(groups[0], predicted), _bounds(groups[1], labelled)
-    for left, right in touching_pairs(*sides, _PAIRS_PER_CHUNK):
-        iou, before = iou_3d(predicted[left], labelled[right]), best.iou[left]
+    for left, right, iou in overlapping_pairs(predictions, labels, BOX, by=["sample", "class"]):
+        before = best.iou[left]
         np.maximum.at(best.iou, left, iou)
         best.label[left[iou > before]] = labels.height
         highest = (iou == best.iou[left]) & (iou > 0)
@@ -100,14 +88,6 @@ def check_matches(batch: Batch, records: pl.DataFrame, settings: BoxSettings) ->
     for suffix in settings.suffixes:
         hits = records.filter(pl.col(f"outcome{suffix}") == "tp", kind="prediction")
         yield check_matched_once(hits.select("sample", f"match{suffix}"))
-
-
-def _bounds(group: Indices, boxes: Floats) -> Bounds:
-    """A little too large, so that rounding cannot part two boxes that overlap."""
-    centre, (dx, dy, dz, yaw) = boxes.T[:3], boxes.T[3:]
-    cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
-    half = np.array([dx * cos + dy * sin, dx * sin + dy * cos, dz]) * (0.5 + 1e-9)
-    return Bounds(group, centre - half, centre + half)
 
 
 def _thresholds(predictions: pl.DataFrame, settings: BoxSettings) -> list[float | Floats]:

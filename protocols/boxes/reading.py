@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from highbeam.formats.natural_order import natural_key
-from highbeam.formats.splits import read_split
+from highbeam.formats.splits import predicted_samples, read_split
 from highbeam.formats.tables import Column, FlatTable, TablePart, index_table
 from highbeam.protocols.boxes import settings as boxes
 from highbeam.protocols.boxes.checks import check_boxes, check_crowding, tally_classes
@@ -105,7 +105,7 @@ def _choose_samples(
     would raise the score.
     """
     labelled, predicted = (table.samples["sample"].to_list() for table in (truth, predictions))
-    known = set(labelled)
+    known, predicted = set(labelled), predicted_samples(job, predicted, labelled)
     if labelled and predicted and known.isdisjoint(predicted):
         clash = (
             f"{job.predictions} starts with sample {predicted[0]!r}, and {job.truth} with "

@@ -1,13 +1,24 @@
 """The tables and curves of a run on oriented boxes."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from highbeam.protocols.boxes.scores import CURVE_RECALLS, ClassSummary
+from highbeam.detection.curves import Curve
+from highbeam.detection.operating_points import OperatingPoint
 from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 _INTERPOLATIONS = {"all": "all recall points", "r11": "11 recall slots", "r40": "40 recall slots"}
 _MAX_CURVES = 20
+
+
+class ClassSummary(NamedTuple):
+    """The counted labels and the predictions. By suffix, a curve and the counts at any score."""
+
+    labels: int
+    predictions: int
+    curves: Mapping[str, Curve]
+    counts: Mapping[str, OperatingPoint]
 
 
 def precision_table(
@@ -17,8 +28,7 @@ def precision_table(
 ) -> Table:
     by_class, suffixes = settings.iou_per_class or {}, settings.suffixes
     rows: list[list[Cell]] = []
-    for name in by_class or summaries:
-        summary = summaries.get(name, ClassSummary(0, 0, {}))
+    for name, summary in summaries.items():
         threshold = [f"{by_class[name]:g}"] if by_class else []
         values = (metrics[f"AP/{name}{suffix}"] for suffix in suffixes)
         rows.append([name, summary.labels, summary.predictions, *threshold, *values])
@@ -46,10 +56,8 @@ def curve_sections(summaries: Mapping[str, ClassSummary], settings: BoxSettings)
     charts, tables = [], []
     for suffix in settings.suffixes:
         title = f"IoU above {suffix[1:] or 'the threshold of the class'}"
-        series = [
-            Series(name, CURVE_RECALLS.tolist(), labelled[name].curves[suffix].precision.tolist())
-            for name in drawn
-        ]
+        curves = {name: labelled[name].curves[suffix] for name in drawn}
+        series = [Series(n, of.recall.tolist(), of.precision.tolist()) for n, of in curves.items()]
         charts.append(Chart(title, "line", "recall", "precision", series))
         tables.append(_outcome_table(title, summaries, suffix))
     note = f"The {_MAX_CURVES} classes with most labels." if len(labelled) > len(drawn) else ""
@@ -59,10 +67,8 @@ def curve_sections(summaries: Mapping[str, ClassSummary], settings: BoxSettings)
 def _outcome_table(title: str, summaries: Mapping[str, ClassSummary], suffix: str) -> Table:
     rows: list[list[Cell]] = []
     for name, summary in summaries.items():
-        curve = summary.curves[suffix]
-        found, false = curve.true_positives, curve.false_positives
-        recall = found / summary.labels if summary.labels else None
-        excused = summary.predictions - found - false
-        rows.append([name, found, summary.labels - found, false, excused, recall])
+        at = summary.counts[suffix]
+        excused = summary.predictions - at.hits - at.false_positives
+        rows.append([name, at.hits, at.misses, at.false_positives, excused, at.recall])
     columns = ["class", "found", "missed", "false positives", "on ignore regions", "recall"]
     return Table(title, columns, rows)

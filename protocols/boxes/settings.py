@@ -1,11 +1,13 @@
 """Oriented 3D boxes by IoU: settings, column and metric names, limits and checks."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from highbeam.detection.curves import Interpolation
+from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import MissingSamples
 
 BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 """The centre, the full sizes along the box's own axes, and radians counter-clockwise from +x."""
@@ -13,17 +15,16 @@ BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 MAX_BOXES_PER_SAMPLE = 20_000
 MAX_MAGNITUDE = 1e12
 
-Interpolation = Literal["all", "r11", "r40"]
 Origin = Literal["center", "bottom"]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
 
 _DEFAULT_THRESHOLDS = (0.25, 0.5)
 
 
-class BoxSettings(Settings):
+class BoxSettings(DetectionSettings):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class `3` as a number.
 
-    NEUTRAL: ClassVar[frozenset[str]] = frozenset({"origin", "prediction_origin"})
+    NEUTRAL = DetectionSettings.NEUTRAL | {"origin", "prediction_origin"}
 
     iou_thresholds: tuple[Threshold, ...] = Field(_DEFAULT_THRESHOLDS, min_length=1, max_length=100)
     iou_per_class: Annotated[dict[str, Threshold], Field(min_length=1)] | None = None

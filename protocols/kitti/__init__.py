@@ -1,28 +1,11 @@
 """KITTI object detection: 2D, orientation, bird's-eye view and 3D, at three difficulties."""
 
-from collections.abc import Mapping
-
+from highbeam.detection.benchmark import box_benchmark
 from highbeam.protocols.kitti import checks, matching, reading, roles, scores
-from highbeam.protocols.kitti.report import HEADLINE, curve_files, curve_sections, precision_table
-from highbeam.protocols.kitti.settings import METRIC_NAMES, KittiSettings
-from highbeam.schemas.benchmark import PERCENT, Benchmark, Scores, Totals
+from highbeam.protocols.kitti.settings import KittiSettings
 
-
-def finish(
-    by_class: Mapping[str, scores.ClassCurves], totals: Totals, settings: KittiSettings
-) -> Scores:
-    reported = scores.supported_curves(by_class, totals.tallies)
-    metrics = scores.average_precisions(reported)
-    return Scores(
-        metrics,
-        headline=HEADLINE,
-        tables=[precision_table(metrics, settings)],
-        sections=curve_sections(reported),
-        files=curve_files(reported),
-    )
-
-
-BENCHMARK = Benchmark(
+BENCHMARK = box_benchmark(
+    scores.KittiProtocol,
     name="kitti",
     title="KITTI object detection",
     settings=KittiSettings,
@@ -38,11 +21,8 @@ BENCHMARK = Benchmark(
     check_totals=checks.check_support,
     match=matching.match_frames,
     check_records=matching.check_records,
-    combine=lambda _name, records, _samples, _settings: scores.class_curves(records),
-    finish=finish,
-    scale=lambda _: PERCENT,
+    scale=scores.scale,
     truth_rows=matching.truth_rows,
     digests_truth=True,
-    metric_names=lambda _: METRIC_NAMES,
-    slice_keys=lambda _: (),
+    write_predictions=reading.write_results,
 )

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from highbeam.detection.overlap.rotated import Floats
-from highbeam.detection.pairs import Indices
+from highbeam.detection.pairs import Floats, Indices
 from highbeam.protocols.kitti.overlaps import Edges
 
 

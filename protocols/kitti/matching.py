@@ -2,7 +2,7 @@
 
 An object has nine records, one for each space and difficulty. A detection's `delta_` columns say
 how the totals change once the threshold falls to its score, so the totals at any threshold are the
-sums over the detections that reach it.
+sums over the detections that reach it. Each adds one true positive, one false positive or nothing.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.detection.overlap.rotated import Floats
+from highbeam.detection.pairs import Floats
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.assignment import assign
 from highbeam.protocols.kitti.overlaps import Edges, find_edges, share_in_regions
@@ -23,6 +23,8 @@ from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
+
+LOOSE_COLUMNS = ("outcome", "match", "iou", "delta_tp", "delta_fp", "sets_cutoff", "finds")
 
 _OUTCOMES = pl.Series(["tp", "fp", "fn", "ignored"])
 _TP, _FP, _FN, _IGNORED = range(4)
@@ -40,16 +42,23 @@ def match_frames(batch: Batch, settings: KittiSettings) -> pl.DataFrame:
     in_regions = share_in_regions(detections, batch.arrays)
     matchings = []
     for space in kitti.SPACES:
-        edges = find_edges(detections, labels, space, _min_overlaps(labels, space, settings))
+        needed = {end: _min_overlaps(labels, space, end, settings) for end in ("", kitti.LOOSE)}
+        loose = find_edges(detections, labels, space, needed[kitti.LOOSE])
+        edges = loose.where(loose.overlap > needed[""][loose.label])
         # A DontCare region has no 3D box, so it excuses nothing in BEV and 3D.
-        excused = (in_regions > _min_overlaps(detections, space, settings)) & (space == "image")
+        excused = (in_regions > _min_overlaps(detections, space, "", settings)) & (space == "image")
         for difficulty in kitti.DIFFICULTIES.values():
-            matchings.append(_match(labels, detections, edges, excused, difficulty))
+            own = other = _match(labels, detections, edges, excused, difficulty)
+            if len(loose.label) > len(edges.label):
+                other = _match(labels, detections, loose, excused, difficulty)
+            matchings.append(own | {name + kitti.LOOSE: other[name] for name in LOOSE_COLUMNS})
     return _records(batch, matchings)
 
 
-def _min_overlaps(objects: pl.DataFrame, space: str, settings: KittiSettings) -> Floats:
-    by_class = {name: settings.min_overlap(name, space) for name in kitti.CLASSES}
+def _min_overlaps(
+    objects: pl.DataFrame, space: str, ending: str, settings: KittiSettings
+) -> Floats:
+    by_class = {name: settings.min_overlap(name, space, ending) for name in kitti.CLASSES}
     return objects["class"].replace_strict(by_class, default=1, return_dtype=pl.Float64).to_numpy()
 
 
@@ -78,6 +87,9 @@ def _match(
         - assignment.change_in(1.0 * false_if_free[edges.detection], count),
         "delta_similarity": assignment.change_in(is_hit * (1 + np.cos(turn)) / 2, count),
         "sets_cutoff": sets_cutoff,
+        "finds": assignment.change_in(
+            is_hit * (labels["row"].to_numpy()[edges.label] + 1.0), count
+        ),
     }
 
     held = assignment.held
@@ -124,10 +136,11 @@ def _records(batch: Batch, matchings: list[Columns]) -> pl.DataFrame:
     }
     records = objects.select(_OBJECT)[each].hstack(names[matching]).hstack(pl.DataFrame(values))
     return records.with_columns(
-        pl.lit(_OUTCOMES).gather("outcome").alias("outcome"),
-        pl.col("match").fill_nan(None).cast(pl.Int64),
-        pl.col("iou").fill_nan(None),
-        pl.col("delta_tp", "delta_fp").cast(pl.Int32),
+        *(pl.lit(_OUTCOMES).gather(name).alias(name) for name in ("outcome", "outcome_loose")),
+        pl.col("^match.*$").fill_nan(None).cast(pl.Int64),
+        pl.col("^iou.*$").fill_nan(None),
+        pl.col("^delta_[tf]p.*$").cast(pl.Int32),
+        pl.col("^finds.*$").cast(pl.Int64).replace(0, None) - 1,
         pl.when(space="image").then("delta_similarity"),
     )
 

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.detection.overlap.image import image_iou, share_inside
-from highbeam.detection.overlap.rotated import Floats, bev_iou, iou_3d
-from highbeam.detection.pairs import Indices, same_group_pairs
+from highbeam.detection.overlap.rotated import bev_iou, iou_3d
+from highbeam.detection.pairs import Floats, Indices, same_group_pairs
 from highbeam.protocols.kitti import settings as kitti
 
 _PAIRS_AT_ONCE = 1 << 18

@@ -1,5 +1,6 @@
 """Which frames a KITTI run scores, and their files."""
 
+import re
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import polars as pl
 
 from highbeam.formats.splits import paths_with_split, read_split
 from highbeam.protocols.kitti import settings as kitti
+from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
 from highbeam.protocols.sample_files import extension, files_by_sample
 from highbeam.quality.coverage import cover
@@ -53,13 +55,16 @@ def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
     return Plan(shards, [labelled, *coverage.findings], partial=coverage.partial)
 
 
-def read_frames(_: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:
+def read_frames(job: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:
     samples, label_files, result_files = zip(*frames, strict=True)
     labels, in_labels = read_objects(label_files, kitti.LABEL_NUMBERS, kitti.MAX_LABELS_A_FRAME)
     results, in_results = read_objects(
         result_files, kitti.RESULT_NUMBERS, kitti.MAX_DETECTIONS_A_FRAME
     )
-    return Batch(pl.DataFrame({"sample": samples}), labels, results, [*in_labels, *in_results])
+    described = pl.DataFrame({"sample": samples})
+    if job.settings.drives:
+        described = described.with_columns(find_drives(job.settings.drives, described["sample"]))
+    return Batch(described, labels, results, [*in_labels, *in_results])
 
 
 def _labelled_frames(job: Job[kitti.KittiSettings]) -> tuple[dict[str, str], list[str]]:
@@ -95,3 +100,19 @@ def _frames_a_shard(results: Sequence[str]) -> float:
     weighed = results[:: max(len(results) // _FILES_TO_WEIGH, 1)]
     mean_bytes = fmean([1, *(files.stat(path).size for path in weighed)])
     return min(_FRAMES_A_SHARD, _RESULT_BYTES_A_SHARD / mean_bytes)
+
+
+def write_results(folder: str, _: int, by_frame: Mapping[str, pl.DataFrame]) -> None:
+    """Tables with the columns of a result line, as result files."""
+    unknown = {"truncation": pl.lit(-1), "occlusion": pl.lit(-1), "alpha": pl.lit(kitti.NO_ALPHA)}
+    for frame, rows in by_frame.items():
+        if not re.fullmatch(r"\w[\w.-]*", frame):
+            raise InputError(f"{frame!r} is no frame id. Give the label file's name, as in 000123.")
+        lines = ""
+        if rows.height:
+            rows = rows.with_columns(**{k: v for k, v in unknown.items() if k not in rows})
+            if absent := [name for name in ("type", *kitti.RESULT_NUMBERS) if name not in rows]:
+                raise InputError(f"The predictions of {frame} lack {', '.join(absent)}.")
+            rows = rows.select("type", pl.col(kitti.RESULT_NUMBERS).cast(pl.Float64, strict=False))
+            lines = rows.write_csv(include_header=False, separator=" ", null_value="null")
+        files.write(files.join(folder, f"{frame}.txt"), lines.encode())

@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Literal, NamedTuple
 
+from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import MissingSamples
 
 CLASSES = ("Car", "Pedestrian", "Cyclist")
 NEIGHBOURS = {"Van": "Car", "Person_sitting": "Pedestrian"}
@@ -35,10 +36,21 @@ DIFFICULTIES = {
     "moderate": Difficulty(25, 1, 0.3),
     "hard": Difficulty(25, 2, 0.5),
 }
-MATCHED_BY = {"image": "image", "aos": "image", "bev": "bev", "3d": "3d"}
-"""Each metric, and the space whose overlap decides its matches."""
+LOOSE = "_loose"
+"""Ends the metrics and the record columns of the Python ports' second set of overlaps."""
+MATCHED_BY = {
+    "image": ("image", ""),
+    "aos": ("image", ""),
+    "bev": ("bev", ""),
+    "3d": ("3d", ""),
+    f"bev{LOOSE}": ("bev", LOOSE),
+    f"3d{LOOSE}": ("3d", LOOSE),
+}
+"""Each metric, the space whose overlap decides its matches, and the ending of its columns."""
+OVERALL = "Overall"
 SPACES = ("image", "bev", "3d")
 MATCHINGS = tuple(product(SPACES, DIFFICULTIES))
+"""An object's nine records, in order. The last is the one that the analysis reads."""
 AVERAGES = ("R40", "R11")
 
 
@@ -46,20 +58,17 @@ def metric_name(class_name: str, metric: str, difficulty: str, average: str) -> 
     return f"{class_name}_{metric}/{difficulty}_{average}"
 
 
-METRIC_NAMES = tuple(
-    metric_name(*parts) for parts in product(CLASSES, MATCHED_BY, DIFFICULTIES, AVERAGES)
-)
-
-
-class KittiSettings(Settings):
+class KittiSettings(DetectionSettings):
     overlaps: Literal["strict", "loose"] = "strict"
     missing_samples: MissingSamples = "block"
+    drives: str | None = None
 
-    NEUTRAL = frozenset({"missing_samples"})
+    PATHS = DetectionSettings.PATHS | {"drives"}
+    NEUTRAL = DetectionSettings.NEUTRAL | {"missing_samples", "drives"}
 
-    def min_overlap(self, class_name: str, space: str) -> float:
-        """The IoU that a match must exceed."""
-        if self.overlaps == "loose" and space != "image":
+    def min_overlap(self, class_name: str, space: str, ending: str = "") -> float:
+        """The IoU that a match must exceed, in the metrics with this ending."""
+        if (self.overlaps == "loose" or ending == LOOSE) and space != "image":
             return 0.5 if class_name == "Car" else 0.25
         return 0.7 if class_name == "Car" else 0.5
 

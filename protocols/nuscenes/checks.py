@@ -159,12 +159,6 @@ SPLIT_NOT_APPLIED = Check(
     "splits list scenes, which this truth does not name, so all of its samples are scored",
     "Leave out --split, or give a file of sample tokens.",
 )
-UNTAGGED_SAMPLE = Check(
-    "untagged_sample",
-    "warning",
-    "samples are not in the table of sample tags",
-    "They belong to none of its slices.",
-)
 
 # Mistakes that leave a valid file and a low score. Each warns when most of the evidence shows it.
 _mistake = partial(Check, severity="warning", tolerance=0.5, min_examined=10)

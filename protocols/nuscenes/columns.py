@@ -32,9 +32,6 @@ SAMPLES = pl.Schema(
     }
 )
 
-FALSE_POSITIVE_KINDS = ("badly_placed", "wrong_class", "duplicate", "background", "both")
-DIAGNOSES = pl.Enum([*FALSE_POSITIVE_KINDS, "missed"])
-
 
 def match_column(threshold: float) -> str:
     """The column of the match records that holds the partner's `row` at a threshold."""

@@ -1,26 +1,34 @@
 """Precision and error curves over recall, and the figures that are read from them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from highbeam.protocols.nuscenes.geometry import Floats, Mask
+from highbeam.detection.curves import Curve
+from highbeam.detection.pairs import Floats, Mask
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
 RECALLS = np.linspace(0, 1, 101)
 
 
-class Curve(NamedTuple):
-    """Precision and score at each of `RECALLS`. Both are 0 beyond the recall that is reached."""
+class ClassCurves(NamedTuple):
+    """By threshold, the precision and the five error curves (5, 101). `seconds` went into all."""
 
-    precision: Floats
-    score: Floats
+    precision: Mapping[float, Curve]
+    errors: Mapping[float, Floats]
+    labels: int
+    predictions: int
+    seconds: float
 
 
 def precision_curve(scores: Floats, hits: Mask, labels: int) -> Curve:
-    """Interpolates the point after each ranked prediction linearly, with no envelope."""
+    """Interpolates the point after each ranked prediction linearly, with no envelope.
+
+    Precision and score are 0 beyond the recall that is reached.
+    """
     if not labels or not hits.any():
-        return Curve(np.zeros_like(RECALLS), np.zeros_like(RECALLS))
+        return Curve(RECALLS, np.zeros_like(RECALLS), np.zeros_like(RECALLS))
     # Where recall stays level, interpolation reads only the ends of the stretch.
     ends = hits.copy()
     ends[:-1] |= hits[1:]
@@ -29,6 +37,7 @@ def precision_curve(scores: Floats, hits: Mask, labels: int) -> Curve:
     found = hits[ranks].cumsum()
     recall = found / labels
     return Curve(
+        RECALLS,
         np.interp(RECALLS, recall, found / (ranks + 1), right=0),
         np.interp(RECALLS, recall, scores[ranks], right=0),
     )

@@ -1,20 +1,22 @@
 """nuScenes detection on arrays in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from highbeam.detection.scoring import score_records
 from highbeam.protocols.evaluator import Arrays, Evaluator, class_names, refuse_blocked
+from highbeam.protocols.in_process import apply_steps
 from highbeam.protocols.nuscenes import filters
 from highbeam.protocols.nuscenes.packed_boxes import PackedBoxes, batches
-from highbeam.protocols.nuscenes.ranking import rank_predictions, to_ranking
 from highbeam.protocols.nuscenes.records import scoring_records
-from highbeam.protocols.nuscenes.scores import ClassScore, absent_class, all_metrics, score_class
+from highbeam.protocols.nuscenes.scores import NuScenesProtocol
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.protocols.nuscenes.validation import check_labels, check_predictions
+from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.errors import InputError
 
 
@@ -66,8 +68,7 @@ class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
             refuse_blocked(check_labels(batch.labels, pl.format("truth, row {}", "row"), settings))
             place, count = pl.format("predictions, row {}", "row"), batch.samples.height
             refuse_blocked(check_predictions(batch.predictions, count, place, settings))
-            for step in filters.STEPS.values():
-                batch = step(batch, settings)
+            batch = apply_steps(filters.STEPS, batch, settings)
             records = scoring_records(batch, settings)
             has_attributes = batch.tallies[filters.LABELS_WITH_ATTRIBUTE] > 0
             by_class = {
@@ -88,23 +89,19 @@ class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
                 f"The sample at position {repeated[0]} was given twice, and would count twice. "
                 "A distributed sampler pads its last batch that way: leave the repeats out."
             )
-        scores = {name: self._score(name) for name in self.settings.classes}
-        has_attributes = any(part.has_attributes for part in self._parts)
-        return all_metrics(scores, self.settings, truth_has_attributes=has_attributes)
+        firsts = np.cumsum([0, *(0 if p.placed else len(p.positions) for p in self._parts)])
+        shifted = list(zip(self._parts, firsts.tolist(), strict=False))
+        positions = [pl.Series("position", [], pl.Int64), *(p.positions + n for p, n in shifted)]
+        tallies = {filters.LABELS_WITH_ATTRIBUTE: sum(part.has_attributes for part in self._parts)}
 
-    def _score(self, name: str) -> ClassScore:
-        firsts = np.cumsum(
-            [0, *(0 if part.placed else len(part.positions) for part in self._parts)]
+        def records(name: str) -> Iterator[tuple[str, pl.DataFrame]]:
+            if held := [(p.by_class[name], n) for p, n in shifted if name in p.by_class]:
+                offsets = np.repeat([n for _, n in held], [rows.height for rows, _ in held])
+                table = pl.concat(rows for rows, _ in held)
+                yield name, table.with_columns(pl.col("position") + offsets)
+
+        return score_records(
+            NuScenesProtocol(self.settings),
+            (each for name in self.settings.classes for each in records(name)),
+            Totals(pl.concat(positions).to_frame(), tallies=tallies),
         )
-        held = [
-            (part.by_class.get(name), first)
-            for part, first in zip(self._parts, firsts, strict=False)
-        ]
-        tables = [(rows, first) for rows, first in held if rows is not None]
-        if not tables:
-            return absent_class(self.settings).score
-        offsets = np.repeat([first for _, first in tables], [rows.height for rows, _ in tables])
-        records = pl.concat(rows for rows, _ in tables).with_columns(pl.col("position") + offsets)
-        ranked = rank_predictions(records.lazy(), self.settings)
-        ranking = to_ranking(ranked, records.height - ranked.height, self.settings)
-        return score_class(ranking, self.settings).score

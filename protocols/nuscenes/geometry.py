@@ -4,14 +4,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from highbeam.detection.pairs import Indices, pairs_in_spans
+from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Angle = TypeVar("Angle", Floats, pl.Expr)
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.detection.pairs import Indices
+from highbeam.detection.pairs import Floats, Indices
 from highbeam.protocols.nuscenes.columns import ROTATION, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.geometry import Floats, NearPairs, angle_between, within, yaw
+from highbeam.protocols.nuscenes.geometry import NearPairs, angle_between, within, yaw
 from highbeam.protocols.nuscenes.settings import ErrorName, NuScenesSettings
 
 COMPARED = ("class", "x", "y", *SIZE, "yaw", *VELOCITY, "attribute")

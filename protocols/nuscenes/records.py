@@ -7,10 +7,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from highbeam.comparison.truth_digest import rounded, rounded_heading
+from highbeam.detection.diagnosis import Neighbours, diagnose
 from highbeam.detection.pairs import Indices
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY, match_column
-from highbeam.protocols.nuscenes.diagnosis import diagnose, diagnosis_reach
-from highbeam.protocols.nuscenes.geometry import near_pairs, yaw
+from highbeam.protocols.nuscenes.geometry import near_pairs, within, yaw
 from highbeam.protocols.nuscenes.matching import Matches, match_by_center_distance
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.quality.result_checks import check_counts, check_matched_once
@@ -20,15 +20,16 @@ from highbeam.schemas.checks import Finding
 
 def match_records(batch: Batch, settings: NuScenesSettings) -> pl.DataFrame:
     """The full records: each box, its matches and errors, and its diagnosis."""
-    reach_m = max(*settings.dist_ths, diagnosis_reach(settings))
-    near = near_pairs(batch.predictions, batch.labels, reach_m)
+    near = near_pairs(batch.predictions, batch.labels, max(*settings.dist_ths, settings.near_m))
     matches = match_by_center_distance(batch.predictions, batch.labels, near, settings)
-    sides = zip(
-        (batch.predictions, batch.labels),
-        _outcomes(batch, matches),
-        diagnose(batch.predictions, batch.labels, near, matches, settings),
-        strict=True,
+    outcomes = _outcomes(batch, matches)
+    hit = pl.col(match_column(settings.dist_th_tp)).is_not_null().alias("hit")
+    prediction, label, apart_m = near.where(within(near.distance_m, settings.near_m, settings))
+    neighbours = Neighbours(
+        prediction, label, within(apart_m, settings.dist_th_tp, settings), apart_m
     )
+    diagnoses = diagnose(outcomes[0].with_columns(hit), outcomes[1].with_columns(hit), [neighbours])
+    sides = zip((batch.predictions, batch.labels), outcomes, diagnoses, strict=True)
     return pl.concat(
         (
             pl.DataFrame([*outcome, *diagnosis, *_describe(boxes, batch.samples)])

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from highbeam.detection.pairs import Indices
+from highbeam.detection.pairs import Floats, Indices, Mask
+from highbeam.detection.ranking import Draws, Ranking
 from highbeam.detection.repeated import RepeatedList, count_copies, misses_before
 from highbeam.protocols.nuscenes import curves
-from highbeam.protocols.nuscenes.geometry import Floats, Mask
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.bootstrap import Weights
 
@@ -34,6 +34,18 @@ class Crossings:
     def between(self, before: Floats, after: Floats) -> Floats:
         """Rounds as `np.interp` does, since a score's last bit decides among tied scores."""
         return np.where(self.reached, (after - before) / self.step * self.beyond + before, 0)
+
+
+def repeated_figures(ranking: Ranking, draws: Draws, settings: NuScenesSettings) -> list[Floats]:
+    """AP (R,), and then each error that the ranking has."""
+    (scenes, _, weights), hits = draws, ranking.hits
+    crossings = cross_recalls(scenes[hits], ranking.label_copies(), weights, settings)
+    if crossings is None:
+        return [np.zeros(len(weights)), *np.ones((len(ranking.values), len(weights)))]
+    ap = repeated_average_precision(crossings, scenes, hits, weights, settings)
+    if not len(ranking.values):
+        return [ap]
+    return [ap, *repeated_errors(crossings, scenes, hits, ranking.scores, ranking.values, weights)]
 
 
 def cross_recalls(

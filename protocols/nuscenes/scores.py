@@ -1,119 +1,162 @@
-"""From each class's ranking to AP, the five errors, NDS and their names."""
+"""From the match records to AP, the five errors, NDS and their names."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from typing import NamedTuple
+import time
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
+from highbeam.comparison.bootstrap import mean_of_known
+from highbeam.detection.class_records import ClassRecords, Part
+from highbeam.detection.pairs import Floats
+from highbeam.detection.protocol import Detection, Metrics
+from highbeam.detection.ranking import Ranking
+from highbeam.detection.view import Matching, Slicing, bands
 from highbeam.protocols.nuscenes import curves
-from highbeam.protocols.nuscenes.ranking import Ranking, tp_row
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.filters import LABELS_WITH_ATTRIBUTE
+from highbeam.protocols.nuscenes.matching import COMPARED, match_errors
+from highbeam.protocols.nuscenes.repeated_curves import repeated_figures
+from highbeam.protocols.nuscenes.report import present
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
-from highbeam.schemas.benchmark import ERROR, FRACTION, Scale
+from highbeam.schemas.benchmark import ERROR, FRACTION, Scale, Scores, Totals
+from highbeam.schemas.bootstrap import Replicates
 
-Metrics = dict[str, float | None]
-
-
-class ClassScore(NamedTuple):
-    """A class's AP at each threshold and its five errors."""
-
-    aps: Sequence[float]
-    errors: Sequence[float]
-    labels: int
-    predictions: int
+POINT_COUNTS = (5, 20, 100)
+SPEEDS = (0.2, 2.0, 8.0)
 
 
-@dataclass(frozen=True)
-class ClassCurves:
-    by_threshold: Sequence[curves.Curve]
-    score: ClassScore
+class NuScenesProtocol(Detection[NuScenesSettings]):
+    """On equal scores the later box goes first, as in the devkit: by the sample's position, and
+    then by its own. Half-precision scores tie so often that this moves mAP in the fourth digit."""
 
+    sample_key, later_first = "position", True
+    sample_columns = ("night", "rain", "location", "scene")
+    internal_columns = ("position", "ego_x", "ego_y", "ego_yaw", "stored_index")
+    label_columns = ("x", "y", "z", "range_m", "points", "visibility", "token")
+    compared_columns = COMPARED
 
-def score_class(ranking: Ranking, settings: NuScenesSettings) -> ClassCurves:
-    """A class with no label or no hit has AP 0 and errors of 1."""
-    each = [curves.precision_curve(ranking.scores, hits, ranking.labels) for hits in ranking.hits]
-    row = tp_row(settings)
-    errors = curves.error_curves(each[row], ranking.scores[ranking.hits[row]], ranking.errors)
-    score = ClassScore(
-        curves.average_precision(np.array([curve.precision for curve in each]), settings).tolist(),
-        curves.mean_errors(each[row], errors, settings).tolist(),
-        ranking.labels,
-        len(ranking.scores),
+    pool_unnamed = True
+    if_unnamed = (
+        "The truth does not name every sample's scene. The frames of a drive are not "
+        "independent, so those samples count as one scene."
     )
-    return ClassCurves(each, score)
+    found = "matched at the true-positive distance"
+    class_metric = "map_{}"
 
+    def __init__(self, settings: NuScenesSettings) -> None:
+        super().__init__(settings)
+        self.on, self.near = (f"within {m:g} m" for m in (settings.dist_th_tp, settings.near_m))
+        self.recall_metric = f"recall_{settings.dist_th_tp}"
+        self.skips_unlabelled = settings.mean_over == "labelled"
+        self._started = time.perf_counter()
 
-def absent_class(settings: NuScenesSettings) -> ClassCurves:
-    """The curves of a class that has no records."""
-    hits = np.empty((len(settings.dist_ths), 0), bool)
-    return score_class(Ranking(np.empty(0), hits, np.empty((len(ERRORS), 0)), 0), settings)
-
-
-def class_metrics(
-    name: str, score: ClassScore, settings: NuScenesSettings, *, truth_has_attributes: bool = True
-) -> Metrics:
-    """An error that the class does not have is None."""
-    undefined = {
-        *settings.undefined_errors.get(name, ()),
-        *(() if truth_has_attributes else ["aae"]),
-    }
-    return {
-        **{f"ap_{t}_{name}": ap for t, ap in zip(settings.dist_ths, score.aps, strict=True)},
-        f"map_{name}": fmean(score.aps),
-        **{
-            f"{error}_{settings.dist_th_tp}_{name}": None if error in undefined else value
-            for error, value in zip(ERRORS, score.errors, strict=True)
-        },
-    }
-
-
-def overall_metrics(scores: Mapping[str, ClassScore], settings: NuScenesSettings) -> Metrics:
-    """The means over the classes, and NDS. An error that no class has is 1."""
-    counted = {
-        name: score for name, score in scores.items() if score.labels or settings.mean_over == "all"
-    }
-    mean_ap = _mean((fmean(score.aps) for score in counted.values()), default=0.0)
-    errors = {
-        f"m{error}_{settings.dist_th_tp}": _mean(
-            (
-                score.errors[index]
-                for name, score in counted.items()
-                if error not in settings.undefined_errors.get(name, ())
-            ),
-            default=1.0,
+    def box(self, samples: pl.DataFrame) -> dict[str, pl.Expr]:
+        """Where the truth gives no pose, its own origin or axes stand in for the vehicle's."""
+        poses = samples.drop_nulls("position")
+        x, y, yaw = (
+            pl.col("position").replace_strict(poses["position"], pose.fill_nan(0).fill_null(0))
+            for pose in poses.select("ego_x", "ego_y", "ego_yaw").cast(pl.Float64)
         )
-        for index, error in enumerate(ERRORS)
-    }
-    points = settings.mean_ap_weight * mean_ap + sum(max(0.0, 1 - e) for e in errors.values())
-    return {"map": mean_ap, **errors, "nds": points / (settings.mean_ap_weight + len(ERRORS))}
+        east, north = pl.col("x") - x, pl.col("y") - y
+        return {
+            "forward_m": east * yaw.cos() + north * yaw.sin(),
+            "left_m": north * yaw.cos() - east * yaw.sin(),
+            "up_m": pl.col("z"),
+            "heading": pl.col("yaw") - yaw,
+            "distance": pl.col("range_m"),
+        }
 
+    def matchings(self) -> dict[str, Matching]:
+        main = self.settings.dist_th_tp
+        return {
+            str(each): Matching(match.is_not_null(), match, [*map(pl.col, ERRORS)] * (each == main))
+            for each in (main, *self.settings.dist_ths)
+            for match in [pl.col(match_column(each))]
+        }
 
-def all_metrics(
-    scores: Mapping[str, ClassScore], settings: NuScenesSettings, *, truth_has_attributes: bool
-) -> Metrics:
-    """`metrics.json`, from the scores of every class."""
-    metrics = overall_metrics(scores, settings)
-    for name, score in scores.items():
-        metrics |= class_metrics(name, score, settings, truth_has_attributes=truth_has_attributes)
-    return metrics
+    def slicings(self) -> list[Slicing]:
+        points = bands(pl.col("points"), POINT_COUNTS)
+        speed = bands((pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt(), SPEEDS)
+        return [
+            *super().slicings(),
+            Slicing("visibility", pl.col("visibility"), labels_only=True),
+            Slicing("points", points, labels_only=True, title="lidar and radar points"),
+            Slicing("speed", speed, labels_only=True, title="speed, metres a second"),
+        ]
 
+    def classes(self, _: Collection[str], /) -> Sequence[str]:
+        return self.settings.classes
 
-def metric_names(settings: NuScenesSettings) -> list[str]:
-    """Every metric of a run or of its slices."""
-    scores = dict.fromkeys(settings.classes, absent_class(settings).score)
-    recall = f"recall_{settings.dist_th_tp}"
-    return [
-        *all_metrics(scores, settings, truth_has_attributes=True),
-        recall,
-        *(f"{recall}_{name}" for name in settings.classes),
-    ]
+    def average_precision(self, ranking: Ranking) -> Floats:
+        return self._figures(ranking)[0]
+
+    def score(self, name: str, part: Part) -> Replicates:
+        """A class with no label or no hit has AP 0 and errors of 1."""
+        main, undefined = self.settings.dist_th_tp, self.settings.undefined_errors.get(name, ())
+        each = {
+            threshold: self._figures(part[str(threshold)]) for threshold in self.settings.dist_ths
+        }
+        aps = {f"ap_{threshold}_{name}": figures[0] for threshold, figures in each.items()}
+        errors = {
+            f"{error}_{main}_{name}": value * np.nan if error in undefined else value
+            for error, value in zip(ERRORS, each[main][1:], strict=True)
+        }
+        return {**aps, f"map_{name}": np.asarray(sum(aps.values()) / len(aps)), **errors}
+
+    def _figures(self, ranking: Ranking) -> Sequence[Floats]:
+        """AP, and then the mean of each error that the ranking has."""
+        if ranking.draws:
+            return repeated_figures(ranking, ranking.draws, self.settings)
+        curve = curves.precision_curve(ranking.scores, ranking.hits, ranking.labels)
+        figures = [curves.average_precision(curve.precision[None], self.settings)]
+        if len(ranking.values):
+            errors = curves.error_curves(curve, ranking.scores[ranking.hits], ranking.values)
+            figures += list(curves.mean_errors(curve, errors, self.settings)[:, None])
+        return figures
+
+    def over_classes(self, by_class: Mapping[str, Replicates]) -> Replicates:
+        """The means and NDS. An error that no class has is 1."""
+
+        def mean(metric: str, default: float) -> Floats:
+            known = mean_of_known(of[f"{metric}_{name}"] for name, of in by_class.items())
+            return np.nan_to_num(known, nan=default, posinf=np.inf)
+
+        main, weight, mean_ap = (
+            self.settings.dist_th_tp,
+            self.settings.mean_ap_weight,
+            mean("map", 0),
+        )
+        errors = {f"m{error}_{main}": mean(f"{error}_{main}", 1) for error in ERRORS}
+        points = weight * mean_ap + sum(np.maximum(0, 1 - each) for each in errors.values())
+        return {"map": mean_ap, **errors, "nds": points / (weight + len(ERRORS))}
+
+    def unsupported(self, totals: Totals) -> list[str]:
+        if totals.tallies.get(LABELS_WITH_ATTRIBUTE):
+            return []
+        return [f"aae_{self.settings.dist_th_tp}_{name}" for name in self.settings.classes]
+
+    def summarise(self, name: str, records: ClassRecords) -> curves.ClassCurves:
+        """The records store the errors at `dist_th_tp` alone, but the devkit's details have all."""
+        precisions, errors, whole = {}, {}, Part(records)
+        for threshold in self.settings.dist_ths:
+            ranking, outcomes = whole[str(threshold)], records.outcomes[str(threshold)]
+            values = ranking.values if len(ranking.values) else np.empty((len(ERRORS), 0))
+            if len(outcomes.ranks) and not len(ranking.values):
+                hits = records.hits[records.hits["rank"].to_numpy().searchsorted(outcomes.ranks)]
+                labels = records.labels.select(COMPARED)[outcomes.taken]
+                values = np.array(list(match_errors(hits, labels, self.settings).values()))
+            curve = curves.precision_curve(ranking.scores, ranking.hits, ranking.labels)
+            precisions[threshold] = curve
+            errors[threshold] = curves.error_curves(curve, records.scores[outcomes.ranks], values)
+        counts = whole.main.labels, len(records.scores)
+        return curves.ClassCurves(precisions, errors, *counts, time.perf_counter() - self._started)
+
+    def report(
+        self, metrics: Metrics, summaries: Mapping[str, curves.ClassCurves], totals: Totals
+    ) -> Scores:
+        return present(metrics, summaries, totals.facts.get("meta"), self.settings)
 
 
 def scale(metric: str) -> Scale:
     return ERROR if metric.split("_")[0].removeprefix("m") in ERRORS else FRACTION
-
-
-def _mean(values: Iterable[float], default: float) -> float:
-    listed = list(values)
-    return fmean(listed) if listed else default

@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.settings import MissingSamples, Settings
 
 ErrorName = Literal["ate", "ase", "aoe", "ave", "aae"]
@@ -90,7 +91,7 @@ class PreparationSettings(Settings):
     ego_channel: str | None = None
 
 
-class NuScenesSettings(Settings):
+class NuScenesSettings(DetectionSettings):
     """The first eight are named as in the devkit, so that its configuration files load as is."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class 0 as a number.
@@ -122,19 +123,16 @@ class NuScenesSettings(Settings):
     frame: Literal["global", "ego"] = "global"
     ego_channel: str | None = None
 
-    sample_tags: str | None = None
-    distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0)
-    min_slice_labels: PositiveInt = 10
-    operating_score: float = 0.3
-
-    PATHS = frozenset({"sample_tags"})
-    NEUTRAL = frozenset(
-        {"frame", "sample_tags", "distance_bands", "min_slice_labels", "operating_score"}
-    )
+    NEUTRAL = DetectionSettings.NEUTRAL | {"frame"}
 
     @property
     def classes(self) -> list[str]:
         return list(self.class_range)
+
+    @property
+    def near_m(self) -> float:
+        """How far from a false positive the diagnosis looks for a label."""
+        return 2 * self.dist_th_tp
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -142,8 +140,6 @@ class NuScenesSettings(Settings):
             raise ValueError(f"dist_th_tp is {self.dist_th_tp}, and must be one of dist_ths")
         if len(set(self.dist_ths)) < len(self.dist_ths):
             raise ValueError("dist_ths lists a threshold twice")
-        if list(self.distance_bands) != sorted(set(self.distance_bands)):
-            raise ValueError("distance_bands must rise")
         if {RACK, ""} & set(self.class_range):
             raise ValueError(f"a class in class_range cannot be nameless or called {RACK}")
         return self

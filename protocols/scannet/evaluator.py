@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from highbeam.protocols.evaluator import Arrays, Evaluator, as_array, class_names, require_keys
-from highbeam.protocols.scannet.matching import drop_small, keep_classes, match_masks
+from highbeam.protocols.in_process import score_batch
+from highbeam.protocols.scannet import BENCHMARK
 from highbeam.protocols.scannet.overlaps import Overlaps, count_overlaps, segment, tabulate
-from highbeam.protocols.scannet.scores import instance_metrics, summarise_class
 from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.schemas.errors import InputError
 
@@ -60,10 +60,7 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         """The metrics of every scene so far. Those of a class without instances are None."""
         scenes = {str(number): scene for number, scene in enumerate(self._parts)}
         batch = tabulate(scenes, list(self.settings.scored_classes))
-        batch = drop_small(keep_classes(batch, self.settings), self.settings)
-        by_class = match_masks(batch, self.settings).partition_by("class", as_dict=True)
-        results = {name: summarise_class(rows.lazy()) for (name,), rows in by_class.items()}
-        return instance_metrics(results, self.settings)
+        return dict(score_batch(BENCHMARK, batch, self.settings).metrics)
 
     def _protocol(self) -> object:
         # Labels are indices, so the order of the classes matters too.

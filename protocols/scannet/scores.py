@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.comparison.bootstrap import mean_over_classes
+from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
@@ -84,7 +84,7 @@ def scene_statistics(records: pl.LazyFrame, totals: Totals, _: ScanNetSettings) 
     scenes = sorted(totals.samples["sample"])
     scene = pl.col("sample").cast(pl.Enum(scenes)).to_physical().alias("scene")
     rows = records.select(scene, "kind", "score", "^(tp|fp)@.*$").collect()
-    return {None: Statistic(scenes, partial(_weighted_aps, rows), mean_over_classes)}
+    return {None: Statistic(scenes, partial(_weighted_aps, rows), _over_classes)}
 
 
 def _weighted_aps(rows: pl.DataFrame, weights: Weights) -> Replicates:
@@ -99,6 +99,14 @@ def _weighted_aps(rows: pl.DataFrame, weights: Weights) -> Replicates:
         ending: np.mean([aps[each] for each in thresholds], axis=0)
         for ending, thresholds in AVERAGES.items()
     }
+
+
+def _over_classes(by_class: Mapping[str, Replicates]) -> Replicates:
+    metrics: dict[str, Floats] = {}
+    for ending in AVERAGES:
+        aps = {f"AP/{name}{ending}": each[ending] for name, each in by_class.items()}
+        metrics |= {f"mAP{ending}": mean_of_known(aps.values()), **aps}
+    return metrics
 
 
 def _entries(

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from highbeam.protocols.evaluator import Evaluator, as_array, refuse_blocked
+from highbeam.protocols.in_process import score_batch
+from highbeam.protocols.shapenetpart import BENCHMARK
 from highbeam.protocols.shapenetpart.scores import (
-    part_metrics,
-    score_parts,
-    summarise_category,
     tabulate,
 )
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
@@ -57,6 +56,4 @@ class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
         """The metrics of every shape so far. That of a category without shapes is None."""
         shapes = (shape for update in self._parts for shape in update)
         batch = tabulate({str(number): shape for number, shape in enumerate(shapes)})
-        by_category = score_parts(batch, self.settings).partition_by("class", as_dict=True)
-        results = {name: summarise_category(rows.lazy()) for (name,), rows in by_category.items()}
-        return part_metrics(results, self.settings)
+        return dict(score_batch(BENCHMARK, batch, self.settings).metrics)

@@ -16,6 +16,8 @@ import typer
 
 import highbeam
 from highbeam import cli
+from highbeam.detection.settings import DetectionSettings
+from highbeam.detection.tags import UNTAGGED_SAMPLE
 from highbeam.protocols.catalogue import BENCHMARKS, find_benchmark
 from highbeam.schemas.checks import Check, Verdict
 from highbeam.schemas.gates import Gate
@@ -39,7 +41,7 @@ def settings():
 
 def exported():
     """Each public module's `__all__`. That of torchmetrics is read without importing PyTorch."""
-    modules = ["highbeam", "highbeam.devkit", "highbeam.perturbations"]
+    modules = ["highbeam", "highbeam.beam", "highbeam.devkit", "highbeam.perturbations"]
     source = (ROOT / "app/torchmetrics/__init__.py").read_text()
     return {name: import_module(name).__all__ for name in modules} | {
         "highbeam.torchmetrics": ast.literal_eval(source.partition("__all__ = ")[2])
@@ -65,7 +67,8 @@ def members(path, value):
 
 def checks(benchmark):
     module = "checks" if benchmark == "nuscenes" else "settings"
-    values = vars(import_module(f"highbeam.protocols.{benchmark}.{module}")).values()
+    values = [*vars(import_module(f"highbeam.protocols.{benchmark}.{module}")).values()]
+    values += [UNTAGGED_SAMPLE] * ("sample_tags" in settings()[benchmark])
     return {each.name for each in values if isinstance(each, Check)}
 
 
@@ -103,7 +106,10 @@ def test_the_reference_lists_every_command_and_flag():
 
 def test_the_reference_lists_every_setting():
     for benchmark, own in settings().items():
-        assert set(own) - row(benchmark) == {"missing_samples"}
+        assert set(own) - row(benchmark) - set(DetectionSettings.model_fields) == {
+            "missing_samples"
+        }
+    assert [name for name in DetectionSettings.model_fields if f"`{name}`" not in REFERENCE] == []
 
 
 def test_the_reference_lists_every_python_name_and_argument():

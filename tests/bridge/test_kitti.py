@@ -47,7 +47,7 @@ def test_openpcdets_text_dictionary_and_curves(tmp_path):
         ["bbox", "bev", "3d", "aos"], (2, 3, 2, 41)
     )
     assert curves["3d"].mean(axis=(1, 3)).tolist() == [[0, 1], [0, 0]]
-    assert Run(tmp_path / "loose").metrics["Car_3d/easy_R40"] == 100
+    assert Run(tmp_path).metrics["Car_3d_loose/easy_R40"] == 100
 
 
 @pytest.mark.parametrize(

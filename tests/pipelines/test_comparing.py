@@ -50,7 +50,7 @@ def test_a_comparison_says_what_changed_and_where(baseline, candidate, tmp_path)
     change = result.headline["mAP@0.25"]
     assert (change.baseline, change.candidate) == pytest.approx((47 / 48, 36 / 48))
     assert change.low < change.change < change.high < 0
-    assert result.verdict == "mAP@0.25 is worse by 0.2292, which is more than noise."
+    assert result.verdict.startswith("mAP@0.25 is worse by 0.2292, which is more than noise.")
     assert result.passed
     assert not any("scene of its own" in warning for warning in result.warnings)
     assert result.labels["outcome"].value_counts(sort=True).rows() == [("lost", 12), ("gained", 1)]
@@ -61,14 +61,14 @@ def test_a_comparison_says_what_changed_and_where(baseline, candidate, tmp_path)
 
 def test_a_comparison_holds_one_class_at_a_time(tmp_path, monkeypatch):
     def statistics(records, totals, settings):
-        found = boxes.BOOTSTRAP.statistics(records, totals, settings)
+        found = original.statistics(records, totals, settings)
         (name,) = records.collect()["class"].unique()
         loaded.append((name, weakref.ref(found[None].under)))
         held.append({name for name, under in loaded if under()})
         return found
 
-    loaded, held = [], []
-    bootstrap = replace(boxes.BOOTSTRAP, statistics=statistics)
+    loaded, held, original = [], [], boxes.BENCHMARK.bootstrap
+    bootstrap = replace(original, statistics=statistics)
     monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=bootstrap))
     labels = [each | {"class": name} for each in LABELS for name in ("bed", "chair")]
     before = evaluate(tmp_path / "before", labels, labels)
@@ -94,7 +94,9 @@ def test_the_seed_alone_decides_the_intervals(baseline, candidate, tmp_path):
 
 def test_a_run_does_not_differ_from_itself(baseline, tmp_path):
     result = compare(baseline, baseline, output=tmp_path)
-    assert set(result.changes.select("change", "low", "high").rows()) == {(0, 0, 0)}
+    whole = result.changes.filter(pl.col("slice").is_null())
+    assert set(whole.select("change", "low", "high").rows()) == {(0, 0, 0)}
+    assert set(result.changes["change"]) == {0, None}
     assert result.labels.is_empty()
     assert "Both runs scored the same predictions." in result.warnings
 

@@ -50,7 +50,7 @@ def test_a_lost_class_falls_to_zero_and_fails_its_gate(tmp_path, write, metric):
 def test_a_class_that_kitti_no_longer_scores_fails_its_gate_and_is_named(tmp_path):
     result = compare(tmp_path, kitti, "Car_3d/moderate_R40")
     assert not result.passed
-    assert "24 metrics that the baseline has are null in the candidate" in result.verdict
+    assert "36 metrics that the baseline has are null in the candidate" in result.verdict
 
 
 def test_missing_samples_may_differ_unless_samples_were_left_out(tmp_path):

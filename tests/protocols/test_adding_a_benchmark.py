@@ -22,7 +22,8 @@ def blocks(language):
 @pytest.fixture
 def arguments(tmp_path, monkeypatch):
     module, line = blocks("python")
-    (tmp_path / "counting.py").write_text(module)
+    (tmp_path / "nearby").mkdir()
+    (tmp_path / "nearby/__init__.py").write_text(module)
     monkeypatch.setattr(protocols, "__path__", [*protocols.__path__, str(tmp_path)])
     ((name, home),) = literal_eval(f"{{{line}}}").items()
     monkeypatch.setitem(BENCHMARKS, name, home)
@@ -33,22 +34,36 @@ def arguments(tmp_path, monkeypatch):
     sys.modules.pop(home, None)
 
 
-def test_the_guide_gives_a_whole_run(arguments, command):
+def test_the_guide_gives_a_whole_run_with_slices_a_diagnosis_and_a_page(arguments, command):
     ended = command(*arguments, "--shards", 2)
     assert ended.status == 0, ended.stderr
-    run = highbeam.load_run("runs/counting")
-    assert run.metrics == {"F1": 0.75, "F1/chair": 0.5, "F1/desk": 1.0}
-    assert run.matches().filter(matched=False)["row"].sort().to_list() == [1, 2]
-    assert "F1 by class" in Path("runs/counting/report.html").read_text()
+    run = highbeam.load_run("runs/nearby")
+    assert run.metrics == {"mAP": 0.75, "AP/chair": 0.5, "AP/desk": 1.0}
+    chairs = dict(run.slices().filter(metric="AP/chair").select("slice", "value").rows())
+    assert (chairs["distance=0-10"], chairs["distance=10-20"]) == (1, 0)
+    errors = run.diagnosis()["chair"]["errors"]
+    assert (errors["missed"], errors["background"]) == (1, 1)
+    assert "kitchen" in Path("runs/nearby/report.html").read_text()
+    assert "<td>0.7500</td>" in run._repr_html_()
 
 
-def test_its_setting_takes_effect(arguments, command):
-    assert command(*arguments, "--set", "ignored_classes=[chair]").status == 0
-    assert highbeam.load_run("runs/counting").metrics == {"F1": 1.0, "F1/desk": 1.0}
+def test_its_setting_takes_effect_and_a_comparison_has_intervals(arguments, command):
+    rows = [f"room{number},chair,{number / 20},0" for number in range(20)]
+    Path("truth.csv").write_text("\n".join(["sample,class,x,y", *rows]))
+    for name, x in {"a": 0.5, "b": 0.0}.items():
+        found = [f"room{number},chair,{x},0,0.5" for number in range(20)]
+        Path("predictions.csv").write_text("\n".join(["sample,class,x,y,score", *found]))
+        assert command(*arguments[:-1], name, "--set", "reach_m=0.52").status == 0
+    result = highbeam.compare("a", "b", output="compared")
+    change = result.headline["mAP"]
+    assert change.low < change.change == pytest.approx(-0.45)
+    assert change.high < 0
+    assert result.labels["outcome"].to_list() == ["lost"] * 9
+    assert "<table>" in result._repr_html_()
 
 
 def test_its_check_blocks_a_run(arguments, command):
-    Path("predictions.csv").write_text("sample,class\nkitchen,chair\noffice,\n")
+    Path("predictions.csv").write_text("sample,class,x,y,score\nkitchen,a,0,0,1\noffice,a,0,,1\n")
     ended = command(*arguments)
     assert ended.status == 3
     assert "predictions.csv, line 3" in ended.stderr

@@ -6,8 +6,8 @@ import polars as pl
 
 from highbeam.protocols.bench2drive.study.documents import CLEAN, ROUTES, Estimate, Outcome, Study
 from highbeam.reports.html import render_page
-from highbeam.reports.terminal import format_table, printable
-from highbeam.schemas.display import Cell, Chart, Figure, Page, Section, Series, Table
+from highbeam.reports.terminal import format_table
+from highbeam.schemas.display import Cell, Chart, Figure, Page, Section, Series, Table, printable
 
 _BROKEN_SHOWN = 500
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from highbeam.formats.splits import paths_with_split
+from highbeam.formats.splits import paths_with_split, predicted_samples
 from highbeam.formats.tables import is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import truth as stored
@@ -19,7 +19,6 @@ from highbeam.protocols.nuscenes.reading.predictions import (
 from highbeam.protocols.nuscenes.reading.serialised import read_serialised
 from highbeam.protocols.nuscenes.reading.splits import narrow
 from highbeam.protocols.nuscenes.reading.tables import load_tables
-from highbeam.protocols.nuscenes.reading.tags import tag_samples
 from highbeam.protocols.nuscenes.reading.truth import LabelStore, Truth
 from highbeam.protocols.nuscenes.reading.versions import TABLES, find_version, table_path
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
@@ -54,10 +53,7 @@ def truth_files(path: str, split: str | None) -> list[str]:
 
 
 def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
-    found = paths_with_split(job) | {"truth": truth_files(job.required_truth, job.split)}
-    if job.settings.sample_tags:
-        found["sample_tags"] = [job.settings.sample_tags]
-    return found
+    return paths_with_split(job) | {"truth": truth_files(job.required_truth, job.split)}
 
 
 def load_truth(
@@ -119,18 +115,16 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
     if any(finding.blocks for finding in findings):
         return Plan([], findings)
     expected = truth.samples["sample"].to_list()
-    coverage = cover(expected, predictions.samples, job.settings.missing_samples, job.predictions)
+    predicted = predicted_samples(job, predictions.samples, expected)
+    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
     samples = truth.samples.filter(pl.col("sample").is_in(coverage.samples))
     located = pl.all_horizontal(~pl.col("ego_x", "ego_y").is_infinite()).fill_null(False)
     where = pl.format("{}: sample {}", pl.lit(job.truth), "sample")
     findings += [*coverage.findings, checks.NO_EGO_POSITION.test(samples, ~located, where)]
-    if job.settings.sample_tags:
-        samples, untagged = tag_samples(samples, job.settings.sample_tags)
-        findings.append(untagged)
 
     # Equal scores are ordered by the sample's position. The devkit takes that from the submission,
     # except under a custom split, where it takes it from the truth.
-    as_read = {key: n for n, key in enumerate(dict.fromkeys([*predictions.samples, *expected]))}
+    as_read = {key: n for n, key in enumerate(dict.fromkeys([*predicted, *expected]))}
     read_order = pl.col("sample").replace_strict(as_read, return_dtype=pl.Int64)
     samples = samples.with_columns(position="stored_index" if truth.custom_split else read_order)
     samples = samples.sort(read_order)

@@ -148,7 +148,7 @@ def test_kitti_equals_the_stock_metric(kitti_val, stock_kitti_eval, tmp_path, lo
     assert validate(ours, predictions) == pytest.approx(expected, abs=1e-9)
     assert expected["Kitti metric/pred_instances_3d/KITTI/Car_3D_AP40_moderate_strict"] > 70
     assert log.read_text().count(text) == 2
-    assert (tmp_path / "highbeam_runs/epoch_3_iter_300/strict/run.json").is_file()
+    assert (tmp_path / "highbeam_runs/epoch_3_iter_300/run.json").is_file()
 
 
 @pytest.mark.filterwarnings("ignore::highbeam_bridge.HighbeamWarning")

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from highbeam.detection.overlap import rotated
 from highbeam.detection.overlap.rotated import iou_3d
 from highbeam.detection.pairs import Bounds, touching_pairs
 from highbeam.protocols.boxes import matching
@@ -152,7 +153,7 @@ def average_precision_box_by_box(labels, predictions, threshold):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_crowded_rooms_score_as_a_plain_loop_does(seed, monkeypatch):
-    monkeypatch.setattr(matching, "_PAIRS_PER_CHUNK", 17)
+    monkeypatch.setattr(rotated, "_PAIRS_AT_ONCE", 17)
     truth, predictions = crowded_rooms(seed, samples=6)
     thresholds = {"bed": 0.25, "chair": 0.5, "desk": 0.7}
     metrics = score(truth.to_dicts(), predictions.to_dicts(), iou_per_class=thresholds)
@@ -170,7 +171,7 @@ def test_only_boxes_that_are_near_each_other_are_measured(axes, monkeypatch):
         return iou_3d(a, b)
 
     measured = []
-    monkeypatch.setattr(matching, "iou_3d", counted)
+    monkeypatch.setattr(rotated, "iou_3d", counted)
     row = table([box(**dict.fromkeys(axes, 2.0 * place)) for place in range(19_000)])
     hall = table([box(dx=1e6, dy=1e6, dz=1e6)])
 

@@ -27,7 +27,7 @@ def assert_equals_devkit(run, path):
                 curve = curves.filter(**dict(zip(curves.columns, key, strict=False)))
                 assert curve["precision"].to_list() == pytest.approx(figures["curve41"], abs=1e-9)
     assert len(expected) == 72
-    assert run.metrics == pytest.approx(expected, abs=1e-9)
+    assert {name: run.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(

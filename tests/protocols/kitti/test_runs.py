@@ -7,7 +7,6 @@ from polars.testing import assert_frame_equal
 
 import highbeam
 from highbeam.protocols.kitti import BENCHMARK
-from highbeam.protocols.kitti.scores import class_curves
 from highbeam.protocols.kitti.settings import KittiSettings
 from highbeam.schemas.benchmark import Job, Totals
 from tests.kitti_files import line, random_frames, write_frames
@@ -30,8 +29,11 @@ class Scored:
         assert not any(
             each.failed for each in BENCHMARK.check_records(batch, self.records, settings)
         )
-        curves = {n: class_curves(rows.lazy()) for (n,), rows in self.records.group_by("class")}
-        self.metrics = BENCHMARK.finish(curves, totals, settings).metrics
+        results = {
+            name: BENCHMARK.combine(name, rows.lazy(), batch.samples, settings)
+            for (name,), rows in self.records.group_by("class")
+        }
+        self.metrics = BENCHMARK.finish(results, totals, settings).metrics
         findings = [*batch.findings, *BENCHMARK.check_totals(totals, settings)]
         self.failed = {
             each.check.name: each.examples
@@ -97,7 +99,8 @@ def test_a_small_detection_of_any_type_can_take_a_cutoff_away(score):
 def test_a_2d_result_has_null_for_the_other_metrics(score):
     scored = score([line()], [line(alpha=-10, **NO_3D, score=1)])
     assert {name.split("/")[0] for name, v in scored.metrics.items() if v is not None} == {
-        "Car_image"
+        "Car_image",
+        "Overall_image",
     }
     assert set(scored.failed) == {"missing_alpha", "unscored_metrics", "few_labels"}
 

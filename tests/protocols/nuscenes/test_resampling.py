@@ -8,10 +8,11 @@ import pytest
 
 import highbeam
 from highbeam.comparison import bootstrap
-from highbeam.protocols.nuscenes.ranking import Ranking
-from highbeam.protocols.nuscenes.repeated_class import RankedClass
-from highbeam.protocols.nuscenes.resampling import repeated_metrics, statistics
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.detection.class_records import Part
+from highbeam.detection.scoring import join_classes, score_part
+from highbeam.protocols.nuscenes import BENCHMARK
+from highbeam.protocols.nuscenes.scores import NuScenesProtocol
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.synthetic.demo import SPLIT, write_demo_data
 from highbeam.synthetic.world import World
@@ -37,7 +38,7 @@ def under(statistic, weights):
 
 def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
     found = over_all_classes(
-        statistics, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+        BENCHMARK, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
     )
     slices = pl.read_parquet(f"{run.path}/slices.parquet").drop_nulls("value")
     expected = {None: {name: value for name, value in run.metrics.items() if value is not None}}
@@ -52,21 +53,23 @@ def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
 
 def test_a_weight_of_zero_leaves_a_scene_out(run):
     found = over_all_classes(
-        statistics, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+        BENCHMARK, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
     )
     assert found[None].units == ["scene-0103", "scene-0916"]
-    assert under(found[None], [1, 0]) == pytest.approx(under(found["scene=scene-0103"], [1]))
+    assert under(found[None], [1, 0]) == pytest.approx(
+        under(found["scene=scene-0103"], [1]), nan_ok=True
+    )
 
 
 def test_frames_without_a_scene_are_not_taken_as_independent(run):
     totals = Totals(run.samples())
     unnamed = replace(totals, samples=totals.samples.with_columns(scene=pl.lit(None, pl.String)))
-    assert over_all_classes(statistics, run.scan_matches(), unnamed, NuScenesSettings())[
+    assert over_all_classes(BENCHMARK, run.scan_matches(), unnamed, NuScenesSettings())[
         None
     ].units == ["unknown"]
 
 
-def simulated_model(random, label_scenes, difficulty):
+def simulated_model(protocol, random, label_scenes, difficulty):
     """A synthetic model, whose luck with a scene holds for all that scene's boxes."""
     skill = random.normal(1 - difficulty, 0.7)
     seen = label_scenes[random.logistic(size=len(label_scenes)) < skill[label_scenes]]
@@ -74,27 +77,31 @@ def simulated_model(random, label_scenes, difficulty):
     scenes = np.append(seen, false)
     scores = np.append(random.beta(4, 2, len(seen)), random.beta(2, 3, len(false)))
     errors = random.exponential(0.4 * np.exp(-skill[scenes] / 3), (5, len(scenes)))
-    order = np.argsort(-scores)
-    distance = np.where(order < len(seen), errors[0, order], np.inf)
-    hits = distance < np.array([[0.5], [2.0]])
-    ranking = Ranking(scores[order], hits, errors[:, order[hits[1]]], len(label_scenes))
-    return RankedClass(ranking, scenes[order], hits, label_scenes, None, None, {})
+    distance = pl.when(pl.col("row") < len(seen)).then("ate")
+    predictions = pl.DataFrame(
+        {"position": scenes, "score": scores, **dict(zip(ERRORS, errors, strict=True))}
+    )
+    predictions = predictions.with_row_index("row").with_columns(
+        pl.lit("prediction").alias("kind"),
+        *(pl.when(distance < each).then(0).alias(f"match_{each}") for each in (0.5, 2.0)),
+    )
+    labels = pl.DataFrame({"position": label_scenes, "kind": "label"}).with_row_index("row")
+    records = pl.concat([predictions, labels], how="diagonal").lazy()
+    return protocol.load(records, pl.DataFrame({"position": range(SCENES)}))
 
 
 @pytest.mark.slow
 def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100():
-    settings = NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0))
+    protocol = NuScenesProtocol(NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0)))
     random, covered = np.random.default_rng(0), {"map": [], "mate_2.0": [], "nds": []}
     for seed in range(400):
         labels = np.repeat(np.arange(SCENES), random.poisson(random.gamma(2, 5, SCENES)))
         difficulty = random.normal(0, 0.7, SCENES)
         weights = bootstrap.draw_weights(SCENES, seed=seed)
-        models = [simulated_model(random, labels, difficulty) for _ in range(2)]
+        models = [simulated_model(protocol, random, labels, difficulty) for _ in range(2)]
         first, second = (
-            repeated_metrics(
-                settings, {"car": each.score_samples(np.arange(SCENES), weights, settings)}
-            )
-            for each in models
+            join_classes(protocol, {"car": score_part(protocol, "car", part)})[None]
+            for part in (Part(each, resampled=(np.arange(SCENES), weights)) for each in models)
         )
         for metric, outcomes in covered.items():
             low, high = bootstrap.interval(second[metric] - first[metric], SCENES)

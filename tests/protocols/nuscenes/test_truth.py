@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import highbeam
+from highbeam.detection.tags import tag_samples
 from highbeam.formats.configuration import parse_assignments, read_settings
 from highbeam.protocols.nuscenes.reading.inputs import load_truth
-from highbeam.protocols.nuscenes.reading.tags import tag_samples
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import resolve

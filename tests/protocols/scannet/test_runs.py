@@ -9,7 +9,6 @@ import pytest
 import highbeam
 from highbeam.protocols.scannet import BENCHMARK
 from highbeam.protocols.scannet.evaluator import InstanceEvaluator
-from highbeam.protocols.scannet.scores import scene_statistics
 from highbeam.protocols.scannet.settings import OFFICIAL_OUTPUT, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
 from tests.plain_runs import run_plainly
@@ -60,7 +59,7 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
         assert run.matches().sort(pl.all()).equals(runs[0].matches().sort(pl.all()))
 
     statistic = over_all_classes(
-        scene_statistics, run.scan_matches(), Totals(run.samples()), ScanNetSettings()
+        BENCHMARK, run.scan_matches(), Totals(run.samples()), ScanNetSettings()
     )[None]
     weights = np.array([[2, 0, 1, 3, 0, 1, 1]])
     repeated = in_process(scenes[number] for number in np.repeat(range(7), weights[0]))

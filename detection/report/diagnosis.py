@@ -1,11 +1,11 @@
-"""Why a nuScenes run loses AP: the report's section, and `diagnosis.json`."""
+"""Why a run loses AP: the report's section, and `diagnosis.json`."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from highbeam.protocols.nuscenes.columns import DIAGNOSES
-from highbeam.protocols.nuscenes.error_analysis import ClassAnalysis, OperatingPoint
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.detection.diagnosis import DIAGNOSES
+from highbeam.detection.error_analysis import ClassAnalysis
+from highbeam.detection.operating_points import OperatingPoint
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 Analyses = Mapping[str, ClassAnalysis]
@@ -30,8 +30,8 @@ def diagnosis_document(analyses: Analyses) -> dict[str, Any]:
     }
 
 
-def diagnosis_section(analyses: Analyses, settings: NuScenesSettings) -> Section:
-    near_m, least = settings.dist_th_tp, settings.operating_score
+def diagnosis_section(analyses: Analyses, least: float, on: str, near: str) -> Section:
+    """`least` is the operating score. `on` and `near` are as in `Detection`."""
     labelled = {name: each for name, each in analyses.items() if each.chosen.recall is not None}
     gains = {
         name: [cost.ap_gain for cost in each.costs.values()] for name, each in labelled.items()
@@ -45,7 +45,7 @@ def diagnosis_section(analyses: Analyses, settings: NuScenesSettings) -> Section
             "",
             "AP gained",
             [Series("gain", kinds, mean_gains)],
-            f"AP within {near_m:g} m, as the mean over the classes that have labels.",
+            f"AP of the matches {on}, from 0 to 1, as the mean over the classes that have labels.",
         ),
         Chart(
             "The same by class", "heatmap", "", "", [Series(n, kinds, g) for n, g in gains.items()]
@@ -64,9 +64,9 @@ def diagnosis_section(analyses: Analyses, settings: NuScenesSettings) -> Section
             Table("Errors at any score", ["class", *kinds], counts, folded=True),
         ],
         f"A false positive is the first of these that fits: badly placed (a label of its class "
-        f"{near_m:g} to {2 * near_m:g} m away), wrong class (another class's label within "
-        f"{near_m:g} m), duplicate, background (no label within {2 * near_m:g} m), or both badly "
-        "placed and of the wrong class. A missed label is one that none of these explains.",
+        f"only {near}), wrong class (another class's label {on}), duplicate, background (no label "
+        f"{near}), or both badly placed and of the wrong class. A missed label is one that none of "
+        "these explains.",
     )
 
 

@@ -1,14 +1,19 @@
 """A user's table of sample tags. Each of its columns slices the run."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from highbeam.formats.tables import OTHERS, Column, read_small_table
-from highbeam.protocols.nuscenes import checks
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.slices import OBJECT_KEYS
-from highbeam.schemas.checks import Finding
+from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.errors import InputError
 
+UNTAGGED_SAMPLE = Check(
+    "untagged_sample",
+    "warning",
+    "samples are not in the table of sample tags",
+    "They belong to none of its slices.",
+)
 MAX_TAG_VALUES = 2000
 
 _KEYS = (
@@ -17,24 +22,21 @@ _KEYS = (
 )
 _CONDITIONS = ("night", "rain")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
-_RESERVED = {"position", "ego_x", "ego_y", "ego_yaw", "stored_index", *OBJECT_KEYS}
 
 
-def slice_keys(settings: NuScenesSettings) -> list[str]:
-    """What a run can be sliced by."""
-    tags = _read_tags(settings.sample_tags).columns if settings.sample_tags else []
-    return [*_CONDITIONS, "location", "scene", *OBJECT_KEYS, *tags]
-
-
-def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding]:
+def tag_samples(
+    samples: pl.DataFrame, path: str, reserved: Collection[str] = ()
+) -> tuple[pl.DataFrame, Finding]:
     """Adds the tags, by `sample` or else by `scene`. A tag replaces a column of the same name.
 
     Names are lower-cased. A column of flags is one slice, like `night`.
     """
-    tags = _read_tags(path)
+    tags = read_tags(path, reserved)
     names = tags.columns
     if not (key := next((name for name in ("sample", "scene") if name in names), None)):
         raise InputError(f"{path} needs a column sample or scene. It has: {', '.join(names)}.")
+    if key not in samples.columns:
+        raise InputError(f"{path} tags by scene, and the truth names no scenes. Tag by sample.")
     tags = tags.with_columns(pl.all().str.strip_chars().replace("", None))
     tags = tags.filter(pl.any_horizontal(pl.all().is_not_null())).unique(maintain_order=True)
     if tags[key].has_nulls():
@@ -51,7 +53,7 @@ def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding
         flags = _FLAGS | ({"1": True, "0": False} if values.name in _CONDITIONS else {})
         if set((folded := values.str.to_lowercase()).drop_nulls()) <= set(flags):
             tags = tags.with_columns(folded.replace_strict(flags, return_dtype=pl.Boolean))
-    untagged = checks.UNTAGGED_SAMPLE.test(
+    untagged = UNTAGGED_SAMPLE.test(
         samples,
         ~pl.col(key).is_in(tags[key].implode()).fill_null(False),
         pl.format("{}: sample {}", pl.lit(path), "sample"),
@@ -60,9 +62,9 @@ def tag_samples(samples: pl.DataFrame, path: str) -> tuple[pl.DataFrame, Finding
     return own.join(tags, on=key, how="left", maintain_order="left"), untagged
 
 
-def _read_tags(path: str) -> pl.DataFrame:
+def read_tags(path: str, reserved: Collection[str] = ()) -> pl.DataFrame:
     tags = read_small_table(path, [*_KEYS, OTHERS])
-    if bad := [name for name in tags.columns if name in _RESERVED or set(name) & set("=*^")]:
+    if bad := [name for name in tags.columns if name in reserved or set(name) & set("=*^")]:
         raise InputError(
             f"{path}: the column name {bad[0]!r} is taken, or holds =, * or ^. Rename it."
         )

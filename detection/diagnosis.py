@@ -1,0 +1,109 @@
+"""Why each false positive and miss happened. The kinds follow TIDE; the definitions are ours.
+
+Everything is judged in the main matching. A label is *on* a prediction if it is close enough to
+match, and *near* it within a wider limit, which the benchmark sets.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from highbeam.detection.overlap.rotated import overlapping_pairs
+from highbeam.detection.pairs import Floats, Indices, Mask
+from highbeam.detection.view import BOX
+
+FALSE_POSITIVE_KINDS = ("badly_placed", "wrong_class", "duplicate", "background", "both")
+DIAGNOSES = pl.Enum([*FALSE_POSITIVE_KINDS, "missed"])
+LABEL_COLUMNS = ("diagnosis", "misplaced_score", "confused_score", "confused_with")
+NEAR_IOU = 0.1
+
+_BADLY_PLACED, _WRONG_CLASS, _DUPLICATE, _BACKGROUND, _BOTH, _MISSED = range(6)
+_KIND_BY_SAME_CLASS_AND_ON = np.array([[_BOTH, _WRONG_CLASS], [_BADLY_PLACED, _DUPLICATE]], np.int8)
+
+
+class Neighbours(NamedTuple):
+    """Rows of a prediction and a label near or `on` it, of any classes, and how far `apart`."""
+
+    prediction: Indices
+    label: Indices
+    on: Mask
+    apart: Floats
+
+    def where(self, chosen: Mask | Indices) -> "Neighbours":
+        return Neighbours._make(each[chosen] for each in self)
+
+
+def neighbours_by_iou(
+    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats
+) -> Iterator[Neighbours]:
+    """For rows of the view. Each label has `needed` an IoU above this to match."""
+    has_box = pl.all_horizontal(pl.col("length", "width", "height") > 0)
+    sides = [each.with_row_index("at").filter(has_box) for each in (predictions, labels)]
+    places = [each["at"].to_numpy().astype(np.int64) for each in sides]
+    for left, right, iou in overlapping_pairs(sides[0], sides[1], BOX, by=["sample"]):
+        prediction, label = places[0][left], places[1][right]
+        on = iou > needed[label]
+        yield Neighbours(prediction, label, on, -iou).where(on | (iou > NEAR_IOU))
+
+
+def diagnose(
+    predictions: pl.DataFrame, labels: pl.DataFrame, neighbours: Iterable[Neighbours]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The columns that the records gain. Both sides have `class` and `hit`, and none is ignored.
+
+    A false positive is the first kind that fits. A badly placed or wrong-class one aims at one
+    label: an unmatched one if it can, and then the nearest. A miss takes the kind of the errors
+    that aim at it, and is `missed` if none does.
+    """
+    hits, found = (each["hit"].to_numpy() for each in (predictions, labels))
+
+    def kinds_of(pairs: Neighbours) -> Indices:
+        same = predictions["class"][pairs.prediction] == labels["class"][pairs.label]
+        return np.asarray(_KIND_BY_SAME_CLASS_AND_ON[1 * same.to_numpy(), 1 * pairs.on])
+
+    def aim(pairs: Neighbours) -> Neighbours:
+        preference = (pairs.label, pairs.apart, found[pairs.label], kinds_of(pairs))
+        return _first_of_each(pairs, pairs.prediction, preference)
+
+    none = Neighbours._make(np.empty(0, kind) for kind in (np.int64, np.int64, bool, float))
+    parts = [aim(pairs.where(~hits[pairs.prediction])) for pairs in neighbours] or [none]
+    aims = (
+        parts[0] if len(parts) == 1 else aim(Neighbours(*map(np.hstack, zip(*parts, strict=True))))
+    )
+    kinds = np.where(hits, -1, _BACKGROUND)
+    kinds[aims.prediction] = kinds_of(aims)
+
+    scores, best = predictions["score"].to_numpy(), np.full((2, labels.height), -1)
+    for kind in (_BADLY_PLACED, _WRONG_CLASS):
+        own = aims.where(kinds[aims.prediction] == kind)
+        own = _first_of_each(own, own.label, (-own.prediction, -scores[own.prediction]))
+        best[kind, own.label] = own.prediction
+    misplaced, confused = best
+    label_kinds = np.select(
+        [found, misplaced >= 0, confused >= 0], [-1, _BADLY_PLACED, _WRONG_CLASS], _MISSED
+    )
+    names = pl.Series("diagnosis", DIAGNOSES.categories)
+    of_labels = (
+        _pick(names, label_kinds),
+        _pick(predictions["score"], misplaced),
+        _pick(predictions["score"], confused),
+        _pick(predictions["class"], confused).cast(pl.String),
+    )
+    return _pick(names, kinds).to_frame(), pl.DataFrame(
+        list(map(pl.Series.alias, of_labels, LABEL_COLUMNS))
+    )
+
+
+def _first_of_each(
+    pairs: Neighbours, ends: Indices, keys: tuple[Indices | Floats | Mask, ...]
+) -> Neighbours:
+    """For each of `ends`, its least pair. As in `np.lexsort`, the last key decides first."""
+    order = np.lexsort((*keys, ends))
+    return pairs.where(order[np.diff(ends[order], prepend=-1) != 0])
+
+
+def _pick(values: pl.Series, rows: Indices) -> pl.Series:
+    """`values[rows]`, with null for -1."""
+    return values.gather(pl.Series(rows).set(pl.Series(rows < 0), None))

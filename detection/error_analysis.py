@@ -1,0 +1,81 @@
+"""What each kind of error costs a class, and how it does at one score, in the main matching."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from highbeam.detection.class_records import ClassRecords, Part
+from highbeam.detection.diagnosis import DIAGNOSES
+from highbeam.detection.operating_points import OperatingPoint, at_best_f1, at_score
+from highbeam.detection.pairs import Floats, Indices
+from highbeam.detection.ranking import Ranking, at_least
+
+_RESCUED_AT = {"badly_placed": "misplaced_score", "wrong_class": "confused_score"}
+
+
+class Cost(NamedTuple):
+    """How often a kind occurs, and the AP that fixing it alone would gain."""
+
+    errors: int
+    ap_gain: float
+
+
+@dataclass(frozen=True)
+class ClassAnalysis:
+    """`confused_with` counts the labels missed at `chosen` that another class was predicted on.
+
+    `errors_by_sample` counts the false positives and misses at `chosen`, for each of the samples.
+    """
+
+    costs: Mapping[str, Cost]
+    chosen: OperatingPoint
+    best_f1: OperatingPoint | None
+    confused_with: Mapping[str, int]
+    errors_by_sample: Indices
+
+
+def analyse_class(
+    records: ClassRecords,
+    samples: int,
+    least: float,
+    average_precision: Callable[[Ranking], Floats],
+) -> ClassAnalysis:
+    """`least` is the operating score."""
+    main, ranking = records.main, Part(records).main
+    missed = main.counted.copy()
+    missed[main.taken[records.scores[main.ranks] >= least]] = False
+    labels = records.labels.filter(missed)
+    confused = labels["confused_with"].filter(labels["confused_score"] >= least)
+    false_positives = records.samples[(records.scores >= least) & (main.states == 0)]
+    return ClassAnalysis(
+        costs=_costs(records, ranking, average_precision),
+        chosen=at_score(ranking, least),
+        best_f1=at_best_f1(ranking),
+        confused_with=dict(confused.value_counts().sort("confused_with").iter_rows()),
+        errors_by_sample=np.bincount(
+            np.append(false_positives, records.label_samples[missed]), minlength=samples
+        ),
+    )
+
+
+def _costs(
+    records: ClassRecords, ranking: Ranking, average_precision: Callable[[Ranking], Floats]
+) -> dict[str, Cost]:
+    """Fixing a kind removes its false positives. Where they aim at a missed label, the best one
+    becomes that label's hit, in the label's class. Fixing `missed` removes those labels."""
+    kinds = records.predictions["diagnosis"].filter(records.main.states >= 0)
+    misses = records.labels.drop_nulls("diagnosis")
+    before, costs = average_precision(ranking), {}
+    for kind in DIAGNOSES.categories:
+        kept = kinds.ne_missing(kind).to_numpy()
+        scores, hits = ranking.scores[kept], ranking.hits[kept]
+        if kind in _RESCUED_AT:
+            rescued = misses[_RESCUED_AT[kind]].drop_nulls().sort(descending=True).to_numpy()
+            ranks = at_least(scores, rescued)
+            scores, hits = np.insert(scores, ranks, rescued), np.insert(hits, ranks, True)
+        forgiven = int((misses["diagnosis"] == kind).sum()) if kind == "missed" else 0
+        after = average_precision(Ranking(scores, hits, ranking.labels - forgiven))
+        costs[kind] = Cost(forgiven + int((~kept).sum()), (after - before).item())
+    return costs

@@ -1,0 +1,1 @@
+"""The sections that every box benchmark adds to its report."""

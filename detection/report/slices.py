@@ -1,0 +1,77 @@
+"""A run's slices, for its report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from highbeam.detection.protocol import Detection
+from highbeam.schemas.display import Chart, Section, Series, Table
+from highbeam.schemas.slices import SLICES
+
+_KEY = pl.col("slice").str.split("=").list.first()
+_VALUE = pl.col("slice").str.splitn("=", 2).struct[1]
+_MOST_METRICS, _MOST_ROWS = 3, 2000
+
+
+def slices_section(
+    detection: Detection[Any], slices: pl.DataFrame, headline: Mapping[str, str]
+) -> Section:
+    """A figure from too few labels is left blank, so that it is not read as a bad one."""
+    enough = pl.col("labels") >= detection.settings.min_slice_labels
+    shown = slices.with_columns(value=pl.when(enough).then("value"), key=_KEY)
+    metrics, unit = dict(list(headline.items())[:_MOST_METRICS]), detection.unit
+    overall = pl.col("class").is_null()
+    scored = (
+        shown.drop_nulls("predictions")
+        .group_by("key", "slice", maintain_order=True)
+        .agg(
+            *(pl.col("value").filter(metric=name).first().alias(x) for x, name in metrics.items()),
+            pl.col("labels", "predictions", "note").filter(overall).first(),
+        )
+    )
+    lead = next(iter(metrics))
+    units = scored.filter(key=unit).sort(lead, "slice", nulls_last=True)
+    tables = [
+        _table("Conditions and distance", scored.filter(pl.col("key") != unit)),
+        _table(f"{unit.title()}s, lowest {lead} first", units, folded=True),
+    ]
+    recalls = shown.filter(overall, pl.col("labels") > 0, metric=detection.recall_metric)
+    titles = {each.key: each.title or each.key for each in detection.slicings()}
+    return Section(
+        "Slices",
+        [
+            *(table for table in tables if table.rows),
+            *_distance_chart(shown, detection.class_metric),
+            *(_recall_chart(rows, titles, detection.on) for rows in recalls.partition_by("key")),
+        ],
+        f"Every figure, by class too, is in {SLICES}.",
+    )
+
+
+def _table(title: str, scored: pl.DataFrame, *, folded: bool = False) -> Table:
+    rows = scored.drop("key").with_columns(pl.col("note").fill_null("")).head(_MOST_ROWS)
+    return Table(title, rows.columns, rows.rows(), folded=folded)
+
+
+def _distance_chart(slices: pl.DataFrame, class_metric: str) -> list[Chart]:
+    aps = slices.filter(pl.col("metric") == pl.format(class_metric, "class"), key="distance")
+    series = [
+        Series(
+            rows["class"][0], rows.select(_VALUE + " m").to_series().to_list(), list(rows["value"])
+        )
+        for rows in aps.partition_by("class")
+        if rows["value"].is_not_null().any()
+    ]
+    return [Chart("AP by distance", "heatmap", "distance", "class", series)] if series else []
+
+
+def _recall_chart(rows: pl.DataFrame, titles: Mapping[str, str], on: str) -> Chart:
+    key = rows["key"][0]
+    bars = Series(
+        "recall",
+        rows.select(_VALUE).to_series().to_list(),
+        rows["value"].to_list(),
+        hover=[f"{labels:,} labels" for labels in rows["labels"]],
+    )
+    return Chart(f"Recall by {key}", "bar", titles[key], f"recall {on}", [bars])

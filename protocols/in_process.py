@@ -1,0 +1,25 @@
+"""Runs a benchmark's functions in order in this process, as the graph does on its workers."""
+
+from collections.abc import Callable, Mapping
+
+from highbeam.schemas.benchmark import Batch, Benchmark, S, Scores, Totals
+
+
+def apply_steps(
+    steps: Mapping[str, Callable[[Batch, S], Batch]], batch: Batch, settings: S
+) -> Batch:
+    """Maps and filters a batch. One that a check has blocked goes no further."""
+    for step in steps.values():
+        batch = batch if batch.blocked else step(batch, settings)
+    return batch
+
+
+def score_batch(benchmark: Benchmark[S], batch: Batch, settings: S) -> Scores:
+    """The result of a run whose one shard was read as `batch`."""
+    batch = apply_steps(benchmark.steps, batch, settings)
+    by_class = benchmark.match(batch, settings).partition_by("class", as_dict=True)
+    summaries = {
+        name: benchmark.combine(name, records.lazy(), batch.samples, settings)
+        for (name,), records in by_class.items()
+    }
+    return benchmark.finish(summaries, Totals(batch.samples, tallies=batch.tallies), settings)

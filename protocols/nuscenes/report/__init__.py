@@ -1,1 +1,0 @@
-"""What a nuScenes run shows and writes."""

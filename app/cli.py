@@ -1,5 +1,6 @@
 """The `highbeam` command: its subcommands, and errors as exit statuses."""
 
+import ctypes
 import gc
 import io
 import logging
@@ -17,6 +18,8 @@ import typer
 
 from highbeam import commands
 from highbeam.schemas.errors import HighbeamError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 app = typer.Typer(
     help="Scores perception and driving models by the official benchmark protocols. "
@@ -50,14 +53,10 @@ def _options(
 
 
 def main() -> None:
-    # Importing Beam and Great Expectations creates millions of objects and no garbage. At the
-    # default threshold, the collector nearly doubles the time that takes.
-    gc.set_threshold(1_000_000)
+    _tune_process()
     debug = bool(os.environ.get("HIGHBEAM_DEBUG"))
     logging.basicConfig(level=logging.INFO, handlers=None if debug else [logging.NullHandler()])
     logging.captureWarnings(True)
-    # A step that comes back from NumPy waits this long for a thread that is running Python.
-    sys.setswitchinterval(0.0005)
     if not debug:  # Beam's threads each print a traceback when they lose their worker.
         threading.excepthook = lambda _: None
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may not fit the locale.
@@ -75,6 +74,20 @@ def main() -> None:
         sys.exit(error.exit_status if isinstance(error, HighbeamError) else 1)
     finally:
         gc.freeze()  # Spares the interpreter a last collection on its way out.
+
+
+def _tune_process() -> None:
+    """The command owns its process, unlike a call from Python."""
+    # Importing Beam and Great Expectations creates millions of objects and no garbage. At the
+    # default threshold, the collector nearly doubles the time that takes.
+    gc.set_threshold(5_000_000)
+    # A step that comes back from NumPy waits this long for a thread that is running Python.
+    sys.setswitchinterval(0.0005)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Each shard then reuses the memory of the last, and does not fault in fresh pages.
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager

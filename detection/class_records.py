@@ -132,7 +132,7 @@ def load_class(
             (ever_hit, [*partners, *of_hits]),
         )
     )
-    labels, _ = _read(rows.filter(IS_LABEL), samples, [*states, *of_labels])
+    labels = _read(rows.filter(IS_LABEL), samples, [*states, *of_labels])[0].rechunk()
 
     of_each = {name: predictions[f"state {name}"].to_numpy() for name in matchings}
     ranks = np.flatnonzero(reduce(np.maximum, of_each.values()) == 1)

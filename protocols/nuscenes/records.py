@@ -50,10 +50,12 @@ def check_records(
     batch: Batch, records: pl.DataFrame, settings: NuScenesSettings
 ) -> Iterator[Finding]:
     yield check_counts(batch, records)
-    predicted = records["kind"] == "prediction"
-    for column in map(match_column, settings.dist_ths):
-        hits = predicted & records[column].is_not_null()
-        yield check_matched_once(records.select("position", column).filter(hits))
+    columns = list(map(match_column, settings.dist_ths))
+    hits = records.select("kind", "position", *columns).filter(
+        pl.any_horizontal(pl.col(columns).is_not_null()), kind="prediction"
+    )
+    for column in columns:
+        yield check_matched_once(hits.select("position", column).drop_nulls())
 
 
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:

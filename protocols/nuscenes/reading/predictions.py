@@ -21,7 +21,7 @@ from highbeam.protocols.nuscenes.reading.truth import place_in
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, after
 
-_SHARD_BOXES = 100_000
+_SHARD_BOXES = 250_000
 
 
 class Boxes(NamedTuple):

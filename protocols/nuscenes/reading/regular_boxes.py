@@ -42,6 +42,7 @@ _TYPES = {
 }
 _OPTIONAL = {"attribute_name", "num_pts", "velocity", "ego_translation"}
 
+_CACHED_BYTES = 1 << 20
 _LISTS_AT_ONCE = 8
 """DuckDB keeps the trees of a whole batch. Those of a small one stay in the processor's cache."""
 
@@ -115,8 +116,8 @@ def _columns(boxes: Any, keys: Sequence[str]) -> Mapping[str, Any] | None:
 
 
 def _punctuation(text: memoryview) -> int:
-    characters = np.frombuffer(text, np.uint8)
-    return sum(int(np.count_nonzero(characters == mark)) for mark in b'",')
+    blocks = np.array_split(np.frombuffer(text, np.uint8), 1 + len(text) // _CACHED_BYTES)
+    return sum(int(np.count_nonzero(block == mark)) for block in blocks for mark in b'",')
 
 
 def _expected_punctuation(keys: Sequence[str], counts: Any) -> int:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.frames import Frame, FrameFiles, PathLike, frame_files
-from highbeam.pipelines.evaluate import run_evaluation
+from highbeam.pipelines.evaluate import read_suites, run_evaluation
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.runner import load_runner
 from highbeam.schemas.benchmark import Benchmark, Job
@@ -27,6 +28,7 @@ def evaluate(
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    expectations: PathLike | Sequence[PathLike] = (),
     runner_config: PathLike | None = None,
     beam_flags: Sequence[str] = (),
     shards: int | None = None,
@@ -35,6 +37,7 @@ def evaluate(
     """Scores `predictions` against `truth`, and writes the run to the folder `output`.
 
     A flat table may be given as a data frame, in `settings` too.
+    `expectations` are files that hold suites of Great Expectations.
     `settings` override those of the file `config`, and `beam_flags` those of `runner_config`.
     Raises `InputError`, `QualityError` or `RunError`, and then publishes nothing.
     Raises `Submitted` if the runner was told not to wait for the job.
@@ -43,6 +46,7 @@ def evaluate(
     runner = load_runner(_text(runner_config), beam_flags)
     with frame_files(runner) as frames:
         job = _job(protocol, staging, frames, truth, predictions, split, config, settings, shards)
+        job = replace(job, suites=read_suites(protocol, job.settings, _paths(expectations)))
         run_evaluation(protocol, job, staging, runner, overwrite=overwrite)
     return load_run(output)
 
@@ -55,6 +59,7 @@ def check(
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    expectations: PathLike | Sequence[PathLike] = (),
     beam_flags: Sequence[str] = (),
 ) -> list[Verdict]:
     """Runs the input checks alone, on this machine. Raises `QualityError` if one would block."""
@@ -64,6 +69,7 @@ def check(
     with frame_files(runner) as frames:
         staging = Staging(files.join(frames.folder, "checks"))
         job = _job(protocol, staging, frames, truth, predictions, split, config, settings, None)
+        job = replace(job, suites=read_suites(protocol, job.settings, _paths(expectations)))
         return list(run_evaluation(protocol, job, staging, runner, checks_only=True))
 
 
@@ -94,3 +100,7 @@ def _job(
 
 def _text(path: PathLike | None) -> str | None:
     return None if path is None else os.fspath(path)
+
+
+def _paths(given: PathLike | Sequence[PathLike] | None) -> list[str]:
+    return [*map(files.absolute, [given] if isinstance(given, str | os.PathLike) else given or ())]

@@ -77,6 +77,7 @@ def box_benchmark(
         ),
         metric_names=lambda settings: _metric_names(detection(settings)),
         slice_keys=lambda settings: _slice_keys(detection(settings)),
+        sample_columns=lambda settings: _sample_columns(detection(settings)),
         write_predictions=write_predictions,
         **fields,
     )
@@ -185,9 +186,16 @@ def _metric_names(detection: Detection[D]) -> list[str]:
 
 
 def _slice_keys(detection: Detection[D]) -> list[str]:
+    return [*detection.sample_columns, *(e.key for e in detection.slicings()), *_tags(detection)]
+
+
+def _sample_columns(detection: Detection[D]) -> list[str]:
+    return [*detection.sample_columns, *detection.internal_columns, *_tags(detection)]
+
+
+def _tags(detection: Detection[D]) -> list[str]:
     path = detection.settings.sample_tags
-    tags = read_tags(path, _reserved(detection)).columns if path else []
-    return [*detection.sample_columns, *(each.key for each in detection.slicings()), *tags]
+    return read_tags(path, _reserved(detection)).columns if path else []
 
 
 def _reserved(detection: Detection[D]) -> set[str]:

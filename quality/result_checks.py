@@ -1,14 +1,10 @@
 """Checks on results, which catch a bug before it is published."""
 
-from collections.abc import Callable, Mapping
-
 import polars as pl
 
 from highbeam.schemas import checks
-from highbeam.schemas.benchmark import Batch, Scale
+from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
-
-_ROUNDING = 1e-9
 
 
 def check_counts(batch: Batch, records: pl.DataFrame) -> Finding:
@@ -31,17 +27,4 @@ def check_matched_once(matches: pl.DataFrame) -> Finding:
     """`matches` has a row a true positive, with the columns that identify the label it took."""
     return checks.LABEL_MATCHED_ONCE.test(
         matches, ~pl.struct(pl.all()).is_first_distinct(), pl.struct(pl.all()).struct.json_encode()
-    )
-
-
-def check_ranges(metrics: Mapping[str, float | None], scale: Callable[[str], Scale]) -> Finding:
-    """A metric is null or within its scale. NaN is neither."""
-    return checks.METRICS_IN_RANGE.found(
-        (
-            f"{name} is {value}"
-            for name, value in metrics.items()
-            if value is not None
-            and not scale(name).low - _ROUNDING <= value <= scale(name).high + _ROUNDING
-        ),
-        examined=len(metrics),
     )

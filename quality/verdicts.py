@@ -1,37 +1,121 @@
-"""From findings to verdicts."""
+"""The built-in suites, which give each check its verdict."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import inf, isfinite
+from typing import Any, NamedTuple
 
-from highbeam.quality import expectations
+import polars as pl
+
+from highbeam.quality.expectations import Result, suite_document, validate
+from highbeam.schemas import checks
+from highbeam.schemas.benchmark import Scale
 from highbeam.schemas.checks import Finding, Verdict, pool
+from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
+
+BETWEEN = "expect_column_values_to_be_between"
+
+_ROUNDING = 1e-9
 
 
-def judge(findings: Sequence[Finding]) -> list[Verdict]:
-    """One verdict a check, in the order in which the checks were first made."""
-    totals = pool(findings)
-    columns = [
-        expectations.Column(
-            total.check.suite,
-            f"{number}_{total.check.name}",
-            [part.failed for part in findings if part.check == total.check],
-            total.check.allowed(total.examined),
+class Judgement(NamedTuple):
+    """The verdicts, and by suite the validation results in Great Expectations' own form."""
+
+    verdicts: list[Verdict]
+    validations: dict[str, dict[str, Any]]
+
+
+def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) -> Judgement:
+    """One verdict per check: first those that the workers counted, and then the `rules`."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    verdicts = _judge_counts(pool(findings), results)
+    found, kinds = [], {}
+    for rule in (each for each in rules if each.table in profile):
+        if (rows := rule.rows(profile[rule.table])).is_empty():
+            found.append(Finding(rule.check, 0, 0))
+        else:
+            (result,) = validate(rows, [_expectation(rule)])
+            results[rule.check.suite].append(result)
+            offenders = rows[result.offenders].select(rule.describe).to_series().to_list()
+            lines = offenders or ([] if result.passed else [str(result.unjudged)])
+            found.append(rule.check.found(lines, examined=rows.height))
+        kinds[rule.check] = rule.expectation
+    verdicts += [_verdict(each, not each.failed, kinds[each.check]) for each in pool(found)]
+    return Judgement(verdicts, {name: suite_document(name, own) for name, own in results.items()})
+
+
+def shared_rules(
+    metrics: Mapping[str, float | None], scale: Callable[[str], Scale]
+) -> Iterator[Rule]:
+    """Each sample is named once, and a metric is null or within its scale. NaN is neither."""
+    named = pl.format("sample {}", pl.col("sample").fill_null("without a name"))
+    for expectation in ("expect_column_values_to_not_be_null", "expect_column_values_to_be_unique"):
+        yield Rule(checks.SAMPLES_DISTINCT, SAMPLES, expectation, {"column": "sample"}, named)
+    by_range = defaultdict(list)
+    for name in (name for name, value in metrics.items() if value is not None):
+        by_range[scale(name).low, scale(name).high].append(name)
+    for (low, high), names in by_range.items():
+        limits = {"min_value": max(low, -1e308) - _ROUNDING, "max_value": high + _ROUNDING}
+        yield Rule(
+            checks.METRICS_IN_RANGE,
+            METRICS,
+            BETWEEN,
+            {"column": "value"} | {key: each for key, each in limits.items() if isfinite(each)},
+            pl.format("{} is {}", "metric", "shown"),
+            _one_row_each(names),
         )
-        for number, total in enumerate(totals)
-    ]
-    outcomes = expectations.validate(columns)
-    return [
-        Verdict(
-            name=total.check.name,
-            suite=total.check.suite,
-            severity=total.check.severity,
-            passed=passed,
-            examined=total.examined,
-            failed=total.failed,
-            allowed=column.allowed,
-            problem=total.check.problem,
-            remedy=total.check.remedy,
-            examples=total.examples,
-            expectation=expectations.EXPECTATION,
-        )
-        for total, column, passed in zip(totals, columns, outcomes, strict=True)
-    ]
+
+
+def _one_row_each(names: Sequence[str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """Thus one expectation serves hundreds of metrics. The library would take NaN for null."""
+
+    def rows(table: pl.DataFrame) -> pl.DataFrame:
+        values = [table[name].item() for name in names]
+        columns = {"metric": names, "shown": list(map(str, values)), "value": values}
+        return pl.DataFrame(columns).with_columns(pl.col("value").fill_nan(-inf))
+
+    return rows
+
+
+def _judge_counts(totals: Sequence[Finding], results: dict[str, list[Result]]) -> list[Verdict]:
+    """Workers test the rows. Here a check is one row, with its offenders beyond those allowed."""
+    passed = {}
+    for suite in dict.fromkeys(total.check.suite for total in totals):
+        own = [total for total in totals if total.check.suite == suite]
+        excess = [total.failed - total.check.allowed(total.examined) for total in own]
+        expectation = {
+            "type": BETWEEN,
+            "kwargs": {"column": "excess_offenders", "max_value": 0},
+            "meta": {"rows": [total.check.name for total in own]},
+        }
+        (result,) = validate(pl.DataFrame({"excess_offenders": excess}), [expectation])
+        results[suite].append(result)
+        for row, total in enumerate(own):
+            passed[total.check] = not result.unjudged and row not in result.offenders
+    return [_verdict(total, passed[total.check], BETWEEN) for total in totals]
+
+
+def _expectation(rule: Rule) -> dict[str, Any]:
+    return {
+        "type": rule.expectation,
+        "kwargs": dict(rule.arguments),
+        "meta": {"table": rule.table, "check": rule.check.name},
+        "severity": "critical" if rule.check.severity == "error" else "warning",
+    }
+
+
+def _verdict(total: Finding, passed: bool, expectation: str) -> Verdict:
+    check = total.check
+    return Verdict(
+        name=check.name,
+        suite=check.suite,
+        severity=check.severity,
+        passed=passed,
+        examined=total.examined,
+        failed=total.failed,
+        allowed=check.allowed(total.examined),
+        problem=check.problem,
+        remedy=check.remedy,
+        examples=total.examples,
+        expectation=expectation,
+    )

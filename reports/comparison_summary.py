@@ -17,7 +17,10 @@ _MOST_ROWS = 5
 
 
 def state_verdict(
-    headline: Mapping[str, Change], changes: pl.DataFrame, gates: Sequence[GateResult]
+    headline: Mapping[str, Change],
+    changes: pl.DataFrame,
+    gates: Sequence[GateResult],
+    drift: Sequence[str] = (),
 ) -> str:
     """Whether the gates held, what became of the first headline metric, and where it fell most.
 
@@ -28,6 +31,8 @@ def state_verdict(
         failed = sum(gate.failed for gate in gates)
         count, outcome = (failed, "failed") if failed else (len(gates), "passed")
         sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
+        if failed and drift:
+            sentences.append(f"A likely cause is drift: {drift[0]}.")
     for label, lead in list(headline.items())[:1]:
         sentences.append(_describe(label, lead))
         worse = changes.filter(

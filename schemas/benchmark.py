@@ -21,6 +21,7 @@ from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending
+from highbeam.schemas.profile import Rule, Suite
 from highbeam.schemas.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -37,6 +38,7 @@ class Job(Generic[S]):
     settings: S
     scratch: str
     shards: int | None = None
+    suites: Sequence[Suite] = ()
     delivered: str | None = None
     """Where the predictions came from a pipeline, in no order: a JSON list of their samples."""
 
@@ -218,8 +220,13 @@ def _as_planned(_: str | None, facts: Mapping[str, Any]) -> float:
     return float(facts.get("unnamed_samples", 0))
 
 
-def _nothing(*_: object) -> Iterable[Finding]:
+def _nothing(*_: object) -> Iterable[Any]:
     return ()
+
+
+def named_columns(_: Batch, rows: pl.DataFrame, __: object) -> dict[str, pl.Expr]:
+    """The usual `Benchmark.profile`."""
+    return {name: pl.col(name) for name in ("sample", "class", "score", "points") if name in rows}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,6 +252,14 @@ class Benchmark(Generic[S]):
 
     steps: Mapping[str, Callable[[Batch, S], Batch]] = field(default_factory=dict)
     """Mappings and filters, in order. Each becomes a transform of that name."""
+
+    profile: Callable[[Batch, pl.DataFrame, S], Mapping[str, pl.Expr]] = named_columns
+    """What the profile measures of the labels or the predictions, before and after each step:
+    `sample`, as a name or a row of the samples, `class`, and any of `score`, `length`, `width`,
+    `height`, `range`, `speed` and `points`."""
+
+    rules: Callable[[S], Iterable[Rule]] = _nothing
+    """The input checks that are expectations on the profile."""
 
     check_totals: Callable[[Totals, S], Iterable[Finding]] = _nothing
     """The input checks that need the totals of all the shards."""
@@ -289,6 +304,9 @@ class Benchmark(Generic[S]):
 
     slice_keys: Callable[[S], Iterable[str]] | None = None
     """Likewise for the slices, each name up to its `=`: `night`, `scene`."""
+
+    sample_columns: Callable[[S], Iterable[str]] | None = None
+    """Likewise for what may describe a sample, so that a misspelt expectation is refused early."""
 
     write_predictions: Callable[[str, int, Mapping[str, pl.DataFrame]], None] | None = None
     """For `highbeam.beam.Evaluate`: stores the n-th part of the predictions, which are tables by

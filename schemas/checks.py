@@ -1,7 +1,7 @@
 """Data-quality checks, and what workers report about them.
 
-Workers test every row and reduce each shard to `Finding`s. The Great Expectations suites then
-judge that profile, so their cost does not grow with the data.
+Workers test every row and reduce each shard to `Finding`s. Great Expectations then judges
+those counts and the run's profile, so its cost does not grow with the data.
 """
 
 from collections.abc import Iterable
@@ -128,6 +128,9 @@ RECORDS_READ_BACK = Check(
 )
 LABEL_MATCHED_ONCE = Check(
     "label_matched_once", "error", "matches take a label that is already taken", _BUG, "results"
+)
+SAMPLES_DISTINCT = Check(
+    "samples_distinct", "error", "samples have no name, or that of another", _BUG, "results"
 )
 METRICS_IN_RANGE = Check(
     "metrics_in_range", "error", "metrics lie outside their range", _BUG, "results"

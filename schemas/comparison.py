@@ -78,6 +78,7 @@ class Comparison:
     changes: pl.DataFrame = field(repr=False)
     labels: pl.DataFrame | None = field(repr=False)
     movers: pl.DataFrame | None = field(repr=False)
+    drift: Sequence[str] = field(default=(), repr=False)
     summary: str = field(default="", repr=False)
     tables: Sequence[Table] = field(default=(), repr=False)
 
@@ -106,3 +107,4 @@ class Manifest:
     warnings: list[str]
     resampling: Resampling | None
     files: list[str]
+    drift: list[str] = field(default_factory=list)

@@ -93,6 +93,7 @@ class Night:
     changes: dict[str, Change] = field(default_factory=dict)
     leads: list[str] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
+    drift: list[str] = field(default_factory=list)
 
     @property
     def judged(self) -> bool:

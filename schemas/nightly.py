@@ -2,7 +2,7 @@
 
 import datetime
 from string import Formatter
-from typing import Any, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -25,8 +25,15 @@ class Defaults(Configuration):
     settings: dict[str, Any] = Field(default_factory=dict)
     baseline: datetime.date | str = Field(LAST_PASSED, union_mode="left_to_right")
     gates: list[Gate] = Field(default_factory=list)
+    expectations: list[str] = Field(default_factory=list)
+    drift: Literal["warn", "block", "ignore"] = "warn"
     allow_identical: bool = False
     max_age_hours: float | None = Field(None, ge=0)
+
+    @field_validator("expectations", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("predictions")
     @classmethod
@@ -78,7 +85,7 @@ class Nightly(Defaults):
         return datetime.UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     def completed_models(self) -> list[Model]:
-        """Each model with the defaults. Its gates and settings add to them, other keys replace."""
+        """Each model with the defaults. Its gates, settings and suites add to those at the top."""
         return [
             model.model_copy(
                 update={
@@ -87,6 +94,7 @@ class Nightly(Defaults):
                     if key not in model.model_fields_set
                 }
                 | {"gates": self.gates + model.gates, "settings": self.settings | model.settings}
+                | {"expectations": self.expectations + model.expectations}
             )
             for model in self.models
         ]

@@ -12,8 +12,9 @@ from polars.io.plugins import register_io_source
 
 from highbeam.schemas import run
 from highbeam.schemas.checks import Verdict
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.notebook import notebook_html
+from highbeam.schemas.profile import TABLES, profile_file
 from highbeam.schemas.slices import DIAGNOSIS, SLICES
 from highbeam.storage import buckets, documents, files
 from highbeam.storage.digests import Query, VerifiedFolder
@@ -70,6 +71,20 @@ class Run:
     def diagnosis(self) -> dict[str, Any]:
         """By class, the kinds of error and what each costs."""
         return self.read_document(self._of_boxes(DIAGNOSIS), dict[str, Any])
+
+    def profile(self, table: str = "samples") -> pl.DataFrame:
+        """A table of the profile: `samples`, `classes` or `metrics`."""
+        if table not in TABLES:
+            raise InputError(f"Unknown table {table!r}. {suggest(table, TABLES)}")
+        if not self.profiled:
+            raise InputError(
+                f"{self.path} is of a release that kept no profile. Evaluate it again."
+            )
+        return self.read_table(profile_file(table))
+
+    @property
+    def profiled(self) -> bool:
+        return all(profile_file(table) in self.manifest.files for table in TABLES)
 
     def checks(self) -> list[Verdict]:
         """The outcome of every data-quality check."""

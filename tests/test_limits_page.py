@@ -15,7 +15,7 @@ NOTHING_IS_REFUSED_PAST = {
 
 
 def limits():
-    for layer in ("detection", "formats", "protocols", "schemas", "storage"):
+    for layer in ("detection", "formats", "protocols", "quality", "schemas", "storage"):
         for path in (ROOT / layer).rglob("*.py"):
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
             for assigned in re.findall(r"(?m)^(MAX_[\w, ]+) =", path.read_text()):

@@ -9,7 +9,6 @@ from typing import Any
 import apache_beam as beam
 import polars as pl
 
-from highbeam.quality.result_checks import check_ranges
 from highbeam.schemas import checks
 from highbeam.storage import files
 from highbeam.transforms.elements import (
@@ -87,7 +86,6 @@ def _finish(
     findings = [
         *scores.findings,
         *(each.read_back for each in combined),
-        check_ranges(scores.metrics, benchmark.scale),
     ]
     seconds = add_seconds(*(each.seconds for each in combined))
     yield ScoredRun(matched, scores, findings, seconds=seconds)

@@ -10,8 +10,10 @@ import apache_beam as beam
 import cloudpickle
 import polars as pl
 
+from highbeam.quality.profiling import ShardProfile
+from highbeam.quality.verdicts import Judgement
 from highbeam.schemas.benchmark import Batch, Count, Plan, Scores
-from highbeam.schemas.checks import Finding, Verdict
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, Round
 from highbeam.schemas.run import Fingerprint
 
@@ -134,6 +136,7 @@ class Shard(Element):
     batch: Batch
     counts: Sequence[Count] = ()
     records: pl.DataFrame | None = None
+    profile: ShardProfile | None = None
 
 
 @dataclass(frozen=True)
@@ -187,4 +190,4 @@ class ScoredRun(Element):
 class JudgedRun(Element):
     run: MatchedRun
     scores: Scores | None
-    verdicts: Sequence[Verdict]
+    judgement: Judgement

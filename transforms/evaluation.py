@@ -8,6 +8,7 @@ import polars as pl
 
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Benchmark, Job, Totals
+from highbeam.schemas.profile import CLASSES, SAMPLES, profile_file
 from highbeam.storage import files
 from highbeam.storage.staging import Staging
 from highbeam.transforms.elements import MatchedRun
@@ -26,6 +27,12 @@ class Evaluation:
     def samples(self) -> pl.DataFrame:
         """The samples of all the shards, once those are added up."""
         return files.scan_parquet([self.staging.staged(run.SAMPLES)]).collect()
+
+    def profile(self, matched: MatchedRun) -> dict[str, pl.DataFrame]:
+        """The tables that the shards gave, unless a check has blocked the run."""
+        tables = () if matched.blocked or not matched.totals.shards else (SAMPLES, CLASSES)
+        paths = {table: self.staging.staged(profile_file(table)) for table in tables}
+        return {table: files.scan_parquet([path]).collect() for table, path in paths.items()}
 
     def totals(self, matched: MatchedRun) -> Totals:
         return Totals(self.samples(), matched.totals.counts, matched.totals.tallies, matched.facts)

@@ -3,9 +3,9 @@
 The rules themselves are the benchmark's plain functions, in `Benchmark.steps`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from highbeam.schemas.benchmark import Batch, Benchmark, Count, S
 from highbeam.transforms.elements import Shard
@@ -19,7 +19,7 @@ class BenchmarkStep(Step):
 
     def __init__(self, benchmark: Benchmark[S], settings: S, step: str | None = None) -> None:
         name = step or self.step
-        super().__init__(name, partial(_apply, name, benchmark.steps[name], settings), Shard)
+        super().__init__(name, partial(_apply, name, benchmark, settings), Shard)
 
 
 class MapCategories(BenchmarkStep):
@@ -56,10 +56,10 @@ def counted(step: str, batch: Batch, earlier: Sequence[Count] = ()) -> Shard:
     return Shard(batch, [*earlier, left])
 
 
-def _apply(
-    name: str, step: Callable[[Batch, Any], Batch], settings: object, shard: Shard
-) -> Iterator[Shard]:
+def _apply(name: str, benchmark: Benchmark[S], settings: S, shard: Shard) -> Iterator[Shard]:
     if shard.batch.blocked:
         yield Shard(shard.batch, shard.counts)
-    else:
-        yield counted(name, step(shard.batch, settings), shard.counts)
+        return
+    batch = benchmark.steps[name](shard.batch, settings)
+    profile = shard.profile and shard.profile.after(name, benchmark, batch, settings)
+    yield replace(counted(name, batch, shard.counts), profile=profile)

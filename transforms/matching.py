@@ -9,8 +9,10 @@ from typing import Any
 import apache_beam as beam
 import polars as pl
 
+from highbeam.quality.profiling import ShardProfile, classes_table
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Benchmark, S, add_counts
+from highbeam.schemas.profile import CLASSES, SAMPLES, profile_file
 from highbeam.storage import files, progress
 from highbeam.storage.staging import Staging
 from highbeam.transforms.elements import (
@@ -50,7 +52,7 @@ class MatchShards(beam.PTransform):
         if not evaluation.checks_only:
             shards = shards.then(Match(benchmark, settings))
         written: Outputs = shards.then(
-            Step("write records", partial(_write, staging), ShardTotals, checks=True)
+            Step("write records", partial(_write, evaluation), ShardTotals, checks=True)
         )
         totals = beam.pvalue.AsSingleton(
             written.main | beam.CombineGlobally(AddUpShards()).without_defaults(), ShardTotals()
@@ -115,9 +117,11 @@ def _list_shards(staging: Staging, planned: Planning[RunPlan]) -> Iterable[Shard
 
 
 def _read(evaluation: Evaluation, shard: ShardToRead) -> Iterator[Shard]:
-    batch = evaluation.benchmark.read(evaluation.job, shard.descriptor)
+    benchmark, job = evaluation.benchmark, evaluation.job
+    batch = benchmark.read(job, shard.descriptor)
     count("samples", batch.samples.height)
-    yield counted("read", batch)
+    profile = None if batch.blocked else ShardProfile.of(benchmark, batch, job.settings)
+    yield replace(counted("read", batch), profile=profile)
 
 
 def _match(benchmark: Benchmark[S], settings: S, shard: Shard) -> Iterator[Shard]:
@@ -126,11 +130,15 @@ def _match(benchmark: Benchmark[S], settings: S, shard: Shard) -> Iterator[Shard
         records = benchmark.match(batch, settings)
         batch = batch.noting(*benchmark.check_records(batch, records, settings))
         count("match records", records.height)
-    yield Shard(batch, shard.counts, records)
+    yield Shard(batch, shard.counts, records, shard.profile)
 
 
-def _write(staging: Staging, shard: Shard) -> Iterator[ShardTotals | Findings]:
-    batch, written = shard.batch, {}
+def _write(evaluation: Evaluation, shard: Shard) -> Iterator[ShardTotals | Findings]:
+    staging, batch, written = evaluation.staging, shard.batch, {}
+    if shard.profile and not batch.blocked:
+        rows = shard.profile.finished(evaluation.benchmark, batch, evaluation.job.settings)
+        files.write(_profile_part(staging, SAMPLES, shard.index), rows)
+        files.write(_profile_part(staging, CLASSES, shard.index), shard.profile.counts)
     if shard.records is not None:
         by_class = shard.records.partition_by("class", include_key=False, as_dict=True)
         for (class_name,), records in by_class.items():
@@ -153,6 +161,7 @@ def _add_up(
     blocked = totals.blocked or any(finding.blocks for finding in plan.findings)
     matched = MatchedRun(inputs, plan.facts, plan.partial, totals, blocked, seconds=totals.seconds)
     if not blocked:
+        _write_profile(evaluation, totals.shards)
         settings = evaluation.job.settings
         findings = list(evaluation.benchmark.check_totals(evaluation.totals(matched), settings))
         yield Findings(Stage.TOTALS, findings)
@@ -164,3 +173,23 @@ def _write_samples(staging: Staging, shards: int) -> None:
     parts = [files.scan_parquet([progress.shard_file(staging, index)]) for index in range(shards)]
     parts = parts or [pl.LazyFrame(schema={"sample": pl.String})]
     files.write(staging.staged(run.SAMPLES), pl.concat(parts, how="diagonal_relaxed").collect())
+
+
+def _write_profile(evaluation: Evaluation, shards: int) -> None:
+    if not shards:
+        return
+    staging = evaluation.staging
+    samples, counts = (
+        pl.concat(
+            (files.scan_parquet([_profile_part(staging, table, n)]) for n in range(shards)),
+            how="diagonal_relaxed",
+        )
+        for table in (SAMPLES, CLASSES)
+    )
+    classes = classes_table(counts, list(evaluation.benchmark.steps))
+    files.write(staging.staged(profile_file(SAMPLES)), samples.collect())
+    files.write(staging.staged(profile_file(CLASSES)), classes)
+
+
+def _profile_part(staging: Staging, table: str, shard: int) -> str:
+    return staging.private("profile", f"{table}-{shard}.parquet")

@@ -10,12 +10,15 @@ from typing import Any
 
 import apache_beam as beam
 
-from highbeam.quality.verdicts import judge
+from highbeam.quality.profiling import metrics_table
+from highbeam.quality.suites import judge_suites
+from highbeam.quality.verdicts import Judgement, judge, shared_rules
 from highbeam.reports.run_report import render_run
 from highbeam.reports.terminal import format_scores, headline_table
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Scores
 from highbeam.schemas.outcome import Outcome
+from highbeam.schemas.profile import CLASSES, METRICS, SAMPLES, profile_file
 from highbeam.storage import documents, files
 from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.runs import Quality
@@ -34,24 +37,41 @@ class CheckAndPublish(beam.PTransform):
 
     def expand(self, scored: Any) -> Any:
         found = beam.pvalue.AsList(scored.findings | beam.Flatten())
-        judged = scored.then(Step("quality checks", _judge, JudgedRun, found=found))
+        judged = scored.then(
+            Step("quality checks", partial(_judge, self._evaluation), JudgedRun, found=found)
+        )
         conclude = Conclude(self._evaluation.staging, partial(_publish, self._evaluation))
         return judged._replace(findings=()) | conclude
 
 
-def _judge(scored: ScoredRun, found: list[Findings]) -> Iterator[JudgedRun]:
+def _judge(evaluation: Evaluation, scored: ScoredRun, found: list[Findings]) -> Iterator[JudgedRun]:
+    benchmark, job = evaluation.benchmark, evaluation.job
     in_order = sorted(found, key=attrgetter("stage", "index"))
     findings = [*(finding for each in in_order for finding in each.findings), *scored.findings]
-    yield JudgedRun(scored.run, scored.scores, judge(findings))
+    profile, metrics = (
+        evaluation.profile(scored.run),
+        scored.scores.metrics if scored.scores else {},
+    )
+    if metrics:
+        profile[METRICS] = metrics_table(metrics)
+    rules = [*benchmark.rules(job.settings), *shared_rules(metrics, benchmark.scale)]
+    ours, theirs = (
+        judge(findings, profile, rules),
+        judge_suites(job.suites if profile else (), profile),
+    )
+    both = Judgement(ours.verdicts + theirs.verdicts, ours.validations | theirs.validations)
+    yield JudgedRun(scored.run, scored.scores, both)
 
 
 def _publish(evaluation: Evaluation, judged: JudgedRun) -> Outcome | None:
-    scores, verdicts, staging = judged.scores, list(judged.verdicts), evaluation.staging
+    scores, (verdicts, validations), staging = judged.scores, judged.judgement, evaluation.staging
     require_unchanged(evaluation.stamps, staging.output)
     quality = Quality(not any(verdict.blocks for verdict in verdicts), verdicts)
     if scores is None or not quality.passed:
         name = run.BLOCKED_QUALITY if staging.finished else run.QUALITY
-        documents.write(files.join(staging.output, name), quality)
+        documents.write(
+            files.join(staging.output, name), vars(quality) | {"validations": validations}
+        )
         return Outcome(checks=verdicts)
     metrics = {
         name: None if value is None else float(value) for name, value in scores.metrics.items()
@@ -60,9 +80,14 @@ def _publish(evaluation: Evaluation, judged: JudgedRun) -> Outcome | None:
         **scores.files,
         run.METRICS: documents.encode(metrics),
         run.QUALITY: documents.encode(quality),
+        profile_file(METRICS): metrics_table(metrics),
+        **{
+            f"validations/{name}.json": documents.encode(each) for name, each in validations.items()
+        },
     }
+    profiled = map(profile_file, (SAMPLES, CLASSES) if judged.run.totals.shards else ())
     records = (name for of_class in judged.run.totals.records.values() for name in of_class)
-    names = [*contents, run.REPORT, run.SAMPLES, *sorted(records)]
+    names = [*contents, run.REPORT, run.SAMPLES, *profiled, *sorted(records)]
     manifest = _manifest(evaluation, judged, scores, names)
     contents[run.REPORT] = render_run(evaluation.benchmark.title, manifest, scores, verdicts)
     for name, content in contents.items():
@@ -96,6 +121,7 @@ def _manifest(
         headline=dict(scores.headline),
         summary=format_scores(scores, departures, partial=matched.partial),
         tables=[headline_table(scores), *scores.tables],
+        suites=[suite.digest for suite in job.suites],
         files=names,
         long_classes=run.long_classes(totals.records),
     )

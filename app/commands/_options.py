@@ -15,6 +15,10 @@ Config = Annotated[str | None, Option(metavar="FILE", help="Settings, in YAML or
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. May be repeated.")
 ]
+Expectations = Annotated[
+    list[str] | None,
+    Option(metavar="FILE", help="A suite of Great Expectations on the profile. May be repeated."),
+]
 RunnerConfig = Annotated[
     str | None, Option(metavar="NAME|FILE", help="direct (the default), flink, dataflow or a file.")
 ]

@@ -10,6 +10,7 @@ def check(
     split: options.Split = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
+    expectations: options.Expectations = None,
     beam_flags: options.BeamFlags = None,
 ) -> None:
     """Run the input checks alone."""
@@ -24,6 +25,7 @@ def check(
         split=split,
         config=config,
         settings=parse_assignments(assignments or ()),
+        expectations=expectations or (),
         beam_flags=beam_flags or (),
     )
     if warnings := format_failures(verdicts):

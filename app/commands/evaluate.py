@@ -14,6 +14,7 @@ def evaluate(
     split: options.Split = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
+    expectations: options.Expectations = None,
     runner_config: options.RunnerConfig = None,
     shards: Annotated[
         int | None, Option(metavar="N", help="How many shards. The result is the same for any.")
@@ -36,6 +37,7 @@ def evaluate(
             split=split,
             config=config,
             settings=parse_assignments(assignments or ()),
+            expectations=expectations or (),
             runner_config=runner_config,
             beam_flags=beam_flags or (),
             shards=shards,

@@ -41,6 +41,7 @@ def evaluate(
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    expectations: PathLike | Sequence[PathLike] = (),
     runner_config: PathLike | None = None,
     beam_flags: Sequence[str] = (),
     shards: int | None = None,
@@ -52,6 +53,9 @@ def evaluate(
         output,
         settings,
         beam_flags,
+        expectations=[expectations]
+        if isinstance(expectations, (str, os.PathLike))
+        else expectations,
         truth=truth,
         predictions=predictions,
         split=split,
@@ -70,6 +74,7 @@ def evaluate_quietly(
     settings: Mapping[str, Any] | None = None,
     beam_flags: Sequence[str] = (),
     overwrite: bool = False,
+    expectations: Sequence[PathLike] = (),
     **options: PathLike | None,
 ) -> Run:
     """Leaves the warnings to the caller. `options` are the command's flags of the same names."""
@@ -83,6 +88,7 @@ def evaluate_quietly(
         for name, value in {**options, "output": output}.items()
         if value is not None
     ]
+    flags += [f"--expectations={os.fspath(path)}" for path in expectations]
     flags += [
         f"--set={key}={json.dumps(value, default=_plain)}"
         for key, value in (settings or {}).items()

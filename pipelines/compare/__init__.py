@@ -12,6 +12,7 @@ from highbeam.comparison.bootstrap import REPLICATES
 from highbeam.comparison.gates import judge, unknown, unknown_name
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
+from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.reports.comparison_page import render_comparison
 from highbeam.reports.comparison_summary import (
@@ -100,15 +101,20 @@ def _conclude(
         for label, metric in candidate.manifest.headline.items()
     }
     results = [judge(gate, paired.changes) for gate in gates]
+    drift = drift_between(baseline, candidate) or []
     result = Comparison(
         path=output,
         benchmark=benchmark.name,
         baseline=baseline.path,
         candidate=candidate.path,
-        verdict=state_verdict(headline, paired.changes, results),
+        verdict=state_verdict(headline, paired.changes, results, drift),
         headline=headline,
         gates=results,
-        warnings=list(_warnings(benchmark, baseline, candidate)),
+        warnings=[
+            *(f"Drift: {each}." for each in drift),
+            *_warnings(benchmark, baseline, candidate),
+        ],
+        drift=drift,
         **paired._asdict(),
     )
     return replace(result, summary=format_comparison(result), tables=summary_tables(result))
@@ -118,6 +124,8 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
     before, after = baseline.manifest, candidate.manifest
     if before.inputs["predictions"].digest == after.inputs["predictions"].digest:
         yield "Both runs scored the same predictions."
+    if not (baseline.profiled and candidate.profiled):
+        yield "A run is of a release that kept no profile, so drift was not looked for."
     if comparable.truth_unproven(baseline, candidate):
         yield (
             "The truth's files differ, and a run is too old to show that all of their content, "
@@ -165,6 +173,7 @@ def _publish(result: Comparison, report: bytes, staging: Staging) -> None:
             warnings=list(result.warnings),
             resampling=result.resampling,
             files=list(contents),
+            drift=list(result.drift),
         )
     )
 

@@ -7,6 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.schemas.benchmark import Benchmark, Bootstrap, Totals
 from highbeam.schemas.errors import InputError
@@ -18,7 +19,12 @@ def require_comparable(benchmark: Benchmark[Any], baseline: Run, candidate: Run)
     """Raises `InputError`, naming the first difference that would make a change meaningless."""
     for difference in (_benchmarks, _settings, _samples, _truth):
         if problem := difference(benchmark, baseline, candidate):
-            raise InputError(f"Cannot compare {baseline.path} with {candidate.path}: {problem}")
+            drift = "".join(
+                f"\nDrift: {each}." for each in drift_between(baseline, candidate) or ()
+            )
+            raise InputError(
+                f"Cannot compare {baseline.path} with {candidate.path}: {problem}{drift}"
+            )
 
 
 def settings_of(benchmark: Benchmark[Any], run: Run) -> Any:

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from highbeam.pipelines.launch import launch
+from highbeam.quality.profiling import possible_columns
+from highbeam.quality.suites import read_suite, require_columns
 from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
+from highbeam.schemas.profile import METRICS, SAMPLES, Suite
 from highbeam.storage.staging import Staging
 
 
@@ -31,3 +34,18 @@ def run_evaluation(
 
     sources = {} if runner.dry_run else benchmark.sources(job)
     return launch(build, sources, staging, runner, overwrite=overwrite)
+
+
+def read_suites(benchmark: Benchmark[Any], settings: object, paths: Sequence[str]) -> list[Suite]:
+    """Refuses a misspelt column, as far as the benchmark knows its names before the work."""
+    suites = [read_suite(path) for path in paths]
+    for suite in suites:
+        known = possible_columns(list(benchmark.steps))
+        if benchmark.metric_names:
+            known[METRICS] = list(benchmark.metric_names(settings))
+        if benchmark.sample_columns:
+            known[SAMPLES] += benchmark.sample_columns(settings)
+        else:
+            del known[SAMPLES]
+        require_columns(suite, known)
+    return suites

@@ -1,7 +1,7 @@
 """A model of the nightly file, checked and ready to be scored."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ import xxhash
 from highbeam.formats.configuration import read_settings
 from highbeam.pipelines.compare import check_gates
 from highbeam.pipelines.compare.comparable import settings_of
-from highbeam.pipelines.evaluate import run_evaluation
+from highbeam.pipelines.evaluate import read_suites, run_evaluation
 from highbeam.pipelines.nightly.job_file import locate_inputs
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.runner import Runner
@@ -19,6 +19,7 @@ from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import Digests
 from highbeam.schemas.nightly import Model
 from highbeam.schemas.planning import resolve
+from highbeam.schemas.profile import Suite
 from highbeam.schemas.run import Fingerprint
 from highbeam.schemas.settings import Settings
 from highbeam.storage import fingerprints
@@ -37,6 +38,7 @@ class Candidate:
     benchmark: Benchmark[Any]
     settings: Settings
     runner: Runner
+    suites: Sequence[Suite]
     history: str
     """The folder of the history, which is no input even where it lies inside one."""
 
@@ -48,9 +50,10 @@ class Candidate:
             benchmark = find_benchmark(str(model.benchmark))
             settings = read_settings(benchmark.settings, model.config, model.settings, source)
             check_gates(model.gates, benchmark, settings, "gates")
+            suites = read_suites(benchmark, settings, model.expectations)
         except InputError as error:
             raise InputError(f"{source}, model {model.name!r}: {error}") from None
-        return cls(model, benchmark, settings, runner, history)
+        return cls(model, benchmark, settings, runner, suites, history)
 
     def fingerprint(self, predictions: str) -> Inputs:
         """Reads every input, since a copy has a new date and an edit may keep the old one."""
@@ -62,10 +65,13 @@ class Candidate:
         predictions = others.pop("predictions")
         split = None if "split" in inputs else self.model.split
         settings = self.settings.model_dump(mode="json")
+        drift = [] if self.model.drift == "warn" else [self.model.drift]
         return Digests(
             predictions=predictions,
             protocol=_digest(self.benchmark.name, settings, split, others),
-            rules=_digest([gate.model_dump() for gate in self.model.gates], self.model.baseline),
+            rules=_digest(
+                [gate.model_dump() for gate in self.model.gates], self.model.baseline, *drift
+            ),
         )
 
     def same_outputs(self, run: Run, inputs: Inputs) -> bool:
@@ -85,9 +91,16 @@ class Candidate:
             and (not differing or (differing == {"truth"} and self._had_whole_truth(run)))
         )
 
-    def evaluate(self, predictions: str, inputs: Inputs, output: str) -> Run:
+    def same_suites(self, run: Run) -> bool:
+        return run.manifest.suites == [suite.digest for suite in self.suites]
+
+    def evaluate(
+        self, predictions: str, inputs: Inputs, output: str, *, checked: bool = True
+    ) -> Run:
+        """A baseline that is scored again is not `checked` by today's suites."""
         staging = Staging(output)
-        run_evaluation(self.benchmark, self._job(predictions, staging), staging, self.runner)
+        job = replace(self._job(predictions, staging), suites=self.suites if checked else ())
+        run_evaluation(self.benchmark, job, staging, self.runner)
         if not self.same_outputs(run := load_run(output), inputs):
             raise InputError(f"{predictions} was still being written. Run this date again.")
         return run

@@ -30,6 +30,7 @@ def locate_inputs(model: Model, source: str) -> Model:
         "predictions": beside(literal, str(model.predictions)),
         "truth": model.truth and beside(folder, model.truth),
         "config": model.config and beside(folder, model.config),
+        "expectations": [beside(folder, path) for path in model.expectations],
         "split": _name_or_file(folder, model.split),
     }
     if isinstance(model.baseline, str) and model.baseline != LAST_PASSED:

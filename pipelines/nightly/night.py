@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from highbeam.pipelines.compare import compare_runs, judge_run
+from highbeam.pipelines.expectations import drift_between
 from highbeam.pipelines.nightly.baselines import Baselines, open_run
 from highbeam.pipelines.nightly.candidates import Candidate, Inputs
 from highbeam.pipelines.nightly.job_file import find_predictions
@@ -19,6 +20,8 @@ from highbeam.schemas.nightly import LAST_PASSED
 from highbeam.storage import files
 from highbeam.storage.history import History
 from highbeam.storage.runs import Run, load_run
+
+_MOST_CAUSES = 3
 
 
 class Attempt:
@@ -95,8 +98,13 @@ class Attempt:
             self._earlier = None
         gates = self._judge(self._score(predictions, inputs), inputs)
         self._note(gates=gates)
+        drift = self._night.drift
+        if drift and self._model.drift == "block":
+            remedy = f"If that is intended, set baseline to {self._night.date}."
+            return self._ended("blocked", f"The data has drifted: {'; '.join(drift)}. {remedy}")
         if failed := [f"{gate.subject}: {gate.reason}" for gate in gates if gate.failed]:
-            return self._ended("failed", "\n".join(failed))
+            causes = [f"A likely cause is drift: {each}." for each in drift[:_MOST_CAUSES]]
+            return self._ended("failed", "\n".join([*failed, *causes]))
         return self._ended("passed", self._night.reason)
 
     def _still_holds(self, night: Night, inputs: Inputs, digests: Digests) -> bool:
@@ -147,13 +155,14 @@ class Attempt:
         """The run in `folder`, if scoring `inputs` would only repeat it."""
         run, candidate = open_run(self._history, folder), self._candidate
         same = run and candidate.same_outputs(run, inputs) and candidate.same_protocol(run, inputs)
-        return run if same else None
+        return run if run and same and candidate.same_suites(run) else None
 
     def _judge(self, run: Run, inputs: Inputs) -> list[GateResult]:
         gates, attempt = self._model.gates, self._night.attempt
         if (baseline := self._baselines.find()) is None:
             self._note(reason="There is no baseline to compare with yet.")
             return judge_run(run, gates)
+        self._note_drift(load_run(self._history.path(baseline.run)), run)
         try:
             baseline = self._baselines.on_equal_terms(baseline, run, inputs, f"{attempt}/baseline")
         except InputError as error:
@@ -176,6 +185,19 @@ class Attempt:
         self._note(baseline=baseline, comparison=folder, changes=dict(comparison.headline))
         self._note(reason=comparison.verdict, leads=leads(comparison))
         return list(comparison.gates)
+
+    def _note_drift(self, baseline: Run, run: Run) -> None:
+        """Against the baseline as it was. Scored again on today's truth, it would hide a change."""
+        if self._model.drift == "ignore":
+            return
+        if (drift := drift_between(baseline, run)) is None:
+            unjudged = "The baseline has no profile to compare with, so drift was not looked for."
+            if self._model.drift == "block":
+                raise InputError(f"{unjudged} Set drift to warn until a night has passed.")
+            self._warn(unjudged)
+        else:
+            self._note(drift=drift)
+            self._warn(*(f"Drift: {each}." for each in drift))
 
     def _note(self, **known: Any) -> None:
         self._night = replace(self._night, **known)

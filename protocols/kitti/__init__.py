@@ -18,6 +18,7 @@ BENCHMARK = box_benchmark(
         "tally support": roles.tally_support,
         "assign classes": roles.assign_classes,
     },
+    profile=roles.profiled,
     check_totals=checks.check_support,
     match=matching.match_frames,
     check_records=matching.check_records,

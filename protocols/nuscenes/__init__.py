@@ -6,7 +6,7 @@ from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
 from highbeam.protocols.nuscenes.preparation import PREPARATION
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.validation import check_totals
+from highbeam.protocols.nuscenes.validation import check_totals, rules
 
 BENCHMARK = box_benchmark(
     scores.NuScenesProtocol,
@@ -18,6 +18,8 @@ BENCHMARK = box_benchmark(
     planning_rounds=inputs.PLANNING_ROUNDS,
     read=inputs.read,
     steps={"recognise mistakes": recognise_mistakes, **filters.STEPS},
+    profile=filters.profiled,
+    rules=rules,
     check_totals=check_totals,
     match=records.match_records,
     check_records=records.check_records,

@@ -133,3 +133,19 @@ STEPS = {
     "filter bike racks": filter_bike_racks,
     "derive attributes": derive_attributes,
 }
+
+
+def profiled(batch: Batch, boxes: pl.DataFrame, settings: NuScenesSettings) -> dict[str, pl.Expr]:
+    """`Benchmark.profile`. Before the mapping, a label is of the class that it is about to get."""
+    name = pl.col("category") if "score" in boxes else label_class(settings)
+    east, north = (
+        pl.col(k) - pl.lit(batch.samples[f"ego_{k}"]).gather("sample_index") for k in "xy"
+    )
+    return {
+        "sample": pl.col("sample_index"),
+        "class": pl.col("class") if "class" in boxes else name,
+        **{name: pl.col(name) for name in ("score", "length", "width", "height") if name in boxes},
+        "range": (east**2 + north**2).sqrt(),
+        "speed": (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt(),
+        **({} if "score" in boxes else {"points": pl.col("points")}),
+    }

@@ -8,14 +8,13 @@ import polars as pl
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.filters import (
-    DROPPED_CATEGORY,
     LABELS_WITH_ATTRIBUTE,
-    SCORED_LABELS,
     label_class,
 )
 from highbeam.protocols.nuscenes.settings import RACK, UNSCORED_CATEGORIES, NuScenesSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
+from highbeam.schemas.profile import CLASSES, Rule
 
 
 def check_predictions(
@@ -70,20 +69,27 @@ def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding
     if any("aae" not in settings.undefined_errors.get(name, ()) for name in settings.classes):
         bare = [] if totals.tallies.get(LABELS_WITH_ATTRIBUTE) else ["the truth gives none"]
         yield checks.NO_LABEL_ATTRIBUTES.found(bare, examined=1)
-    dropped = {
-        name.removeprefix(DROPPED_CATEGORY): count
-        for name, count in totals.tallies.items()
-        if name.startswith(DROPPED_CATEGORY)
-    }
+
+
+def rules(settings: NuScenesSettings) -> Iterator[Rule]:
     known = {*settings.category_map, *settings.category_map.values(), *UNSCORED_CATEGORIES}
-    yield checks.UNMAPPED_CATEGORY.found(
-        (f"{name!r}: {count} labels" for name, count in dropped.items() if name not in known),
-        examined=len(dropped),
+    yield Rule(
+        checks.UNMAPPED_CATEGORY,
+        CLASSES,
+        "expect_column_values_to_be_in_set",
+        {"column": "class", "value_set": sorted({*known, *settings.classes, RACK})},
+        pl.format("'{}': {} labels", "class", "labels"),
+        lambda table: table.filter(pl.col("labels") > 0),
     )
     if settings.mean_over == "all":
-        yield checks.CLASS_WITHOUT_LABELS.found(
-            (name for name in settings.classes if f"{SCORED_LABELS}{name}" not in totals.tallies),
-            examined=len(settings.classes),
+        scored = pl.DataFrame({"class": settings.classes})
+        yield Rule(
+            checks.CLASS_WITHOUT_LABELS,
+            CLASSES,
+            "expect_column_values_to_be_between",
+            {"column": "labels_scored", "min_value": 1},
+            pl.col("class"),
+            lambda table: scored.join(table, "class", "left", maintain_order="left").fill_null(0),
         )
 
 

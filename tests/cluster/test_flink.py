@@ -10,6 +10,7 @@ from tests.cluster.flink import flink_cluster
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET
 from tests.cluster.servers import LOOPBACK
+from tests.suites import mini_val, save
 
 pytestmark = pytest.mark.cluster
 
@@ -127,3 +128,21 @@ def test_a_job_survives_the_loss_of_a_task_manager(flink, nuscenes, command, tmp
 
     assert failures(flink)
     assert_same_result(highbeam.load_run(output), locally("nuscenes", nuscenes, tmp_path))
+
+
+@pytest.mark.parametrize(("severity", "status"), [("warning", 0), ("critical", 3)])
+def test_a_suite_of_expectations_warns_and_blocks(flink, data, command, tmp_path, severity, status):
+    from great_expectations.expectations import ExpectColumnValuesToBeBetween as Between
+
+    suite = save(
+        tmp_path / "team.json",
+        Between(column="nds", min_value=0.4, meta={"table": "metrics"}),
+        Between(column="predictions", max_value=122, severity=severity),
+    )
+    inputs = mini_val(data) | {"expectations": suite}
+
+    ended = command(*evaluation("nuscenes", inputs, tmp_path / "flink", *on(flink)))
+
+    assert ended.status == status, ended.stderr
+    assert "predictions is 123" in ended.stderr
+    assert "nds" not in ended.stderr

@@ -2,11 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from highbeam.quality.verdicts import judge
+from highbeam.quality import verdicts
 from highbeam.schemas.checks import Check, Finding
 
 STRICT = Check("finite", "error", "rows are not finite", "Fix them.")
 TOLERANT = replace(STRICT, name="near", tolerance=0.1)
+
+
+def judge(findings):
+    return verdicts.judge(findings, {}, []).verdicts
 
 
 @pytest.mark.parametrize(("offenders", "passed"), [(2, True), (3, False)])

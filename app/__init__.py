@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from highbeam.api import check as check
     from highbeam.api import evaluate as evaluate
     from highbeam.comparisons import compare as compare
+    from highbeam.comparisons import rank as rank
+    from highbeam.comparisons import reslice as reslice
     from highbeam.pipelines.launch import Submitted as Submitted
     from highbeam.preparation import prepare as prepare
     from highbeam.protocols.boxes.evaluator import BoxEvaluator as BoxEvaluator
@@ -46,6 +48,8 @@ _HOMES = {
     "evaluate": "api",
     "load_run": "storage.runs",
     "prepare": "preparation",
+    "rank": "comparisons",
+    "reslice": "comparisons",
 }
 __all__ = list(_HOMES)
 

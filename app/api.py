@@ -25,6 +25,7 @@ def evaluate(
     truth: PathLike | Frame | None = None,
     predictions: PathLike | Frame,
     output: PathLike,
+    name: str | None = None,
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -47,7 +48,7 @@ def evaluate(
     with frame_files(runner) as frames:
         job = _job(protocol, staging, frames, truth, predictions, split, config, settings, shards)
         job = replace(job, suites=read_suites(protocol, job.settings, _paths(expectations)))
-        run_evaluation(protocol, job, staging, runner, overwrite=overwrite)
+        run_evaluation(protocol, replace(job, name=name), staging, runner, overwrite=overwrite)
     return load_run(output)
 
 

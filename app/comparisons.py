@@ -1,4 +1,4 @@
-"""Comparisons from Python."""
+"""What is done with finished runs, from Python."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,12 @@ from typing import Any
 from highbeam.comparison.bootstrap import REPLICATES
 from highbeam.formats.gates import read_gates
 from highbeam.pipelines.compare import check_gates_on, compare_runs
+from highbeam.pipelines.rank import rank_runs
+from highbeam.pipelines.reslice import slice_run
 from highbeam.schemas.comparison import Comparison
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateFile
+from highbeam.schemas.ranking import Ranking
 from highbeam.storage import files
 from highbeam.storage.runs import Run, load_run
 
@@ -32,6 +35,47 @@ def compare(
     `gates` is a file, or the list that it would hold. A failed gate raises nothing: see `passed`.
     Raises `InputError` for a misspelt gate, and for runs whose truth, samples or settings differ.
     """
+    _check_resampling(replicates, seed)
+    source, rules = _gates(gates)
+    before, after = _opened(baseline), _opened(candidate)
+    check_gates_on(rules, [before, after], source)
+    return compare_runs(
+        before, after, files.absolute(output), rules, replicates=replicates, seed=seed
+    )
+
+
+def rank(
+    runs: Sequence[Run | PathLike],
+    *,
+    output: PathLike,
+    metric: str | None = None,
+    replicates: int = REPLICATES,
+    seed: int = 0,
+) -> Ranking:
+    """Orders runs by `metric`, with paired intervals against the best, into the folder `output`."""
+    _check_resampling(replicates, seed)
+    return rank_runs(list(map(_opened, runs)), files.absolute(output), metric, replicates, seed)
+
+
+def reslice(
+    run: Run | PathLike,
+    *,
+    output: PathLike,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Run:
+    """Writes a new run with other slices or operating points, from the records of `run` alone."""
+    file = None if config is None else os.fspath(config)
+    slice_run(_opened(run), file, settings or {}, files.absolute(output), overwrite=overwrite)
+    return load_run(output)
+
+
+def _opened(run: Run | PathLike) -> Run:
+    return run if isinstance(run, Run) else load_run(run)
+
+
+def _check_resampling(replicates: int, seed: int) -> None:
     if not MIN_REPLICATES <= replicates <= MAX_REPLICATES:
         raise InputError(
             f"The number of replicates is {replicates:,}, "
@@ -39,14 +83,6 @@ def compare(
         )
     if seed < 0:
         raise InputError(f"The seed is {seed}, and must not be negative.")
-    source, rules = _gates(gates)
-    before, after = (
-        run if isinstance(run, Run) else load_run(run) for run in (baseline, candidate)
-    )
-    check_gates_on(rules, [before, after], source)
-    return compare_runs(
-        before, after, files.absolute(output), rules, replicates=replicates, seed=seed
-    )
 
 
 def _gates(gates: PathLike | Sequence[Mapping[str, Any]] | None) -> tuple[str, list[Gate]]:

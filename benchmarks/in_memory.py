@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from highbeam import NuScenesEvaluator
-from highbeam.protocols.nuscenes.columns import ROTATION, VELOCITY
-from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.detection.headings import ROTATION, yaw
+from highbeam.protocols.nuscenes.columns import VELOCITY
 from highbeam.protocols.nuscenes.reading.truth import load_prepared
 from highbeam.protocols.nuscenes.settings import ATTRIBUTES
 

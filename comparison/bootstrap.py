@@ -56,6 +56,15 @@ def interval(replicates: NDArray[np.float64], units: int) -> tuple[float, float]
     return float(low), float(high)
 
 
+def widening(units: int, comparisons: int) -> float:
+    """How much wider each interval must be for all of them to hold together, by Bonferroni.
+
+    The replicates are too few to show such far tails, so Student's distribution gives them.
+    """
+    tail = (1 - CONFIDENCE) / 2
+    return float(stdtrit(units - 1, tail / comparisons) / stdtrit(units - 1, tail))
+
+
 def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
     """The mean of one value a unit, for each replicate. NaN values are left out; of none, NaN."""
     known = ~np.isnan(values)

@@ -11,7 +11,13 @@ from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.comparison import ROUNDING
 
 _INTERVALS = pl.Schema(
-    {"slice": pl.String, "metric": pl.String, "low": pl.Float64, "high": pl.Float64}
+    {
+        "slice": pl.String,
+        "metric": pl.String,
+        "low": pl.Float64,
+        "high": pl.Float64,
+        "units": pl.Int64,
+    }
 )
 _NOTES = pl.Schema({"slice": pl.String, "slice_note": pl.String})
 _OTHER_LABELS = "the slice has other labels in the two runs"
@@ -80,7 +86,8 @@ def with_intervals(
             notes.append((name, bootstrap.too_few(count, unit)))
         else:
             rows += [
-                (name, *each) for each in _bounds(before.replicates(), after.replicates(), count)
+                (name, *each, count)
+                for each in _bounds(before.replicates(), after.replicates(), count)
             ]
     intervals = pl.DataFrame(rows, _INTERVALS, orient="row")
     return _finish(changes, intervals, pl.DataFrame(notes, _NOTES, orient="row"))
@@ -123,5 +130,6 @@ def _finish(changes: pl.DataFrame, intervals: pl.DataFrame, notes: pl.DataFrame)
             note=pl.when(pl.col("change").is_not_null() & low.is_null())
             .then(pl.concat_str(unbounded, "note", separator="; ", ignore_nulls=True))
             .otherwise("note"),
+            units="units",
         )
     )

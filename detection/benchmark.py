@@ -13,19 +13,25 @@ from highbeam.detection import resampling, scoring
 from highbeam.detection.class_records import Part
 from highbeam.detection.diagnosis import DIAGNOSES, LABEL_COLUMNS, diagnose
 from highbeam.detection.error_analysis import ClassAnalysis, analyse_class
+from highbeam.detection.operating_points import operating_scale
 from highbeam.detection.protocol import D, Detection
 from highbeam.detection.report.birds_eye import worst_samples
 from highbeam.detection.report.diagnosis import diagnosis_document, diagnosis_section
+from highbeam.detection.report.operating_points import operating_table
 from highbeam.detection.report.slices import slices_section
+from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.slice_table import ClassSlices, slice_class, slice_table
 from highbeam.detection.slices import load_sliced
-from highbeam.detection.tags import read_tags, tag_samples
+from highbeam.detection.tags import UNBINNED_TAG, read_tags, tag_samples
 from highbeam.detection.view import BOX, IS_LABEL
 from highbeam.formats.splits import paths_with_split
+from highbeam.formats.tables import OWN
 from highbeam.formats.tables.writing import write_part
-from highbeam.schemas.benchmark import Batch, Benchmark, Bootstrap, Job, Scores, Totals
+from highbeam.schemas.benchmark import Batch, Benchmark, Bootstrap, Job, Scale, Scores, Totals
 from highbeam.schemas.bootstrap import Replicates
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section
+from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.slices import DIAGNOSIS, SLICES
 from highbeam.storage import documents
 
@@ -33,6 +39,15 @@ from highbeam.storage import documents
 @dataclass(frozen=True, kw_only=True)
 class BoxBenchmark(Benchmark[D]):
     detection: type[Detection[D]]
+
+    def reanalysable(
+        self, records: pl.DataFrame, samples: pl.DataFrame, settings: D
+    ) -> pl.DataFrame:
+        """A shard's stored records, with the diagnosis that the first release may not have made."""
+        return _diagnosed(self.detection(settings), samples, records)
+
+    def tagged(self, samples: pl.DataFrame, settings: D) -> tuple[pl.DataFrame, list[Finding]]:
+        return _tagged(self.detection(settings), samples)
 
 
 class ClassResult(NamedTuple):
@@ -48,6 +63,7 @@ def box_benchmark(
     sources: Callable[[Job[D]], Mapping[str, Sequence[str]]] = paths_with_split,
     read: Callable[[Job[D], Any], Batch],
     match: Callable[[Batch, D], pl.DataFrame],
+    scale: Callable[[str], Scale],
     write_predictions: Callable[[str, int, Mapping[str, pl.DataFrame]], None] = write_part,
     **fields: Any,
 ) -> BoxBenchmark[D]:
@@ -56,7 +72,7 @@ def box_benchmark(
         detection=detection,
         sources=partial(_sources, sources),
         read=partial(_read, detection, read),
-        match=lambda batch, settings: _diagnosed(
+        match=lambda batch, settings: _completed(
             detection(settings), batch, match(batch, settings)
         ),
         combine=lambda name, records, samples, of: _combine(detection(of), name, records, samples),
@@ -78,6 +94,7 @@ def box_benchmark(
         metric_names=lambda settings: _metric_names(detection(settings)),
         slice_keys=lambda settings: _slice_keys(detection(settings)),
         sample_columns=lambda settings: _sample_columns(detection(settings)),
+        scale=lambda metric: operating_scale(metric) or scale(metric),
         write_predictions=write_predictions,
         **fields,
     )
@@ -94,17 +111,42 @@ def _read(
     detection: type[Detection[D]], own: Callable[[Job[D], Any], Batch], job: Job[D], shard: Any
 ) -> Batch:
     batch = own(job, shard)
-    if not (path := job.settings.sample_tags):
-        return batch
-    samples, untagged = tag_samples(batch.samples, path, _reserved(detection(job.settings)))
-    return replace(batch, samples=samples).noting(untagged)
+    samples, findings = _tagged(detection(job.settings), batch.samples)
+    return replace(batch, samples=samples).noting(*findings)
 
 
-def _diagnosed(detection: Detection[D], batch: Batch, records: pl.DataFrame) -> pl.DataFrame:
+def _tagged(detection: Detection[D], samples: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
+    if not (path := detection.settings.sample_tags):
+        return samples, []
+    samples, untagged = tag_samples(samples, path, _reserved(detection), detection.sample_columns)
+    return samples, [untagged]
+
+
+def _completed(detection: Detection[D], batch: Batch, records: pl.DataFrame) -> pl.DataFrame:
+    """With the diagnosis and the truth's own columns. One whose name is taken gets `truth_`."""
+    records = _diagnosed(detection, batch.samples, records)
+    if own := [name for name in batch.labels.columns if name.startswith(OWN)]:
+        view = detection.view(records.lazy(), batch.samples)
+        taken = {*view.collect_schema(), *batch.samples.columns, "record"}
+        columns = batch.labels.select("row", kind=pl.lit("label"))
+        for name in own:
+            free = name.removeprefix(OWN)
+            while free in taken or free in columns:
+                free = f"truth_{free}"
+            columns = columns.with_columns(batch.labels[name].alias(free))
+        records = records.join(columns, on=["kind", "row"], how="left", maintain_order="left")
+    if detection.settings.slices:  # So that a wrong rule is refused at the first shard.
+        apply_rules(detection, records.lazy(), batch.samples)
+    return records
+
+
+def _diagnosed(
+    detection: Detection[D], samples: pl.DataFrame, records: pl.DataFrame
+) -> pl.DataFrame:
     """Adds the diagnosis, which needs the boxes of every class, and so is made shard by shard."""
     if "diagnosis" in records.columns:
         return records
-    rows = detection.view(records.lazy().with_row_index("record"), batch.samples)
+    rows = detection.view(records.lazy().with_row_index("record"), samples)
     rows = rows.select("record", "class", "sample", "kind", "score", "hit", *BOX)
     sides = pl.collect_all(
         [rows.filter(~IS_LABEL, hit=False), rows.filter(IS_LABEL).drop_nulls("hit")]
@@ -118,9 +160,10 @@ def _diagnosed(detection: Detection[D], batch: Batch, records: pl.DataFrame) -> 
 def _combine(
     detection: Detection[D], name: str, records: pl.LazyFrame, samples: pl.DataFrame
 ) -> ClassResult:
+    sliced = apply_rules(detection, records, samples)
     loaded = load_sliced(
         detection,
-        records,
+        sliced,
         samples,
         of_predictions=[pl.col("diagnosis").cast(DIAGNOSES)],
         of_hits=detection.compared_columns,
@@ -129,7 +172,7 @@ def _combine(
     least = detection.settings.operating_score
     return ClassResult(
         scoring.score_part(detection, name, Part(loaded)),
-        slice_class(detection, name, loaded, samples),
+        slice_class(detection, name, sliced, loaded),
         analyse_class(loaded, samples.height, least, detection.average_precision),
         detection.summarise(name, loaded),
     )
@@ -137,6 +180,7 @@ def _combine(
 
 def _finish(detection: Detection[D], results: Mapping[str, ClassResult], totals: Totals) -> Scores:
     classes, unsupported = detection.classes(results), detection.unsupported(totals)
+    _require_scored(detection, classes)
     present = {name: results[name] for name in classes if name in results}
     figures = {name: each.figures for name, each in present.items()}
     summaries = {
@@ -151,6 +195,8 @@ def _finish(detection: Detection[D], results: Mapping[str, ClassResult], totals:
     least = detection.settings.operating_score
     return replace(
         own,
+        tables=[*own.tables, *operating_table(own.metrics, classes)],
+        findings=[*own.findings, *_unbinned(detection, totals.samples)],
         sections=[
             diagnosis_section(analyses, least, detection.on, detection.near),
             slices_section(detection, slices, own.headline),
@@ -162,6 +208,19 @@ def _finish(detection: Detection[D], results: Mapping[str, ClassResult], totals:
             DIAGNOSIS: documents.encode(diagnosis_document(analyses)),
         },
     )
+
+
+def _require_scored(detection: Detection[D], classes: Sequence[str]) -> None:
+    for by_class in (each for each in detection.settings.at_score if isinstance(each, dict)):
+        for name in by_class.keys() - set(classes):
+            raise InputError(f"at_score lists the unknown class {name!r}. {suggest(name, classes)}")
+
+
+def _unbinned(detection: Detection[D], samples: pl.DataFrame) -> list[Finding]:
+    numeric = [name for name in _tags(detection) if samples.schema.get(name) == pl.Float64]
+    used = " ".join(f"{rule.key} {rule.where}" for rule in detection.settings.slices).lower()
+    unused = (name for name in numeric if name not in used)
+    return [UNBINNED_TAG.found(unused, examined=len(numeric))] if numeric else []
 
 
 def _illustrate(
@@ -177,16 +236,22 @@ def _illustrate(
 
 def _metric_names(detection: Detection[D]) -> list[str]:
     """`*` stands for any class, where the data decides which there are."""
-    nothing, classes = Part(scoring.no_records(detection)), detection.classes(["*"])
+    nothing = Part(scoring.no_records(detection))
+    listed = (
+        name for each in detection.settings.at_score if isinstance(each, dict) for name in each
+    )
+    classes = detection.classes({"*", *listed})
     figures = {name: scoring.score_part(detection, name, nothing) for name in classes}
     names = list(scoring.run_metrics(detection, figures))
-    if any(each.labels_only for each in detection.slicings()):
+    if detection.settings.slices or any(each.labels_only for each in detection.slicings()):
         names += [detection.recall_metric, *(f"{detection.recall_metric}_{c}" for c in classes)]
     return names
 
 
 def _slice_keys(detection: Detection[D]) -> list[str]:
-    return [*detection.sample_columns, *(e.key for e in detection.slicings()), *_tags(detection)]
+    own = (key for rule in detection.settings.slices for key in (rule.key, *rule.by))
+    built_in = (each.key for each in detection.slicings())
+    return [*detection.sample_columns, *built_in, *_tags(detection), *own]
 
 
 def _sample_columns(detection: Detection[D]) -> list[str]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from highbeam.detection.pairs import Floats, Indices, Mask
 from highbeam.detection.ranking import Draws, Ranking, best_first
+from highbeam.detection.repeated import count_copies
 from highbeam.detection.view import IS_LABEL, Matching
 from highbeam.schemas.bootstrap import Weights
 
@@ -51,6 +52,7 @@ class ClassRecords:
     predictions: pl.DataFrame
     hits: pl.DataFrame
     labels: pl.DataFrame
+    sample_count: int = 1
 
     @property
     def main(self) -> Outcomes:
@@ -66,12 +68,19 @@ class Part:
     labels: Rows = field(default_factory=lambda: ALL)
     by_object: bool = False
     """Whether it holds just some of a sample's objects, as a distance band does."""
+    samples: Rows = field(default_factory=lambda: ALL)
     resampled: tuple[Indices, Weights] | None = None
     """Each sample's unit, and the units' weights."""
 
     @cached_property
     def main(self) -> Ranking:
         return self._ranking(next(iter(self.records.outcomes)))
+
+    def sample_copies(self) -> Floats:
+        """How many samples it covers in each replicate, (R,)."""
+        if self.resampled:
+            return count_copies(self.resampled[0][self.samples], self.resampled[1])
+        return np.array([np.arange(self.records.sample_count)[self.samples].size], float)
 
     def __getitem__(self, matching: str) -> Ranking:
         is_main = self.records.outcomes[matching] is self.records.main
@@ -148,7 +157,7 @@ def load_class(
             own,
             ranks[among],
             np.where(match.is_null(), -1, taken),
-            np.array([each.to_numpy() for each in values]),
+            np.array([each.cast(pl.Float64).to_numpy() for each in values]),
             labelled != _IGNORED,
             labelled == 1,
         )
@@ -160,6 +169,7 @@ def load_class(
         predictions.drop("row"),
         hits.drop(f"partner {name}" for name in matchings).with_columns(rank=pl.Series(ranks)),
         labels,
+        len(samples),
     )
 
 

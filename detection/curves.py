@@ -9,6 +9,7 @@ from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranking
 from highbeam.detection.recall_slots import cutoff_ranks, r11, r40
 from highbeam.detection.repeated import few_at_once, first_beyond
+from highbeam.schemas.display import Series
 
 Interpolation = Literal["all", "r11", "r40"]
 
@@ -19,6 +20,14 @@ class Curve(NamedTuple):
     recall: Floats
     precision: Floats
     score: Floats
+
+    def series(self, name: str) -> Series:
+        """For a chart, from which a threshold can be read."""
+        reached = (self.precision > 0) & np.isfinite(self.score)
+        scores = [
+            f"score {s:.3f}" if known else "" for s, known in zip(self.score, reached, strict=True)
+        ]
+        return Series(name, self.recall.tolist(), self.precision.tolist(), hover=scores)
 
 
 def best_from_here(precision: Floats) -> Floats:

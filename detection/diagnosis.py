@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.detection.overlap.rotated import overlapping_pairs
+from highbeam.detection.overlap.rotated import nearby_pairs, overlapping_pairs
 from highbeam.detection.pairs import Floats, Indices, Mask
 from highbeam.detection.view import BOX
 
@@ -36,16 +36,27 @@ class Neighbours(NamedTuple):
 
 
 def neighbours_by_iou(
-    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats
+    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats, *, from_above: bool = False
 ) -> Iterator[Neighbours]:
     """For rows of the view. Each label has `needed` an IoU above this to match."""
     has_box = pl.all_horizontal(pl.col("length", "width", "height") > 0)
     sides = [each.with_row_index("at").filter(has_box) for each in (predictions, labels)]
     places = [each["at"].to_numpy().astype(np.int64) for each in sides]
-    for left, right, iou in overlapping_pairs(sides[0], sides[1], BOX, by=["sample"]):
+    for left, right, iou in overlapping_pairs(
+        sides[0], sides[1], BOX, by=["sample"], from_above=from_above
+    ):
         prediction, label = places[0][left], places[1][right]
         on = iou > needed[label]
         yield Neighbours(prediction, label, on, -iou).where(on | (iou > NEAR_IOU))
+
+
+def neighbours_by_distance(
+    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats
+) -> Iterator[Neighbours]:
+    """Each label has `needed` a distance below this to match, and is near within twice that."""
+    reach = 2 * needed.max(initial=0)
+    for left, right, apart in nearby_pairs(predictions, labels, BOX[:2], reach, by=["sample"]):
+        yield Neighbours(left, right, apart < needed[right], apart).where(apart < 2 * needed[right])
 
 
 def diagnose(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from math import inf
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -40,6 +41,8 @@ class Detection(ABC, Generic[D]):
     """The samples' other columns, which no tag may replace."""
     label_columns: ClassVar[Sequence[str]] = ()
     """The stored columns that describe a label that is lost or gained."""
+    shared_columns: ClassVar[Sequence[str]] = ()
+    """The stored columns that describe predictions and labels alike, for slices."""
     compared_columns: ClassVar[Sequence[str]] = ()
     """The columns that `summarise` reads of the hits and of the labels."""
 
@@ -125,6 +128,10 @@ class Detection(ABC, Generic[D]):
 
     def slicings(self) -> Sequence[Slicing]:
         return [Slicing("distance", bands(pl.col("distance"), self.settings.distance_bands))]
+
+    def reach(self, name: str) -> float:
+        """How far from the vehicle a class is scored. Its distance bands stop there."""
+        return inf
 
     def min_iou(self, name: str) -> float:
         """The IoU that a match of this class must exceed in the main matching."""

@@ -1,11 +1,12 @@
 """The ranked predictions that every curve starts from."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from highbeam.detection.pairs import Floats, Indices, Mask
-from highbeam.detection.repeated import count_copies
+from highbeam.detection.repeated import count_copies, few_at_once
 from highbeam.schemas.bootstrap import Weights
 
 
@@ -56,3 +57,41 @@ def best_first(scores: Floats, given: Indices) -> Indices:
 def at_least(ranked: Floats, limits: Floats) -> Indices:
     """How many of the descending scores reach each limit."""
     return len(ranked) - ranked[::-1].searchsorted(limits)
+
+
+def total_above(
+    ranking: Ranking, cutoffs: Floats, chosen: Mask, values: Floats | None = None
+) -> Floats:
+    """The count of the `chosen` predictions that reach each cut-off, or the sum of their values."""
+    reached, totals = at_least(ranking.scores[chosen], cutoffs), np.empty_like(cutoffs)
+    for some, running in running_totals(ranking, chosen, values):
+        totals[some] = np.take_along_axis(running, reached[some], axis=1)
+    return totals
+
+
+def running_totals(
+    ranking: Ranking, chosen: Mask, values: Floats | None = None
+) -> Iterator[tuple[slice, Floats]]:
+    """For some replicates at a time, the totals (R, 1 + N) from before the first to the last."""
+    units, weights = np.zeros(np.count_nonzero(chosen), np.int64), np.ones((1, 1))
+    if ranking.draws:
+        units, weights = ranking.draws.units[chosen], ranking.draws.weights
+    units = np.append(0, units)
+    for some in few_at_once(len(weights), len(units)):
+        copies = weights[some].take(units, axis=1)
+        copies[:, 0] = 0
+        if values is not None:
+            copies[:, 1:] *= values
+        yield some, copies.cumsum(axis=1, out=copies)
+
+
+def mean_over_hits(ranking: Ranking, values: Floats) -> Floats:
+    """The mean (R,) of one value per hit. NaN values are left out, and of none it is NaN."""
+    known = ~np.isnan(values)
+    totals = np.array([[values[known].sum()], [known.sum()]], float)
+    if draws := ranking.draws:
+        units, size = draws.units[ranking.hits][known], draws.weights.shape[1]
+        totals = np.array(
+            [draws.weights @ np.bincount(units, each, size) for each in (values[known], None)]
+        )
+    return np.asarray(totals[0] / np.where(totals[1], totals[1], np.nan))

@@ -14,8 +14,9 @@ from highbeam.detection.class_records import Part
 from highbeam.detection.pairs import Indices
 from highbeam.detection.protocol import Detection
 from highbeam.detection.repeated import count_copies
-from highbeam.detection.scoring import LABELS, join_classes, score_part, without_counts
-from highbeam.detection.slice_table import FOUND, recalls
+from highbeam.detection.scoring import join_classes, score_part, without_counts
+from highbeam.detection.slice_rules import apply_rules
+from highbeam.detection.slice_table import counted_labels, recalls
 from highbeam.detection.view import IS_LABEL
 from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 
@@ -28,10 +29,12 @@ def statistics(
     names, numbers = number_units(
         units_of(samples, detection.unit, pool_unnamed=detection.pool_unnamed)
     )
-    loaded, units = slices.load_sliced(detection, records, samples), numbers.to_numpy()
+    sliced, units = apply_rules(detection, records, samples), numbers.to_numpy()
+    loaded = slices.load_sliced(detection, sliced, samples)
+    marks = counted_labels(detection, name, loaded)
 
-    def of_part(part: Part, within: Indices | None = None) -> Statistic:
-        own = None if within is None else np.unique(units[within])
+    def of_part(part: Part) -> Statistic:
+        own = None if isinstance(part.samples, slice) else np.unique(units[part.samples])
 
         def under(weights: Weights) -> Replicates:
             columns = units if own is None else own.searchsorted(units)
@@ -41,15 +44,12 @@ def statistics(
         return Statistic(listed, under, partial(_metrics, detection, part.by_object))
 
     def count(labels: Indices, weights: Weights) -> Replicates:
-        chosen = {LABELS: labels, FOUND: labels[loaded.main.found[labels]]}
-        return {
-            k: count_copies(units[loaded.label_samples[own]], weights) for k, own in chosen.items()
-        }
+        owners = units[loaded.label_samples[labels]]
+        return {key: count_copies(owners[marked[labels]], weights) for key, marked in marks.items()}
 
-    found: dict[str | None, Statistic] = {None: of_part(Part(loaded))}
-    found |= {key: of_part(part, own) for key, own, part in slices.by_sample(loaded, samples)}
-    found |= {key: of_part(part) for key, part in slices.by_object(detection, loaded)}
-    for key, labels in slices.by_label(detection, loaded):
+    parts = [*slices.by_sample(sliced, loaded), *slices.by_object(sliced, loaded)]
+    found = {key: of_part(part) for key, part in [(None, Part(loaded)), *parts]}
+    for key, labels in slices.by_label(sliced, loaded):
         found[key] = Statistic(names, partial(count, labels), partial(_recalls, detection))
     return found
 

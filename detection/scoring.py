@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.class_records import ClassRecords, Outcomes, Part
+from highbeam.detection.operating_points import operating_metrics
 from highbeam.detection.protocol import Detection, Metrics
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import Replicates
@@ -21,7 +22,8 @@ def score_part(detection: Detection[Any], name: str, part: Part) -> Replicates:
     """A class's metrics, and how many `LABELS` and `PREDICTIONS` count in its main matching."""
     labels = part.main.label_copies()
     counts = {LABELS: labels, PREDICTIONS: np.full(len(labels), len(part.main.scores))}
-    return {**detection.score(name, part), **counts}
+    points = operating_metrics(detection.settings, name, part)
+    return {**detection.score(name, part), **dict(points), **counts}
 
 
 def no_records(detection: Detection[Any]) -> ClassRecords:

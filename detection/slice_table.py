@@ -8,57 +8,67 @@ import polars as pl
 
 from highbeam.detection import slices
 from highbeam.detection.class_records import ClassRecords, Part
+from highbeam.detection.operating_points import FALSE_PER_SAMPLE, recall_thresholds
+from highbeam.detection.pairs import Mask
 from highbeam.detection.protocol import Detection
-from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass, join_classes, score_part
+from highbeam.detection.scoring import (
+    LABELS,
+    PREDICTIONS,
+    ByClass,
+    join_classes,
+    no_records,
+    score_part,
+)
+from highbeam.detection.slice_rules import Sliced
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.slices import SCHEMA
 
 FOUND = "found"
 
 
-class Scored(NamedTuple):
-    """Slices, and each figure with one value per slice."""
-
-    names: Sequence[str]
-    figures: Replicates
-
-
 class ClassSlices(NamedTuple):
-    """`by_label` has the `LABELS` of each slice, and how many of them are `FOUND`."""
+    """Figures by slice. `by_label` has the `LABELS`, and how many of them each recall finds."""
 
-    by_sample: Scored
-    by_object: Scored
+    by_sample: Mapping[str, Replicates]
+    by_object: Mapping[str, Replicates]
     by_label: Mapping[str, Replicates]
 
 
 def slice_class(
-    detection: Detection[Any], name: str, records: ClassRecords, samples: pl.DataFrame
+    detection: Detection[Any], name: str, sliced: Sliced, records: ClassRecords
 ) -> ClassSlices:
-    def scored(parts: Iterable[tuple[str, Part]]) -> Scored:
-        each = {key: score_part(detection, name, part) for key, part in parts}
-        keys = next(iter(each.values()), ())
-        return Scored(
-            list(each), {k: np.concatenate([of[k] for of in each.values()]) for k in keys}
-        )
+    def scored(parts: Iterable[tuple[str, Part]]) -> dict[str, Replicates]:
+        return {key: score_part(detection, name, part) for key, part in parts}
 
+    marks = counted_labels(detection, name, records)
     return ClassSlices(
-        scored((key, part) for key, _, part in slices.by_sample(records, samples)),
-        scored(slices.by_object(detection, records)),
+        scored(slices.by_sample(sliced, records)),
+        scored(slices.by_object(sliced, records)),
         {
-            key: {LABELS: np.array([len(own)]), FOUND: records.main.found[own].sum(keepdims=True)}
-            for key, own in slices.by_label(detection, records)
+            key: {figure: marked[own].sum(keepdims=True) for figure, marked in marks.items()}
+            for key, own in slices.by_label(sliced, records)
         },
     )
 
 
+def counted_labels(detection: Detection[Any], name: str, records: ClassRecords) -> dict[str, Mask]:
+    """Which labels count as `LABELS`, as `FOUND`, and as found at each operating point."""
+    main, found_at = records.main, np.full(len(records.main.found) + 1, -np.inf)
+    np.maximum.at(found_at, main.taken, records.scores[main.ranks])
+    thresholds = recall_thresholds(detection.settings, name, Part(records).main)
+    at_points = {metric: found_at[:-1] >= least for metric, least in thresholds.items()}
+    return {LABELS: main.counted, FOUND: main.found, **at_points}
+
+
 def recalls(detection: Detection[Any], counts: Mapping[str, Replicates]) -> ByClass:
-    """The recall of each class and that of all their labels, from `LABELS` and `FOUND`."""
+    """The recalls of each class and that of all their labels, from sums of `counted_labels`."""
     pooled = {key: sum(each[key] for each in counts.values()) for key in (LABELS, FOUND)}
     by_class: ByClass = {}
     for name, each in [(None, pooled), *counts.items()]:
-        metric = detection.recall_metric + ("" if name is None else f"_{name}")
+        named = {FOUND: detection.recall_metric + ("" if name is None else f"_{name}")}
         labels = np.asarray(each[LABELS])
-        by_class[name] = {metric: each[FOUND] / np.where(labels, labels, np.nan), LABELS: labels}
+        shares = {named.get(k, k): v / np.where(labels, labels, np.nan) for k, v in each.items()}
+        by_class[name] = shares | {LABELS: labels}
     return by_class
 
 
@@ -69,8 +79,10 @@ def slice_table(
     tables = [SCHEMA.to_frame()]
     for by_object in (False, True):
         scored = {name: of.by_object if by_object else of.by_sample for name, of in classes.items()}
-        if names := next((each.names for each in scored.values()), ()):
-            figures = {name: each.figures for name, each in scored.items()}
+        if names := list(dict.fromkeys(key for each in scored.values() for key in each)):
+            figures = {
+                name: _side_by_side(detection, name, names, of) for name, of in scored.items()
+            }
             joined = join_classes(detection, figures, by_object=by_object)
             left_out = by_object or detection.skips_unlabelled
             tables.append(_rows(names, joined, "are left out" if left_out else "count as AP 0"))
@@ -79,15 +91,36 @@ def slice_table(
             name: each.by_label[key] for name, each in classes.items() if key in each.by_label
         }
         tables.append(_rows([key], recalls(detection, counts)))
-    labels, value = pl.col("labels"), pl.col("value").fill_nan(None)
-    return pl.concat(tables, how="diagonal_relaxed").with_columns(
-        pl.when(labels > 0, ~pl.col("metric").is_in(list(unsupported))).then(value),
+    labels, metric = pl.col("labels"), pl.col("metric")
+    # False positives are worth counting where there is no label.
+    defined = (labels > 0) | metric.str.starts_with(FALSE_PER_SAMPLE)
+    table = pl.concat(tables, how="diagonal_relaxed").filter(~_beyond_reach(detection, classes))
+    return table.with_columns(
+        pl.when(defined, ~metric.is_in(list(unsupported))).then(pl.col("value").fill_nan(None)),
         note=pl.when(labels == 0)
         .then(pl.lit("no labels"))
         .when(labels < detection.settings.min_slice_labels)
         .then(pl.format("too few labels: {}", labels))
         .otherwise("note"),
     )
+
+
+def _side_by_side(
+    detection: Detection[Any], name: str, names: Sequence[str], by_slice: Mapping[str, Replicates]
+) -> Replicates:
+    """Each figure with one value per slice. The class may have no object in some."""
+    nothing = score_part(detection, name, Part(no_records(detection), by_object=True))
+    return {key: np.concatenate([by_slice.get(n, nothing)[key] for n in names]) for key in nothing}
+
+
+def _beyond_reach(detection: Detection[Any], present: Collection[str]) -> pl.Expr:
+    """The rows of distance bands that start where their class is no longer scored."""
+    reach = {name: detection.reach(name) for name in detection.classes(present)}
+    limit = pl.col("class").replace_strict(
+        reach, default=max(reach.values(), default=np.inf), return_dtype=pl.Float64
+    )
+    start = pl.col("slice").str.extract(r"(?:^|& )distance=([\d.]+)").cast(pl.Float64, strict=False)
+    return ((start >= limit) & (pl.col("labels") == 0)).fill_null(False)
 
 
 def _rows(names: Sequence[str], by_class: ByClass, unlabelled_classes: str = "") -> pl.DataFrame:
@@ -102,7 +135,7 @@ def _rows(names: Sequence[str], by_class: ByClass, unlabelled_classes: str = "")
 
     unlabelled = np.sum([own[LABELS] == 0 for name, own in by_class.items() if name is not None], 0)
     notes = [
-        f"{count} classes have no labels here, and {unlabelled_classes}"
+        f"classes without labels here {unlabelled_classes}: {count}"
         if count and unlabelled_classes
         else None
         for count in unlabelled

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from highbeam.formats.tables import OTHERS, Column, read_small_table
+from highbeam.formats.tables.kinds import as_kind, kind_of
 from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.errors import InputError
 
@@ -14,7 +15,15 @@ UNTAGGED_SAMPLE = Check(
     "samples are not in the table of sample tags",
     "They belong to none of its slices.",
 )
+UNBINNED_TAG = Check(
+    "unbinned_tag",
+    "warning",
+    "tags hold many different numbers, and give no slices",
+    "Give the edges between their slices, as in --set 'slices=[{by: NAME, bins: [0, 10, 20]}]'.",
+)
 MAX_TAG_VALUES = 2000
+MOST_NUMBERS = 20
+"""With more different ones, a column of numbers is a measurement, and not a category."""
 
 _KEYS = (
     Column("sample", pl.String, required=False, aliases=["sample_token"]),
@@ -25,11 +34,15 @@ _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def tag_samples(
-    samples: pl.DataFrame, path: str, reserved: Collection[str] = ()
+    samples: pl.DataFrame,
+    path: str,
+    reserved: Collection[str] = (),
+    names_things: Collection[str] = (),
 ) -> tuple[pl.DataFrame, Finding]:
     """Adds the tags, by `sample` or else by `scene`. A tag replaces a column of the same name.
 
-    Names are lower-cased. A column of flags is one slice, like `night`.
+    Names are lower-cased. A column of flags is one slice, like `night`. A column of many
+    numbers stays numbers, unless it `names_things`, as `scene` does.
     """
     tags = read_tags(path, reserved)
     names = tags.columns
@@ -45,6 +58,13 @@ def tag_samples(
     if (repeated := tags[key].filter(tags[key].is_duplicated())).len():
         raise InputError(f"{path} tags the {key} {repeated[0]} twice, in different ways.")
     for values in tags.drop(key):
+        if (
+            values.n_unique() > MOST_NUMBERS
+            and values.name not in names_things
+            and kind_of(values) in (pl.Int64, pl.Float64)
+        ):
+            tags = tags.with_columns(as_kind(pl.col(values.name), pl.Float64))
+            continue
         if values.n_unique() > MAX_TAG_VALUES:
             raise InputError(
                 f"{path}: the column {values.name!r} has over {MAX_TAG_VALUES:,} values, and each "

@@ -38,14 +38,15 @@ class Matching(NamedTuple):
 class Slicing(NamedTuple):
     """Slices by a property of the objects. Each value gives one, named `key=value`.
 
-    If predictions have the property, `values` is an Enum, and the slices have all the metrics.
-    Otherwise they have recall alone.
+    If predictions have the property, the slices have all the metrics, and otherwise recall alone.
+    Boolean `values` give one slice, named `key`. With `spelt_out` they are the slices' whole names.
     """
 
     key: str
     values: pl.Expr
     labels_only: bool = False
     title: str = ""
+    spelt_out: bool = False
 
 
 def hit_of(outcome: str) -> pl.Expr:
@@ -55,10 +56,39 @@ def hit_of(outcome: str) -> pl.Expr:
 
 def bands(values: pl.Expr, edges: Sequence[float]) -> pl.Expr:
     """From 0 to the first edge, between edges and beyond the last. A band holds its lower edge."""
-    names = [f"{low:g}-{high:g}" for low, high in pairwise([0, *edges])]
-    levels = pl.Enum([*names, f"{max([0, *edges]):g}+"])
-    inside = [*(values < edge for edge in edges), values.cast(pl.Float64).is_not_nan()]
-    return pl.coalesce(
+    return binned(values, [0, *edges], open_below=True)
+
+
+def binned(values: pl.Expr, edges: Sequence[float], *, open_below: bool = False) -> pl.Expr:
+    """Between edges, and beyond the last. Below the first is no band, unless `open_below`."""
+    names = [f"{low:g}-{high:g}" for low, high in pairwise(edges)]
+    levels = pl.Enum([*names, f"{edges[-1]:g}+"])
+    inside = [*(values < edge for edge in edges[1:]), values.cast(pl.Float64).is_not_nan()]
+    band = pl.coalesce(
         pl.when(test).then(pl.lit(name, levels))
         for test, name in zip(inside, levels.categories, strict=True)
     )
+    return band if open_below else pl.when(values >= edges[0]).then(band)
+
+
+def from_the_vehicle(samples: pl.DataFrame, key: str) -> dict[str, pl.Expr]:
+    """The view's position and heading, for records with `x`, `y`, `z` and `yaw` in any frame.
+
+    Where the samples give no ego pose, that frame's own origin or axes stand in.
+    """
+    plain = {"forward_m": pl.col("x"), "left_m": pl.col("y"), "up_m": pl.col("z")}
+    if "ego_x" not in samples:
+        return plain | {"heading": pl.col("yaw")}
+    poses = samples.drop_nulls(key)
+    x, y, yaw = (
+        pl.col(key).replace_strict(
+            poses[key], pose.fill_nan(0).fill_null(0), return_dtype=pl.Float64
+        )
+        for pose in poses.select("ego_x", "ego_y", "ego_yaw").cast(pl.Float64)
+    )
+    east, north = pl.col("x") - x, pl.col("y") - y
+    return plain | {
+        "forward_m": east * yaw.cos() + north * yaw.sin(),
+        "left_m": north * yaw.cos() - east * yaw.sin(),
+        "heading": pl.col("yaw") - yaw,
+    }

@@ -90,13 +90,19 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def read_settings(
-    model: type[S], path: str | None, overrides: Mapping[str, Any], source: str | None = None
+    model: type[S],
+    path: str | None,
+    overrides: Mapping[str, Any],
+    source: str | None = None,
+    *,
+    start: S | None = None,
 ) -> S:
-    """The defaults, then the file, then `overrides`, where `a.b` sets one entry of mapping `a`.
+    """The defaults or `start`, then the file, then `overrides`.
 
-    `source` is the file that `overrides` stand in, if any.
+    There `a.b` sets one entry of the mapping `a`. `source` is the file that they stand in, if any.
     """
     values = locate_paths(model, read_mapping(path), path) if path else {}
+    values = (start.model_dump() if start else {}) | values
     for key, value in locate_paths(model, overrides, source).items():
         name, dot, entry = key.partition(".")
         if dot:

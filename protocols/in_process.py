@@ -1,8 +1,12 @@
 """Runs a benchmark's functions in order in this process, as the graph does on its workers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from highbeam.schemas.benchmark import Batch, Benchmark, S, Scores, Totals
+import polars as pl
+
+from highbeam.schemas.benchmark import Batch, Benchmark, Job, S, Scores, Totals
 
 
 def apply_steps(
@@ -23,3 +27,18 @@ def score_batch(benchmark: Benchmark[S], batch: Batch, settings: S) -> Scores:
         for (name,), records in by_class.items()
     }
     return benchmark.finish(summaries, Totals(batch.samples, tallies=batch.tallies), settings)
+
+
+def finish_run(
+    benchmark: Benchmark[S],
+    job: Job[S],
+    summaries: Mapping[str, Any],
+    records: Sequence[pl.LazyFrame],
+    totals: Totals,
+) -> Scores:
+    """The result with its pictures, from each class's summary and records."""
+    scores = benchmark.finish(summaries, totals, job.settings)
+    if not (benchmark.illustrate and summaries):
+        return scores
+    pictures = benchmark.illustrate(job, pl.concat(records), summaries, totals)
+    return replace(scores, sections=[*scores.sections, *pictures])

@@ -4,7 +4,7 @@ Quantiles come from counts of values rounded to three digits. Counts add up exac
 does not depend on the shards, and their number does not grow with the data.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product, starmap
 from typing import Any, Self
@@ -100,10 +100,6 @@ def classes_table(counts: pl.LazyFrame, steps: Sequence[str]) -> pl.DataFrame:
         if " " not in name:
             table |= {f"{name}_{each}": column(name, each) for each in (*QUANTILES, "unknown")}
     return pl.DataFrame(table)
-
-
-def metrics_table(metrics: Mapping[str, float | None]) -> pl.DataFrame:
-    return pl.DataFrame(pl.Series(name, [value], pl.Float64) for name, value in metrics.items())
 
 
 def possible_columns(steps: Sequence[str]) -> dict[str, list[str]]:

@@ -16,8 +16,7 @@ from highbeam.quality.expectations import (
     suite_document,
     validate,
 )
-from highbeam.quality.verdicts import Judgement
-from highbeam.schemas.checks import EXAMPLES, Verdict
+from highbeam.schemas.checks import EXAMPLES, Judgement, Verdict
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.profile import KEYS, METRICS, SAMPLES, TABLES, Profile, Suite
 from highbeam.storage import files

@@ -3,26 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf, isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from highbeam.quality.expectations import Result, suite_document, validate
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Scale
-from highbeam.schemas.checks import Finding, Verdict, pool
+from highbeam.schemas.checks import Finding, Judgement, Verdict, pool
 from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
 
 BETWEEN = "expect_column_values_to_be_between"
 
 _ROUNDING = 1e-9
-
-
-class Judgement(NamedTuple):
-    """The verdicts, and by suite the validation results in Great Expectations' own form."""
-
-    verdicts: list[Verdict]
-    validations: dict[str, dict[str, Any]]
 
 
 def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) -> Judgement:

@@ -1,35 +1,22 @@
-"""Charts as plotly.js figures. They are plain JSON, because plotly's classes are slow to load."""
+"""Where a chart's marks lie, in percent of its area.
 
-import html
+The page draws them with plain HTML and SVG, so text keeps its size on any screen.
+"""
+
+import datetime
 import re
 from collections.abc import Iterable, Sequence
-from itertools import cycle
-from typing import Any
+from itertools import cycle, groupby
+from math import ceil, floor, isfinite, log10
+from typing import Any, NamedTuple, TypeGuard
 
 from highbeam.schemas.display import Cell, Chart, Series
 
-Json = dict[str, Any]
-
-_TONES = {"good": "#1a7f4b", "warning": "#b7791f", "bad": "#d1342f", "neutral": "#a3adb8"}
-_RESERVED = {
-    "labels": "#8b96a3",
-    "hits": _TONES["good"],
-    "false positives": _TONES["bad"],
-    "misses": "#2563eb",
-    "ego": "#1c2530",
-    "lost": _TONES["bad"],
-    "gained": _TONES["good"],
-    "baseline": "#8b96a3",
-}
-_PALETTE = [
-    *("#2f6fb5", "#ee8a2b", "#3a9b5c", "#d6504c", "#8d67b8", "#8c5f4d"),
-    *("#dd79b8", "#2ab0bf", "#a8a820", "#4b5563", "#9dc3e6", "#f3c27a"),
-]
-_GRID = "#e8ebef"
+_COLOURS = 12
+"""The style sheet has so many, as `c0` and so on."""
+_RESERVED = {"lost": "bad", "gained": "good", "baseline": "neutral"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_MOST_MARKS = 40
-_MOST_WRITTEN_BARS = 12
-_MOST_WRITTEN_CELLS = 500
+_MOST_MARKS, _MOST_TICKS = 40, 5
 
 
 class Colours:
@@ -39,188 +26,145 @@ class Colours:
         self._given = dict(_RESERVED)
 
     def of(self, names: Sequence[str]) -> list[str]:
-        taken = {self._given.get(name) for name in names}
-        free = cycle([colour for colour in _PALETTE if colour not in taken] or _PALETTE)
+        taken, palette = {self._given.get(n) for n in names}, [f"c{n}" for n in range(_COLOURS)]
+        free = cycle([colour for colour in palette if colour not in taken] or palette)
         for name in names:
             if name not in self._given:
                 self._given[name] = next(free)
         return [self._given[name] for name in names]
 
 
-def is_wide(chart: Chart) -> bool:
-    """Whether the chart needs the page's whole width."""
-    count = len(_categories(chart.series))
-    if chart.kind == "bar":
-        return not _lies_down(chart) and (count > 12 or count * len(chart.series) > _MOST_MARKS)
-    return chart.kind == "heatmap" and count > 6
+class Axis(NamedTuple):
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]]
+
+    @classmethod
+    def over(cls, values: Iterable[float | None], *, from_zero: bool = True) -> "Axis":
+        """With ends and ticks at round numbers."""
+        known = [*filter(_is_number, values), *[0.0] * from_zero]
+        low, high = min(known, default=0.0), max(known, default=0.0)
+        rough = ((high - low) or abs(high) / 10 or 1) / _MOST_TICKS
+        power = 10.0 ** floor(log10(rough))
+        step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough * (1 - 1e-9))
+        first = floor(low / step + 1e-9)
+        last = max(ceil(high / step - 1e-9), first + 1)
+        ticks = [(n * step, f"{round(n * step, 12):,.10g}") for n in range(first, last + 1)]
+        return cls(first * step, last * step, ticks)
+
+    def at(self, value: float) -> float:
+        return round(100 * (float(value) - self.low) / (self.high - self.low), 2)
 
 
-def figure(chart: Chart, colours: Colours) -> Json:
-    """The `data` and `layout` that draw `chart`."""
-    layout = _layout(chart)
-    if chart.kind == "heatmap":
-        layout["height"] = max(360, 150 + 26 * len(chart.series))
-        layout["xaxis"] |= {"type": "category", "showgrid": False, "dtick": 1}
-        layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed"}
-        return {"data": [_heatmap(chart.series)], "layout": layout}
-    names = [series.name for series in chart.series]
-    traces = [
-        _trace(chart.kind, series, colour)
-        for series, colour in zip(chart.series, colours.of(names), strict=True)
-    ]
-    if chart.kind == "bar":
-        _arrange_bars(chart, traces, layout)
-    elif chart.kind == "plan":
-        layout["height"] = 520
-        layout["yaxis"] |= {"scaleanchor": "x", "rangemode": "normal"}
-    elif chart.kind == "radar":
-        layout |= {"height": 440, "margin": {"l": 90, "r": 90, "t": 40, "b": 40}}
-        layout["legend"] = {"orientation": "h", "y": -0.12}
-        layout["polar"] = {"angularaxis": {"type": "category"}, "radialaxis": {"gridcolor": _GRID}}
-    return {"data": traces, "layout": layout}
+def lines(chart: Chart, colours: Colours) -> dict[str, Any]:
+    """Each series has its `paths`, and its `points` as x, y, their text and their tone."""
+    names = _categories(chart.series)
+    place, x_axis = _x_axis(names)
+    dated = bool(names) and all(isinstance(x, str) and _DATE.fullmatch(x) for x in names)
+    y_axis = Axis.over(
+        (y for s in chart.series for y in (*s.y, *s.low, *s.high)), from_zero=not dated
+    )
+    drawn = []
+    for series, colour in zip(chart.series, _colours(chart, colours), strict=True):
+        points, whiskers = list[tuple[float, float, str, str] | None](), []
+        for n, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
+            if x not in place or not _is_number(y):
+                points.append(None)
+                continue
+            words = [f"{chart.x_title} {_short(x)}".strip(), f"{chart.y_title} {_short(y)}"]
+            text = ", ".join([*words, *filter(None, series.hover[n : n + 1])])
+            tone = series.tones[n] if series.tones else ""
+            points.append((x_axis.at(place[x]), y_axis.at(y), text, tone))
+            if span := _interval(series, n, y_axis):
+                whiskers.append((x_axis.at(place[x]), *span))
+        runs = (list(run) for known, run in groupby(points, bool) if known)
+        drawn.append(
+            {
+                "name": series.name,
+                "colour": colour,
+                "paths": [" ".join(f"{p[0]},{p[1]}" for p in run if p) for run in runs],
+                "points": [point for point in points if point],
+                "whiskers": whiskers,
+                "marked": len(points) <= _MOST_MARKS or bool(series.tones),
+            }
+        )
+    return {"x": x_axis, "y": y_axis, "series": drawn}
+
+
+def bars(chart: Chart, colours: Colours) -> dict[str, Any]:
+    """They lie down, so that any name fits. Each has its `span` and perhaps an `interval`."""
+    values = [y for series in chart.series for y in (*series.y, *series.low, *series.high)]
+    axis, of_series = Axis.over(values), _colours(chart, colours)
+    groups: dict[Cell, list[dict[str, Any]]] = {name: [] for name in _categories(chart.series)}
+    for series, colour in zip(chart.series, of_series, strict=True):
+        for n, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
+            groups[x].append(
+                {
+                    "colour": series.tones[n] if series.tones else colour,
+                    "span": sorted([axis.at(0), axis.at(y if _is_number(y) else 0)]),
+                    "interval": _interval(series, n, axis),
+                    "text": _written(y, values, 3),
+                    "hover": ", ".join([series.name, *series.hover[n : n + 1]]),
+                }
+            )
+    legend = [{"name": s.name, "colour": c} for s, c in zip(chart.series, of_series, strict=True)]
+    return {"zero": axis.at(0), "groups": groups, "series": legend}
+
+
+def heatmap(chart: Chart) -> dict[str, Any]:
+    """Each cell has its text, and its strength from -1 to 1."""
+    columns, values = _categories(chart.series), [y for row in chart.series for y in row.y]
+    largest = max((abs(y) for y in values if y and _is_number(y)), default=1)
+    rows = []
+    for row in chart.series:
+        by_column = dict(zip(row.x, row.y, strict=True))
+        cells = [y if _is_number(y := by_column.get(x)) else None for x in columns]
+        rows.append(
+            (row.name, [(_written(y, values, 2), round((y or 0) / largest, 2)) for y in cells])
+        )
+    return {"columns": columns, "rows": rows}
+
+
+def _x_axis(names: Sequence[Cell]) -> tuple[dict[Cell, float], Axis]:
+    """Numbers and dates lie by their value. Any other text, such as 000123, lies in its order."""
+    if not any(isinstance(name, str) for name in names):
+        numbers: dict[Cell, float] = {x: float(x) for x in names if _is_number(x)}
+        return numbers, Axis.over(numbers.values(), from_zero=False)
+    place: dict[Cell, float] = {name: number for number, name in enumerate(names)}
+    if all(_DATE.fullmatch(str(name)) for name in names):
+        place = {x: datetime.date.fromisoformat(str(x)).toordinal() for x in sorted(names, key=str)}
+    low, high = min(place.values()), max(place.values())
+    ticks: list[tuple[float, str]] = []
+    for name, at in place.items():
+        if not ticks or at - ticks[-1][0] >= (high - low) / (_MOST_TICKS - 1):
+            ticks.append((at, str(name)[5:] if _DATE.fullmatch(str(name)) else str(name)))
+    margin = (high - low) / 20 or 1
+    return place, Axis(low - margin, high + margin, ticks)
 
 
 def _categories(series: Sequence[Series]) -> list[Cell]:
     return list(dict.fromkeys(x for each in series for x in each.x))
 
 
-def _lies_down(chart: Chart) -> bool:
-    """Whether bars run from left to right, because their names would not fit side by side."""
-    names = [str(name) for name in _categories(chart.series)]
-    crowded = len(names) * max(map(len, names), default=0) > 65
-    return crowded and len(names) * len(chart.series) <= _MOST_MARKS
+def _colours(chart: Chart, colours: Colours) -> list[str]:
+    return colours.of([series.name for series in chart.series])
 
 
-def _arrange_bars(chart: Chart, traces: list[Json], layout: Json) -> None:
-    count = sum(len(series.x) for series in chart.series)
-    layout["bargap"] = max(0.25, 1 - 0.15 * count)
-    layout["xaxis"]["showgrid"] = False
-    for trace in traces:
-        if count <= _MOST_WRITTEN_BARS and "error_y" not in trace:
-            (written,) = _written([trace["y"]], 3)
-            trace |= {"texttemplate": written, "textposition": "outside", "cliponaxis": False}
-    if _lies_down(chart):
-        names = layout["xaxis"] | {"autorange": "reversed", "dtick": 1, "title": {}}
-        layout |= {"xaxis": layout["yaxis"], "yaxis": names, "height": max(360, 90 + 17 * count)}
-        layout["margin"]["r"] = 40
-        for trace in traces:
-            trace |= {"orientation": "h", "x": trace["y"], "y": trace["x"]}
-            if "error_y" in trace:
-                trace["error_x"] = trace.pop("error_y")
+def _interval(series: Series, number: int, axis: Axis) -> list[float] | None:
+    ends = [*series.low[number : number + 1], *series.high[number : number + 1]]
+    known = [axis.at(end) for end in ends if _is_number(end)]
+    return known if len(known) == 2 else None
 
 
-def _layout(chart: Chart) -> Json:
-    def axis(title: str, **more: object) -> Json:
-        style = {"gridcolor": _GRID, "zerolinecolor": "#b8c0c9", "automargin": True}
-        return {"title": {"text": _literal(title), "standoff": 8}, **style, **more}
-
-    words = [x for series in chart.series for x in series.x if isinstance(x, str)]
-    # Left to guess, plotly would read an id such as 000123 as a number.
-    x_axis = axis(chart.x_title, type="category" if words or chart.kind == "bar" else "linear")
-    dated = chart.kind == "line" and bool(words) and all(map(_DATE.fullmatch, words))
-    if dated:
-        x_axis |= {"type": "date", "tickformat": "%b %-d", "hoverformat": "%Y-%m-%d"}
-        if len(days := sorted(set(words))) <= 10:
-            x_axis["tickvals"] = days
-    beside = len(chart.series) > 5
-    return {
-        "height": 360,
-        "margin": {"l": 50, "r": 15, "t": 15, "b": 45},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333d48"},
-        "xaxis": x_axis,
-        "yaxis": axis(chart.y_title, hoverformat=".4~f", rangemode="normal" if dated else "tozero"),
-        "showlegend": dated or (len(chart.series) > 1 and chart.kind != "heatmap"),
-        "legend": {} if beside else {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        "hovermode": "closest",
-        "hoverlabel": {"namelength": -1},
-    }
+def _is_number(value: Any) -> TypeGuard[float]:
+    return value is not None and isfinite(value)
 
 
-def _trace(kind: str, series: Series, colour: str) -> Json:
-    x, y = _cells(series.x), _cells(series.y)
-    tones = _TONES if kind == "bar" else _TONES | {"neutral": colour}
-    marks = [tones[tone] for tone in series.tones] or colour
-    trace: Json = {"name": _literal(series.name), "marker": {"color": marks}}
-    if series.hover:
-        trace["hovertext"] = _cells(series.hover)
-    if series.low:
-        trace["error_y"] = {
-            "array": _gaps(series.high, series.y),
-            "arrayminus": _gaps(series.y, series.low),
-            "color": "#333d48" if kind == "bar" else colour,
-            "thickness": 1.2,
-        }
-    if kind == "bar":
-        return trace | {"type": "bar", "x": x, "y": y}
-    trace["line"] = {"color": colour, "width": 1.8}
-    if kind == "radar":
-        closed = {"theta": x + x[:1], "r": y + y[:1]}
-        return (
-            trace | closed | {"type": "scatterpolar", "fill": "toself", "fillcolor": colour + "22"}
-        )
-    trace |= {"type": "scatter", "x": x, "y": y, "mode": "lines"}
-    if kind == "plan":
-        trace["line"]["width"] = 1.4
-        if series.name in ("labels", "misses"):
-            trace |= {"fill": "toself", "fillcolor": colour + "40", "hoveron": "points"}
-        if len(x) == 1:
-            trace |= {"mode": "markers", "marker": {"color": colour, "symbol": "cross", "size": 10}}
-    elif len(x) <= _MOST_MARKS or series.tones:
-        trace["mode"] = "lines+markers"
-        symbols = ["x" if tone == "bad" else "circle" for tone in series.tones] or "circle"
-        sizes = [12 if tone == "bad" else 6 for tone in series.tones] or 5
-        trace["marker"] |= {"symbol": symbols, "size": sizes, "opacity": 1, "line": {"width": 0}}
-    return trace
+def _short(value: Cell) -> str:
+    return value if isinstance(value, str) else f"{value:.4g}"
 
 
-def _heatmap(rows: Sequence[Series]) -> Json:
-    columns = _categories(rows)
-    by_column = [dict(zip(row.x, row.y, strict=True)) for row in rows]
-    values = [_cells(row.get(x) for x in columns) for row in by_column]
-    known = [value for row in values for value in row if isinstance(value, int | float)]
-    trace: Json = {
-        "type": "heatmap",
-        "x": _cells(columns),
-        "y": _cells(row.name for row in rows),
-        "z": values,
-        "xgap": 2,
-        "ygap": 2,
-        "hoverongaps": False,
-        "hovertemplate": "%{y}, %{x}: %{z}<extra></extra>",
-        "colorscale": [[0, "#f1f6fb"], [0.5, "#7fb0dc"], [1, "#17497f"]],
-        "colorbar": {"thickness": 10, "outlinewidth": 0},
-    }
-    if min(known, default=0) < 0:
-        trace |= {"zmid": 0, "colorscale": [[0, "#c2410c"], [0.5, "#f7f7f7"], [1, "#17497f"]]}
-    if len(rows) * len(columns) <= _MOST_WRITTEN_CELLS:
-        trace |= {"text": _written(values, 2), "texttemplate": "%{text}"}
-    return trace
-
-
-def _written(rows: Sequence[Sequence[Cell]], decimals: int) -> list[list[str]]:
-    """Numbers as text, without decimals if they are all whole."""
-    whole = all(float(value or 0).is_integer() for row in rows for value in row)
-    style = f",.{0 if whole else decimals}f"
-    return [["" if value is None else format(value, style) for value in row] for row in rows]
-
-
-def _gaps(above: Sequence[float | None], below: Sequence[float | None]) -> list[Cell]:
-    pairs = zip(above, below, strict=True)
-    return _cells(None if high is None or low is None else high - low for high, low in pairs)
-
-
-def _cells(cells: Iterable[Cell]) -> list[Cell]:
-    return [_cell(cell) for cell in cells]
-
-
-def _cell(cell: Cell) -> Cell:
-    if isinstance(cell, str):
-        return _literal(cell)
-    if cell is None or isinstance(cell, int):
-        return cell
-    return round(float(cell), 6) if abs(cell) < float("inf") else None
-
-
-def _literal(text: str) -> str:
-    """Plotly reads tags and entities in any text, links among them."""
-    return html.escape(text, quote=False)
+def _written(value: float | None, among: Sequence[float | None], decimals: int) -> str:
+    """Without decimals if all the values are whole."""
+    whole = all(float(each or 0).is_integer() for each in among if _is_number(each))
+    return f"{value:,.{0 if whole else decimals}f}" if _is_number(value) else "-"

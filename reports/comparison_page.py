@@ -1,6 +1,6 @@
 """The HTML report of a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,17 @@ from highbeam.reports.html import render_page
 from highbeam.schemas import comparison as folder
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
-from highbeam.schemas.display import Chart, Figure, Notice, Page, Section, Series, Table, Tone
+from highbeam.schemas.display import (
+    Chart,
+    Explorer,
+    Figure,
+    Notice,
+    Page,
+    Section,
+    Series,
+    Table,
+    Tone,
+)
 
 _MOST_CHANGES = 10
 _MOST_BARS = 30
@@ -20,7 +30,14 @@ _MOST_LABELS = 200
 _MOST_ROWS = 2000
 
 
-def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comparison) -> bytes:
+def render_comparison(
+    benchmark: Benchmark[Any],
+    settings: Any,
+    comparison: Comparison,
+    names: Sequence[str],
+    explorer: Explorer | None,
+) -> bytes:
+    """`names` are the baseline's and the candidate's."""
     bootstrap = benchmark.bootstrap
     template = bootstrap.class_metric(settings) if bootstrap and bootstrap.class_metric else None
     clearest = [
@@ -32,30 +49,40 @@ def render_comparison(benchmark: Benchmark[Any], settings: Any, comparison: Comp
         _section("Gates", replace(gate_table(comparison.gates), title="")),
         _section("What changed", *_overview(comparison, template)),
         _section("Slices", *_slices(comparison)),
-        _section("Where to look", *_places(comparison, bootstrap.found if bootstrap else "")),
+        _section(
+            "Where to look", *_places(comparison, bootstrap.found if bootstrap else "", explorer)
+        ),
         _section("Every metric", *clearest, _every_metric(comparison), note=method),
     ]
     page = Page(
-        title=f"{benchmark.title}: comparison",
+        title=f"{names[1]} against {names[0]}",
         verdict=comparison.verdict,
         tone=_tone(comparison),
-        subtitle=f"Candidate {comparison.candidate} against baseline {comparison.baseline}",
-        notices=[Notice(warning) for warning in comparison.warnings],
+        subtitle=f"{benchmark.title}. Candidate: {comparison.candidate}. "
+        f"Baseline: {comparison.baseline}.",
+        notices=list(_notices(comparison)),
         figures=[_figure(label, change) for label, change in comparison.headline.items()],
         sections=sections,
     )
     return render_page(page)
 
 
-def _section(title: str, *items: Table | Chart, note: str = "") -> Section:
-    filled = [item for item in items if (item.rows if isinstance(item, Table) else item.series)]
+def _section(title: str, *items: Table | Chart | Explorer, note: str = "") -> Section:
+    filled = [item for item in items if getattr(item, "rows", getattr(item, "series", True))]
     return Section(title, filled, note)
+
+
+def _notices(comparison: Comparison) -> Iterator[Notice]:
+    if comparison.drift:
+        yield Notice("The data has drifted from the baseline's.", comparison.drift)
+    if others := [each for each in comparison.warnings if not each.startswith("Drift: ")]:
+        yield Notice(others[0]) if len(others) == 1 else Notice("Warnings", others)
 
 
 def _tone(comparison: Comparison) -> Tone:
     if not comparison.passed:
         return "bad"
-    lead: Tone = next(map(tables.tone_of, comparison.headline.values()), "neutral")
+    lead = tables.tone_of(tables.leading(comparison.headline)[1])
     if comparison.gates:
         return "warning" if lead == "bad" else "good"
     return lead
@@ -81,25 +108,27 @@ def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Tabl
             change.metric.removeprefix(start).removesuffix(end): change
             for change in tables.changes_of(rows)
         }
-        yield _bars(f"Change in {start.rstrip('_/')}{end} by class", "class", by_class)
+        yield _bars(f"Change by class, in {start}CLASS{end}", "class", by_class)
 
 
 def _slices(comparison: Comparison) -> Iterator[Table | Chart]:
-    """The first headline metric by slice. Slices without an interval go last, folded away."""
-    for label, lead in list(comparison.headline.items())[:1]:
-        rows = comparison.changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric).sort(
-            "change", nulls_last=True
-        )
-        by_slice = {str(each.slice): each for each in tables.changes_of(rows.head(_MOST_ROWS))}
-        main = {name: each for name, each in by_slice.items() if each.low is not None}
-        rest = {name: each for name, each in by_slice.items() if name not in main}
-        yield _bars(f"Change in {label} by slice", "slice", main or rest)
-        yield tables.change_table(f"{label} by slice", "slice", main.items())
-        table = tables.change_table(f"{label} in slices without an interval", "slice", rest.items())
-        yield replace(table, folded=len(rest) > _MOST_CHANGES)
+    """The leading metric by slice. Slices without an interval go last, folded away."""
+    label, lead = tables.leading(comparison.headline)
+    rows = comparison.changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric).sort(
+        "change", nulls_last=True
+    )
+    by_slice = {str(each.slice): each for each in tables.changes_of(rows.head(_MOST_ROWS))}
+    main = {name: each for name, each in by_slice.items() if each.low is not None}
+    rest = {name: each for name, each in by_slice.items() if name not in main}
+    yield _bars(f"Change in {label} by slice", "slice", main or rest)
+    yield tables.change_table(f"{label} by slice", "slice", main.items())
+    table = tables.change_table(f"{label} in slices without an interval", "slice", rest.items())
+    yield replace(table, folded=len(rest) > _MOST_CHANGES)
 
 
-def _places(comparison: Comparison, found: str) -> Iterator[Table | Chart]:
+def _places(
+    comparison: Comparison, found: str, explorer: Explorer | None
+) -> Iterator[Table | Chart | Explorer]:
     yield tables.movers_table(comparison, _MOST_CHANGES)
     if (labels := comparison.labels) is None or labels.is_empty():
         return
@@ -114,6 +143,9 @@ def _places(comparison: Comparison, found: str) -> Iterator[Table | Chart]:
         [Series(o, counts["class"].to_list(), counts[o].to_list()) for o in outcomes],
         f"A lost label was {found} in the baseline, and is not in the candidate.",
     )
+    if explorer:
+        yield explorer
+        return
     for outcome in outcomes:
         rows = labels.filter(outcome=outcome).drop("outcome")
         # Labels of the samples that changed most come first: those are the frames to open.

@@ -22,7 +22,7 @@ def state_verdict(
     gates: Sequence[GateResult],
     drift: Sequence[str] = (),
 ) -> str:
-    """Whether the gates held, what became of the first headline metric, and where it fell most.
+    """Whether the gates held, what changed beyond noise, and whether a drop is broad or local.
 
     Metrics that became null are named too: they have no change, so no table would show them.
     """
@@ -33,15 +33,11 @@ def state_verdict(
         sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
         if failed and drift:
             sentences.append(f"A likely cause is drift: {drift[0]}.")
-    for label, lead in list(headline.items())[:1]:
-        sentences.append(_describe(label, lead))
-        worse = changes.filter(
-            ~tables.IN_WHOLE_RUN, "significant", metric=lead.metric, direction="worse"
-        )
-        for name, size in (
-            worse.select("slice", pl.col("change").abs()).top_k(1, by="change").rows()
-        ):
-            sentences.append(f"The slice {name} is clearly worse, by {size:.4f}.")
+    label, lead = tables.leading(headline)
+    sentences.append(_describe(label, lead))
+    if (first := next(iter(headline))) != label:
+        sentences.append(_describe(first, headline[first]))
+    sentences += _extent(lead, changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric))
     lost = changes.filter(tables.IN_WHOLE_RUN, pl.col("candidate").is_null()).drop_nulls("baseline")
     if lost.height == 1:
         sentences.append(f"{lost['metric'][0]} is null in the candidate, and not in the baseline.")
@@ -88,6 +84,25 @@ def _labels(comparison: Comparison) -> list[str]:
         return []
     lost = (comparison.labels["outcome"] == "lost").sum()
     return [f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."]
+
+
+def _extent(whole: Change, slices: pl.DataFrame) -> list[str]:
+    """A drop is local where a slice's is over twice the whole run's, and clearly larger."""
+    judged = slices.drop_nulls("low")
+    worse = judged.filter("significant", direction="worse").sort(-pl.col("change").abs())
+    if worse.is_empty():
+        return []
+    broad = whole.significant and whole.direction == "worse"
+    overall = abs(whole.change or 0) if broad else 0
+    at_least = pl.min_horizontal(pl.col("low", "high").abs())
+    local = worse.filter(pl.col("change").abs() > 2 * overall, at_least > overall)
+    if local.height:
+        name, change = local.select("slice", "change").row(0)
+        start = "The drop is mostly local: the" if broad else "The"
+        return [f"{start} slice {name} is clearly worse, by {abs(change):.4f}."]
+    if worse.height > 1:
+        return [f"The drop is broad: {worse.height} of {judged.height} slices are clearly worse."]
+    return []
 
 
 def _describe(label: str, change: Change) -> str:

@@ -15,6 +15,12 @@ def changes_of(rows: pl.DataFrame) -> list[Change]:
     return [Change.of(row) for row in rows.iter_rows(named=True)]
 
 
+def leading(headline: Mapping[str, Change]) -> tuple[str, Change]:
+    """The first headline metric that changed beyond noise, or else the first."""
+    clear = (each for each in headline.items() if each[1].significant)
+    return next(clear, next(iter(headline.items())))
+
+
 def tone_of(change: Change) -> Tone:
     """A change that may be noise has no colour."""
     if change.significant is False or change.direction not in ("better", "worse"):

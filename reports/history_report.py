@@ -3,10 +3,11 @@
 import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from posixpath import relpath
 
 from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
-from highbeam.reports.html import render_page
+from highbeam.reports.html import render_page, with_banner
 from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import (
     Cell,
@@ -26,6 +27,7 @@ from highbeam.schemas.run import REPORT
 
 _LEAD_METRICS = 2
 _MOST_NAMED = 3
+_MOST_GATED = 12
 _WATCHED = datetime.timedelta(days=7)
 """How long a model without new nights is missed, before it counts as retired."""
 
@@ -45,6 +47,23 @@ _OUTCOMES = {
 def render_history(nights: Sequence[Night]) -> bytes:
     """The trend page of at least one night, in order of date. It holds no time of day."""
     return render_page(_page(nights))
+
+
+def with_outcome(night: Night, folder: str, page: bytes) -> bytes:
+    """The page in a `folder` of the history, under the night's outcome and links to its others."""
+    others = {
+        "All nights": ".",
+        "This night's run": night.run,
+        "This night's comparison": night.comparison,
+    }
+    links = {
+        name: relpath(f"{to}/{REPORT}", folder)
+        for name, to in others.items()
+        if to and to != folder
+    }
+    reasons = [] if _passed(night) else night.reason.splitlines()[:_MOST_NAMED]
+    text = "\n".join([f"{night.date}: {night.model} {_OUTCOMES[night.status]}.", *reasons])
+    return with_banner(page, text, "good" if _passed(night) else "bad", links)
 
 
 def format_nights(nights: Sequence[Night]) -> str:
@@ -76,7 +95,7 @@ def leads(comparison: Comparison) -> list[str]:
 def _page(nights: Sequence[Night]) -> Page:
     today = nights[-1].date
     latest = sorted((night for night in nights if night.date == today), key=_passed)
-    notices = [*_notices(latest), *_absences(nights)]
+    notices = [*_notices(latest), *_hidden_failures(nights), *_absences(nights)]
     tone: Tone = "warning" if notices else "good"
     return Page(
         title="Nightly evaluations",
@@ -96,7 +115,11 @@ def _page(nights: Sequence[Night]) -> Page:
                 list(_trends(nights)),
                 "A red cross is a night that failed any of its gates. A gap has no score.",
             ),
-            Section("History", list(_logs(nights)), "A date leads to that night's report."),
+            Section(
+                "History",
+                list(_logs(nights)),
+                "A date leads to that night's comparison, where it has one.",
+            ),
         ],
     )
 
@@ -126,6 +149,16 @@ def _notices(nights: Sequence[Night]) -> Iterator[Notice]:
     for night in nights:
         if night.warnings:
             yield Notice(f"Warnings for {night.model}", night.warnings)
+
+
+def _hidden_failures(nights: Sequence[Night]) -> Iterator[Notice]:
+    """A night without a verdict does not make good the failure before it."""
+    for model, own in _by_model(nights).items():
+        last = next((night for night in reversed(own) if night.judged), own[-1])
+        watched = own[-1].date >= nights[-1].date - _WATCHED
+        if watched and last.status == "failed" and last.date < nights[-1].date:
+            text = f"{model} failed a gate on {last.date}, and has not been judged since."
+            yield Notice(text, _explanation(last), tone="bad")
 
 
 def _absences(nights: Sequence[Night]) -> Iterator[Notice]:
@@ -161,7 +194,7 @@ def _overview(nights: Sequence[Night]) -> Table:
         if night.run:
             rows[night.run] = [f"{night.model}: run", "scores, curves and checks"]
     links = [f"{folder}/{REPORT}" for folder in rows]
-    return Table("Reports to open", ["report", "shows"], list(rows.values()), links=links)
+    return Table("Reports to open", ["report", "shows"], list(rows.values()), links={0: links})
 
 
 def _gates(nights: Sequence[Night]) -> Iterator[Table]:
@@ -178,10 +211,12 @@ def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
     for benchmark in benchmarks:
         own = [night for night in nights if night.benchmark == benchmark]
         labels = {metric: label for night in own for label, metric in night.headline.items()}
-        gated = [
-            gate.subject for night in own for gate in night.gates if gate.subject in night.metrics
-        ]
-        for metric in dict.fromkeys([*labels, *gated]):
+        # A pattern makes many gates. Those that failed lately are the ones to follow.
+        gates = sorted(
+            (g for night in reversed(own) for g in night.gates), key=lambda g: not g.failed
+        )
+        gated = [g.subject for g in gates if g.value is not None or g.subject in own[-1].metrics]
+        for metric in dict.fromkeys([*labels, *list(dict.fromkeys(gated))[:_MOST_GATED]]):
             label = labels.get(metric, metric)
             title = label if len(benchmarks) == 1 else f"{label} ({benchmark})"
             lines = [_line(model, its, metric) for model, its in _by_model(own).items()]
@@ -202,7 +237,7 @@ def _line(model: str, nights: Sequence[Night], metric: str) -> Series:
     return Series(
         model,
         [str(night.date) for night in nights],
-        [night.metrics.get(metric) for night in nights],
+        [({gate.subject: gate.value for gate in n.gates} | n.metrics).get(metric) for n in nights],
         hover=[_OUTCOMES[night.status] for night in nights],
         tones=["bad" if night.status == "failed" else "neutral" for night in nights],
     )
@@ -215,24 +250,29 @@ def _logs(nights: Sequence[Night]) -> Iterator[Table]:
         newest_first = own[::-1]
         yield Table(
             model,
-            ["date", "status", *lead, "baseline", "why"],
+            ["date", "status", *lead, "baseline", "page", "why"],
             [
                 [
                     str(night.date),
                     night.status,
                     *map(night.metrics.get, lead.values()),
                     _baseline(night),
-                    " ".join([*night.reason.splitlines(), *night.warnings]),
+                    night.run and "run",
+                    "\n".join([*night.reason.splitlines(), *night.warnings]),
                 ]
                 for night in newest_first
             ],
             decimals=4,
             tones=[_tone(night) for night in newest_first],
-            links=[
-                (folder := night.comparison or night.run) and f"{folder}/{REPORT}"
-                for night in newest_first
-            ],
+            links={
+                0: [_page_of(night.comparison or night.run) for night in newest_first],
+                3 + len(lead): [_page_of(night.run) for night in newest_first],
+            },
         )
+
+
+def _page_of(folder: str | None) -> str | None:
+    return folder and f"{folder}/{REPORT}"
 
 
 def _tone(night: Night) -> Tone:

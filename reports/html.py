@@ -1,9 +1,10 @@
 """A page as one HTML file that opens offline."""
 
 import base64
+import re
+from collections.abc import Mapping
 from functools import cache
-from importlib import metadata, resources
-from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import jinja2
@@ -11,36 +12,29 @@ import msgspec
 from markupsafe import Markup
 
 from highbeam.reports import charts
-from highbeam.schemas.display import Chart, Page, Picture, Table, format_cell
+from highbeam.schemas.display import Chart, Explorer, Page, Table, Tone, format_cell
 
-_HALF_A_PAGE = 75
+_HALF_A_PAGE = 70
 """In characters of a table."""
+_BANNER = re.compile(rb"<!--banner-->.*?<!--/banner-->", re.DOTALL)
+_OWN_VERDICT = re.compile(rb'(?<=<!--/banner-->\n)<p class="verdict \w+">')
 
 
 def render_page(page: Page) -> bytes:
-    """Every string of `page` is shown as it is. The chart library comes along only where needed."""
-    items = [item for section in page.sections for item in section.items]
-    drawn = [item for item in items if isinstance(item, Chart)]
-    colours = charts.Colours()
-    figures = msgspec.json.encode([charts.figure(chart, colours) for chart in drawn])
-    # Escaping `<` keeps any text from ending the script element that holds the figures.
-    data = Markup(figures.decode().replace("<", r"\u003c"))
-    text = _template().render(page=page, figures=data if drawn else None)
-    return text.encode(errors="backslashreplace") + (_scripts() if drawn else b"")
+    """Every string of `page` is shown as it is."""
+    text = _environment().get_template("page.html").render(page=page, colours=charts.Colours())
+    return text.encode(errors="backslashreplace")
+
+
+def with_banner(page: bytes, text: str, tone: Tone, links: Mapping[str, str]) -> bytes:
+    """A rendered page under a verdict that came later, which takes the colour from its own."""
+    banner = _environment().get_template("banner.html").render(text=text, tone=tone, links=links)
+    page = _BANNER.sub(lambda _: b"<!--banner-->%b<!--/banner-->" % banner.encode(), page, count=1)
+    return _OWN_VERDICT.sub(b'<p class="notice neutral">', page, count=1)
 
 
 @cache
-def _scripts() -> bytes:
-    library = metadata.distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    drawing = resources.files("highbeam.reports") / "templates" / "draw.js"
-    return b"<script>%b</script>\n<script>%b</script>\n" % (
-        Path(str(library)).read_bytes(),
-        drawing.read_bytes(),
-    )
-
-
-@cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("highbeam.reports"),
         autoescape=True,
@@ -53,18 +47,26 @@ def _template() -> jinja2.Template:
         alignments=_alignments,
         base64=lambda content: base64.b64encode(content).decode(),
         relative_link=lambda path: "./" + quote(path),
+        kind=lambda item: getattr(item, "kind", type(item).__name__.lower()),
+        json=_json,
+        lines=charts.lines,
+        bars=charts.bars,
+        heatmap=charts.heatmap,
     )
-    environment.tests.update(
-        table=lambda item: isinstance(item, Table),
-        picture=lambda item: isinstance(item, Picture),
-        wide=_is_wide,
-    )
-    return environment.get_template("page.html")
+    environment.tests.update(wide=_is_wide)
+    return environment
 
 
-def _is_wide(item: Table | Chart) -> bool:
+def _json(value: Any) -> Markup:
+    """Escaping `<` keeps any text from ending the script element that holds it."""
+    return Markup(msgspec.json.encode(value).decode().replace("<", r"\u003c"))
+
+
+def _is_wide(item: object) -> bool:
     if isinstance(item, Chart):
-        return charts.is_wide(item)
+        return item.kind == "heatmap" and len({x for row in item.series for x in row.x}) > 6
+    if not isinstance(item, Table):
+        return isinstance(item, Explorer)
     rows = [[format_cell(cell, item.decimals) for cell in row] for row in item.rows]
     columns = zip(item.columns, *rows, strict=False)
     return sum(max(map(len, column)) + 3 for column in columns) > _HALF_A_PAGE

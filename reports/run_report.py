@@ -21,13 +21,15 @@ def render_run(
         *(_notice(verdict) for verdict in verdicts if not verdict.passed),
     ]
     split = f", split {manifest.split.rpartition('/')[2]}" if manifest.split else ""
+    samples = f"{manifest.samples:,} sample{'s' * (manifest.samples != 1)}"
+    benchmark, scored = f"{title}. " * bool(manifest.name), ", ".join(_predictions(manifest))
     metrics = Table(
         "All metrics", ["metric", "value"], list(scores.metrics.items()), 6, folded=True
     )
     return render_page(
         Page(
-            title=title,
-            subtitle=f"{', '.join(_predictions(manifest))}: {manifest.samples:,} samples{split}",
+            title=manifest.name or title,
+            subtitle=f"{benchmark}{scored}: {samples}{split}. Scored on {manifest.created[:10]}.",
             verdict=_verdict(manifest, verdicts),
             tone="warning" if notices else "good",
             notices=notices,

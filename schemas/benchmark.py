@@ -38,6 +38,7 @@ class Job(Generic[S]):
     settings: S
     scratch: str
     shards: int | None = None
+    name: str | None = None
     suites: Sequence[Suite] = ()
     delivered: str | None = None
     """Where the predictions came from a pipeline, in no order: a JSON list of their samples."""

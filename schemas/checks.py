@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from math import floor
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -88,6 +88,13 @@ class Verdict:
     @property
     def blocks(self) -> bool:
         return self.severity == "error" and not self.passed
+
+
+class Judgement(NamedTuple):
+    """The verdicts, and by suite the validation results in Great Expectations' own form."""
+
+    verdicts: list[Verdict]
+    validations: dict[str, dict[str, Any]]
 
 
 def pool(findings: Iterable[Finding]) -> list[Finding]:

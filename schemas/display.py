@@ -1,9 +1,9 @@
 """What a result shows, stated without any renderer. Every string is plain text."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Cell = str | int | float | None
 Tone = Literal["good", "warning", "bad", "neutral"]
@@ -13,8 +13,8 @@ Tone = Literal["good", "warning", "bad", "neutral"]
 class Table:
     """Rows under a header. Floats are shown with `decimals` places, and None as a dash.
 
-    Where given, `tones` colours each row, and `links` leads from its first cell to a relative path.
-    A `folded` table opens with a click.
+    Where given, `tones` colours each row, and `links` lead from the cells of some columns, by
+    their number, to relative paths. A `folded` table opens with a click.
     """
 
     title: str
@@ -23,13 +23,13 @@ class Table:
     decimals: int = 3
     note: str = ""
     tones: Sequence[Tone] = ()
-    links: Sequence[str | None] = ()
+    links: Mapping[int, Sequence[str | None]] = field(default_factory=dict)
     folded: bool = False
 
 
 @dataclass(frozen=True)
 class Series:
-    """One line, set of bars, polygon or row of a heat map. A None in both axes breaks a line.
+    """One line, set of bars or row of a heat map. A None breaks a line.
 
     Where given, each point has an interval from `low` to `high`, a text in `hover`, and a tone.
     """
@@ -45,13 +45,63 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """Series on shared axes. A `plan` is seen from above, with both axes to one scale."""
+    """Series on shared axes."""
 
     title: str
-    kind: Literal["line", "bar", "heatmap", "radar", "plan"]
+    kind: Literal["line", "bar", "heatmap"]
     x_title: str
     y_title: str
     series: Sequence[Series]
+    note: str = ""
+
+
+class Box(NamedTuple):
+    """Seen from above, in the vehicle's frame. `kind` decides its colour, and is in the legend."""
+
+    kind: str
+    forward_m: float
+    left_m: float
+    length: float
+    width: float
+    heading: float
+    text: str
+
+
+class Trail(NamedTuple):
+    """An object's positions over time, as forward and left. Each has a `kind` and a text."""
+
+    points: Sequence[tuple[str, float, float, str]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Boxes or trails from above. With `vehicle`, it stands at the origin and faces forward."""
+
+    title: str
+    boxes: Sequence[Box]
+    note: str = ""
+    trails: Sequence[Trail] = ()
+    vehicle: bool = True
+
+
+class Entry(NamedTuple):
+    """A row of an `Explorer`: its cells, what it is under each filter, and where its box is."""
+
+    cells: Sequence[Cell]
+    groups: Sequence[Sequence[str]]
+    sample: str
+    at: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """A list to filter and sort. Choosing a row shows the `views` of its sample side by side."""
+
+    title: str
+    columns: Sequence[str]
+    filters: Sequence[str]
+    entries: Sequence[Entry]
+    views: Mapping[str, Sequence[Plan]]
     note: str = ""
 
 
@@ -67,7 +117,7 @@ class Section:
     """A titled part of a report."""
 
     title: str
-    items: Sequence[Table | Chart | Picture]
+    items: Sequence[Table | Chart | Plan | Explorer | Picture]
     note: str = ""
 
 

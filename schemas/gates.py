@@ -22,6 +22,7 @@ class Gate(Configuration):
 
     `min` and `max` bound the candidate's value, and `max_regression` how much worse than the
     baseline it may be. With `significant`, a regression that may be noise is let through.
+    In `metric` and `slice`, `*` stands for any text.
     """
 
     metric: str
@@ -64,6 +65,7 @@ class GateResult:
     rule: str
     outcome: Literal["passed", "failed", "skipped"]
     reason: str
+    value: float | None = None
 
     @property
     def failed(self) -> bool:

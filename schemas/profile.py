@@ -20,6 +20,10 @@ def profile_file(table: str) -> str:
     return f"profile/{table}.parquet"
 
 
+def metrics_table(metrics: Mapping[str, float | None]) -> pl.DataFrame:
+    return pl.DataFrame(pl.Series(name, [value], pl.Float64) for name, value in metrics.items())
+
+
 @dataclass(frozen=True)
 class Suite:
     """A user's suite. Each expectation is as Great Expectations saves it."""

@@ -92,6 +92,8 @@ class Manifest:
     digests: dict[str, Digest] = field(default_factory=dict)
     """By file name. Runs of the first release have none."""
     long_classes: dict[str, str] = field(default_factory=dict)
+    name: str | None = None
+    """What the user calls the model."""
     suites: list[str] = field(default_factory=list)
     """The digest of each suite of expectations that the run was held to."""
     tables: list[Table] = field(default_factory=list)

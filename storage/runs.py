@@ -1,7 +1,7 @@
 """Finished run folders."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -13,11 +13,12 @@ from polars.io.plugins import register_io_source
 from highbeam.schemas import run
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.errors import InputError, suggest
+from highbeam.schemas.flat_names import flatten
 from highbeam.schemas.notebook import notebook_html
 from highbeam.schemas.profile import TABLES, profile_file
 from highbeam.schemas.slices import DIAGNOSIS, SLICES
 from highbeam.storage import buckets, documents, files
-from highbeam.storage.digests import Query, VerifiedFolder
+from highbeam.storage.digests import Query, VerifiedFolder, digest_file
 from highbeam.storage.staging import Staging
 
 T = TypeVar("T")
@@ -45,6 +46,21 @@ class Run:
     metrics: Mapping[str, float | None] = field(repr=False)
     manifest: run.Manifest = field(repr=False)
     _flags: buckets.Flags = field(default_factory=buckets.flags, repr=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        """That of `--name`, or else the folder's."""
+        return self.manifest.name or self.path.rstrip("/").rpartition("/")[2]
+
+    def flat_metrics(self, *, slices: bool = False) -> dict[str, float]:
+        """The metrics as trackers such as MLflow, W&B and TensorBoard take them.
+
+        There are no nulls, and a name has only letters, digits, `_`, `-`, `.` and `/`.
+        """
+        named = list(self.metrics.items())
+        if slices:
+            named += self.slices().select(pl.format("{}/{}", "slice", "metric"), "value").rows()
+        return flatten(named)
 
     def matches(self) -> pl.DataFrame:
         """The match records of every class."""
@@ -172,3 +188,24 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     )
     opened = Run(folder, {}, manifest)
     return replace(opened, metrics=opened.read_document(run.METRICS, dict[str, float | None]))
+
+
+def distinct_names(runs: Sequence[Run]) -> list[str]:
+    """The runs' names, or else as much of the end of their paths as tells them apart."""
+    names, depth = [run.name for run in runs], 0
+    while len(set(names)) < len({run.path for run in runs}):
+        depth += 1
+        names = ["/".join(run.path.split("/")[-depth:]) for run in runs]
+    return names
+
+
+def replace_report(folder: str, change: Callable[[bytes], bytes]) -> None:
+    """Changes the page of a finished run or comparison, and the digest that a run keeps of it."""
+    path, manifest = (files.join(folder, name) for name in (run.REPORT, run.MANIFEST))
+    if (page := change(old := files.read_bytes(path))) == old:
+        return
+    files.write(path, page, durable=True)
+    if files.is_file(manifest):
+        document = documents.read(manifest, dict[str, Any])
+        document["digests"][run.REPORT] = digest_file(path)
+        files.write(manifest, documents.encode(document), durable=True)

@@ -1,7 +1,6 @@
 """From match records to scores: combine each class, then finish."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import apache_beam as beam
 import polars as pl
 
+from highbeam.protocols.in_process import finish_run
 from highbeam.schemas import checks
 from highbeam.storage import files
 from highbeam.transforms.elements import (
@@ -77,12 +77,8 @@ def _finish(
         return
     combined = sorted(combined, key=attrgetter("class_name"))
     summaries = {each.class_name: each.summary for each in combined}
-    totals = evaluation.totals(matched)
-    scores = benchmark.finish(summaries, totals, job.settings)
-    if benchmark.illustrate and summaries:
-        records = pl.concat(_scan(evaluation, *each) for each in written.items())
-        pictures = benchmark.illustrate(job, records, summaries, totals)
-        scores = replace(scores, sections=[*scores.sections, *pictures])
+    records = [_scan(evaluation, *each) for each in written.items()]
+    scores = finish_run(benchmark, job, summaries, records, evaluation.totals(matched))
     findings = [
         *scores.findings,
         *(each.read_back for each in combined),

@@ -11,9 +11,8 @@ import cloudpickle
 import polars as pl
 
 from highbeam.quality.profiling import ShardProfile
-from highbeam.quality.verdicts import Judgement
 from highbeam.schemas.benchmark import Batch, Count, Plan, Scores
-from highbeam.schemas.checks import Finding
+from highbeam.schemas.checks import Finding, Judgement
 from highbeam.schemas.planning import Pending, Round
 from highbeam.schemas.run import Fingerprint
 

@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
 
-from highbeam.quality.profiling import metrics_table
 from highbeam.quality.suites import judge_suites
-from highbeam.quality.verdicts import Judgement, judge, shared_rules
-from highbeam.reports.run_report import render_run
-from highbeam.reports.terminal import format_scores, headline_table
+from highbeam.quality.verdicts import judge, shared_rules
+from highbeam.reports.run_files import describe_run, run_files
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.checks import Judgement
 from highbeam.schemas.outcome import Outcome
-from highbeam.schemas.profile import CLASSES, METRICS, SAMPLES, profile_file
+from highbeam.schemas.profile import CLASSES, METRICS, SAMPLES, metrics_table, profile_file
 from highbeam.storage import documents, files
 from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.runs import Quality
@@ -73,44 +70,25 @@ def _publish(evaluation: Evaluation, judged: JudgedRun) -> Outcome | None:
             files.join(staging.output, name), vars(quality) | {"validations": validations}
         )
         return Outcome(checks=verdicts)
-    metrics = {
-        name: None if value is None else float(value) for name, value in scores.metrics.items()
-    }
-    contents = {
-        **scores.files,
-        run.METRICS: documents.encode(metrics),
-        run.QUALITY: documents.encode(quality),
-        profile_file(METRICS): metrics_table(metrics),
-        **{
-            f"validations/{name}.json": documents.encode(each) for name, each in validations.items()
-        },
-    }
-    profiled = map(profile_file, (SAMPLES, CLASSES) if judged.run.totals.shards else ())
-    records = (name for of_class in judged.run.totals.records.values() for name in of_class)
-    names = [*contents, run.REPORT, run.SAMPLES, *profiled, *sorted(records)]
-    manifest = _manifest(evaluation, judged, scores, names)
-    contents[run.REPORT] = render_run(evaluation.benchmark.title, manifest, scores, verdicts)
+    totals = judged.run.totals
+    profiled = map(profile_file, (SAMPLES, CLASSES) if totals.shards else ())
+    records = sorted(name for of_class in totals.records.values() for name in of_class)
+    title, manifest = evaluation.benchmark.title, _manifest(evaluation, judged, scores)
+    staged = [run.SAMPLES, *profiled, *records]
+    manifest, contents = run_files(title, manifest, scores, judged.judgement, staged)
     for name, content in contents.items():
         files.write(staging.staged(name), content)
     staging.publish(replace(manifest, digests=staging.digests()))
     return None
 
 
-def _manifest(
-    evaluation: Evaluation, judged: JudgedRun, scores: Scores, names: list[str]
-) -> run.Manifest:
+def _manifest(evaluation: Evaluation, judged: JudgedRun, scores: Scores) -> run.Manifest:
     job, matched, totals = evaluation.job, judged.run, judged.run.totals
-    departures = job.settings.departures()
     return run.Manifest(
-        format_version=run.FORMAT_VERSION,
-        highbeam_version=version("highbeam"),
-        run_id=evaluation.staging.run_id,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        **describe_run(evaluation.staging.run_id, job.settings, scores, partial=matched.partial),
+        name=job.name,
         benchmark=evaluation.benchmark.name,
         split=job.split,
-        settings=job.settings.model_dump(mode="json"),
-        departures=departures,
-        partial=matched.partial,
         inputs=matched.inputs,
         samples=evaluation.samples().height,
         shards=totals.shards,
@@ -118,10 +96,6 @@ def _manifest(
         tallies=dict(totals.tallies),
         facts=dict(matched.facts),
         worker_seconds={name: round(spent, 3) for name, spent in judged.seconds.items()},
-        headline=dict(scores.headline),
-        summary=format_scores(scores, departures, partial=matched.partial),
-        tables=[headline_table(scores), *scores.tables],
         suites=[suite.digest for suite in job.suites],
-        files=names,
         long_classes=run.long_classes(totals.records),
     )

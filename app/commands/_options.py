@@ -22,6 +22,8 @@ Expectations = Annotated[
 RunnerConfig = Annotated[
     str | None, Option(metavar="NAME|FILE", help="direct (the default), flink, dataflow or a file.")
 ]
+Replicates = Annotated[int, Option(metavar="N", help="The bootstrap's replicates.")]
+Seed = Annotated[int, Option(metavar="N", help="The bootstrap's seed.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished result.")]
 BeamFlags = Annotated[
     list[str] | None, Argument(metavar="[-- BEAM_FLAG...]", help="Options for Beam.")

@@ -14,8 +14,8 @@ def compare(
     gates: Annotated[
         str | None, Option(metavar="FILE", help="Regression gates. A failed one gives status 4.")
     ] = None,
-    replicates: Annotated[int, Option(metavar="N", help="The bootstrap's replicates.")] = 1000,
-    seed: Annotated[int, Option(metavar="N", help="The bootstrap's seed.")] = 0,
+    replicates: options.Replicates = 1000,
+    seed: options.Seed = 0,
 ) -> None:
     """Show what changed between two runs, and whether it is more than noise."""
     from highbeam import comparisons

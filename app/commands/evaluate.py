@@ -11,6 +11,9 @@ def evaluate(
     predictions: options.Predictions,
     output: options.Output,
     truth: options.Truth = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="TEXT", help="The model, for the pages.")
+    ] = None,
     split: options.Split = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
@@ -34,6 +37,7 @@ def evaluate(
             truth=truth,
             predictions=predictions,
             output=output,
+            name=name,
             split=split,
             config=config,
             settings=parse_assignments(assignments or ()),

@@ -38,6 +38,7 @@ def evaluate(
     truth: PathLike | None = None,
     predictions: PathLike,
     output: PathLike,
+    name: str | None = None,
     split: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -56,6 +57,7 @@ def evaluate(
         expectations=[expectations]
         if isinstance(expectations, (str, os.PathLike))
         else expectations,
+        name=name,
         truth=truth,
         predictions=predictions,
         split=split,

@@ -50,27 +50,54 @@ def iou_3d(a: Floats, b: Floats) -> Floats:
 
 
 def overlapping_pairs(
-    left: pl.DataFrame, right: pl.DataFrame, box: Sequence[str], *, by: Sequence[str]
+    left: pl.DataFrame,
+    right: pl.DataFrame,
+    box: Sequence[str],
+    *,
+    by: Sequence[str],
+    from_above: bool = False,
 ) -> Iterator[tuple[Indices, Indices, Floats]]:
-    """In chunks, the rows that agree in the columns `by` and may overlap, with their 3D IoU."""
+    """In chunks, the rows that agree in the columns `by` and may overlap, with their IoU."""
+    a, b = (each.select(box).to_numpy(order="c") for each in (left, right))
+    axes, measure = (2, bev_iou) if from_above else (3, iou_3d)
+    for rows, others in _touching(left, right, by, *(_extent(each, axes) for each in (a, b))):
+        yield rows, others, measure(a[rows], b[others])
+
+
+def nearby_pairs(
+    left: pl.DataFrame, right: pl.DataFrame, xy: Sequence[str], reach: float, *, by: Sequence[str]
+) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Likewise the rows whose centres may be within `reach`, with their distance from above."""
+    a, b = (each.select(xy).to_numpy().T for each in (left, right))
+    for rows, others in _touching(left, right, by, (a, 1.001 * reach), (b, 0.0)):
+        yield rows, others, np.sqrt(((a[:, rows] - b[:, others]) ** 2).sum(axis=0))
+
+
+def _touching(
+    left: pl.DataFrame,
+    right: pl.DataFrame,
+    by: Sequence[str],
+    *extents: tuple[Floats, Floats | float],
+) -> Iterator[tuple[Indices, Indices]]:
+    """`extents` are the centres and half sizes of each side."""
     if left.is_empty() or right.is_empty():
         return
-    a, b = (each.select(box).to_numpy(order="c") for each in (left, right))
     keys = pl.concat(each.select(by) for each in (left, right))
     group = keys.with_row_index("at").select(pl.first("at").over(by)).to_series()
     groups = np.split(group.to_numpy().astype(np.int64), [left.height])
-    for rows, others in touching_pairs(
-        _bounds(groups[0], a), _bounds(groups[1], b), _PAIRS_AT_ONCE
-    ):
-        yield rows, others, iou_3d(a[rows], b[others])
+    one, other = (
+        Bounds(own, centre - half, centre + half)
+        for own, (centre, half) in zip(groups, extents, strict=True)
+    )
+    yield from touching_pairs(one, other, _PAIRS_AT_ONCE)
 
 
-def _bounds(group: Indices, boxes: Floats) -> Bounds:
+def _extent(boxes: Floats, axes: int) -> tuple[Floats, Floats]:
     """A little too large, so that rounding cannot part two boxes that overlap."""
     centre, (dx, dy, dz, yaw) = boxes.T[:3], boxes.T[3:]
     cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
     half = np.array([dx * cos + dy * sin, dx * sin + dy * cos, dz]) * (0.5 + 1e-9)
-    return Bounds(group, centre - half, centre + half)
+    return centre[:axes], half[:axes]
 
 
 def over_union(shared: Floats, size_a: Floats, size_b: Floats) -> Floats:

@@ -1,7 +1,5 @@
-"""The samples with the most errors, seen from above."""
+"""Samples seen from above."""
 
-from collections.abc import Mapping
-from math import cos, sin
 from typing import Any
 
 import numpy as np
@@ -10,69 +8,93 @@ import polars as pl
 from highbeam.detection.pairs import Indices
 from highbeam.detection.protocol import Detection
 from highbeam.detection.view import BOX, IS_LABEL
-from highbeam.schemas.display import Chart, Section, Series
+from highbeam.schemas.display import Box, Plan, Section
 
-_SAMPLES_SHOWN = 6
-# From the middle of the front, around the box, and in to the centre: the spoke shows the heading.
-_OUTLINE = ((0.5, 0), (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5), (0.5, -0.5), (0.5, 0), (0, 0))
+OUTCOMES = ("found", "missed", "hit", "false positive", "ignored")
+"""Two of labels, two of predictions, and one of either."""
+
+_SAMPLES_SHOWN, _MOST_BOXES = 6, 400
+
+
+def drawn_boxes(
+    detection: Detection[Any],
+    records: pl.LazyFrame,
+    samples: pl.DataFrame,
+    *,
+    any_hit: bool = False,
+) -> pl.DataFrame:
+    """The labels of `samples`, and the predictions that reach the operating score.
+
+    With `any_hit`, so do the true positives below it. Each has its `outcome` and a `text`.
+    """
+    key, least = detection.sample_key, detection.settings.operating_score
+    rows = detection.view(records.filter(pl.col(key).is_in(samples[key].implode())), samples)
+    diagnosis = (
+        pl.col("diagnosis") if "diagnosis" in rows.collect_schema() else pl.lit(None, pl.String)
+    )
+    score = "score " + pl.col("score").round(2).cast(pl.String)
+    words = [pl.col("class"), pl.format("row {}", "row"), score, diagnosis.str.replace("_", " ")]
+    boxes = (
+        rows.filter(IS_LABEL | (pl.col("score") >= least) | (pl.col("hit") & any_hit))
+        .drop_nulls(BOX)
+        .select(
+            "class",
+            "sample",
+            "kind",
+            "row",
+            "score",
+            "hit",
+            "match",
+            *BOX,
+            text=pl.concat_str(words, separator=", ", ignore_nulls=True),
+        )
+        .collect()
+    )
+    taken = (
+        boxes.filter(~IS_LABEL, "hit").select("class", "sample", row="match", taken=True).unique()
+    )
+    found, missed, hit, false, ignored = map(pl.lit, OUTCOMES)
+    outcome = (
+        pl.when(pl.col("hit").is_null())
+        .then(ignored)
+        .when(IS_LABEL)
+        .then(pl.when("taken").then(found).otherwise(missed))
+        .when("hit")
+        .then(hit)
+        .otherwise(false)
+    )
+    return boxes.join(
+        taken, ["class", "sample", "row"], "left", maintain_order="left"
+    ).with_columns(outcome=outcome)
+
+
+def plan_of(title: str, boxes: pl.DataFrame) -> Plan:
+    """Of one sample's `drawn_boxes`. In a crowd, the predictions of least score are left out."""
+    counts = {name: int((boxes["outcome"] == name).sum()) for name in OUTCOMES}
+    shown = boxes.sort("score", descending=True, maintain_order=True).head(_MOST_BOXES)
+    numbers = pl.col("forward_m", "left_m", "length", "width", "heading").cast(pl.Float64).round(2)
+    note = f"Missed: {counts['missed']:,}. False positives: {counts['false positive']:,}."
+    note += f" {_MOST_BOXES} of {boxes.height:,} boxes are drawn." * (boxes.height > _MOST_BOXES)
+    rows = shown.select("outcome", numbers, "text").iter_rows()
+    return Plan(title, [Box(*row) for row in rows], note)
 
 
 def worst_samples(
     detection: Detection[Any], records: pl.LazyFrame, samples: pl.DataFrame, errors: Indices
 ) -> Section:
     """`errors` counts each sample's false positives and misses at the operating score."""
-    least, key = detection.settings.operating_score, detection.sample_key
     worst = np.argsort(-errors, kind="stable")[:_SAMPLES_SHOWN]
     shown = samples[worst[errors[worst] > 0]]
-    boxes = (
-        detection.view(records.filter(pl.col(key).is_in(shown[key].implode())), shown)
-        .filter(IS_LABEL | (pl.col("score") >= least))
-        .select("class", "kind", key, "row", "score", "hit", "match", "diagnosis", *BOX)
-        .collect()
-    )
-    charts = [
-        _chart(sample, detection.unit, boxes.filter(pl.col(key) == sample[key]))
-        for sample in shown.iter_rows(named=True)
+    boxes = drawn_boxes(detection, records, shown)
+    plans = [
+        plan_of(
+            ", ".join(filter(None, [each.get(detection.unit), each["sample"]])),
+            boxes.filter(sample=each["sample"]),
+        )
+        for each in shown.iter_rows(named=True)
     ]
     note = (
-        f"The most false positives and misses at score {least:g}, matching {detection.on}. "
-        "Point at a box for its class, row and diagnosis."
+        f"The most false positives and misses at score {detection.settings.operating_score:g}, "
+        f"matching {detection.on}. Point at a box for its class, row and diagnosis."
     )
-    return Section("Worst samples", charts, note)
-
-
-def _chart(sample: Mapping[str, Any], unit: str, boxes: pl.DataFrame) -> Chart:
-    labels, predictions = boxes.filter(IS_LABEL), boxes.filter(~IS_LABEL)
-    hits, counted = predictions.filter("hit"), labels.drop_nulls("hit")
-    found = pl.col("row").is_in(hits["match"].implode())
-    groups = {
-        "labels": counted.filter(found),
-        "misses": counted.filter(~found),
-        "hits": hits,
-        "false positives": predictions.filter(hit=False),
-    }
-    if (ignored := boxes.filter(pl.col("hit").is_null())).height:
-        groups["ignored"] = ignored
-    return Chart(
-        ", ".join(filter(None, [sample.get(unit), sample["sample"]])),
-        "plan",
-        "forward, metres",
-        "left, metres",
-        [*(_outlines(name, group) for name, group in groups.items()), Series("ego", [0], [0])],
-        f"{groups['false positives'].height} false positives and {groups['misses'].height} misses.",
-    )
-
-
-def _outlines(name: str, boxes: pl.DataFrame) -> Series:
-    xs: list[float | None] = []
-    ys: list[float | None] = []
-    hover: list[str] = []
-    for box in boxes.drop_nulls(BOX).iter_rows(named=True):
-        c, s = cos(box["heading"]), sin(box["heading"])
-        corners = [(ahead * box["length"], left * box["width"]) for ahead, left in _OUTLINE]
-        xs += [*(round(box["forward_m"] + u * c - v * s, 2) for u, v in corners), None]
-        ys += [*(round(box["left_m"] + u * s + v * c, 2) for u, v in corners), None]
-        score = None if box["score"] is None else f"score {box['score']:.2f}"
-        text = ", ".join(filter(None, [box["class"], f"row {box['row']}", score, box["diagnosis"]]))
-        hover += [text] * (len(_OUTLINE) + 1)
-    return Series(name, xs, ys, hover=hover)
+    return Section("Worst samples", plans, note)

@@ -11,6 +11,7 @@ from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 Analyses = Mapping[str, ClassAnalysis]
 
 _KINDS = {kind: kind.replace("_", " ") for kind in DIAGNOSES.categories}
+_KINDS["both"] = "badly placed and wrong class"
 _POINT = ("score", "precision", "recall", "f1", "hits", "false_positives", "misses")
 
 

@@ -9,8 +9,8 @@ from highbeam.detection.protocol import Detection
 from highbeam.schemas.display import Chart, Section, Series, Table
 from highbeam.schemas.slices import SLICES
 
-_KEY = pl.col("slice").str.split("=").list.first()
-_VALUE = pl.col("slice").str.splitn("=", 2).struct[1]
+_KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
+_VALUE = pl.col("slice").str.replace_all(r"(^| & )[^=&]*=", "$1")
 _MOST_METRICS, _MOST_ROWS = 3, 2000
 
 
@@ -74,4 +74,4 @@ def _recall_chart(rows: pl.DataFrame, titles: Mapping[str, str], on: str) -> Cha
         rows["value"].to_list(),
         hover=[f"{labels:,} labels" for labels in rows["labels"]],
     )
-    return Chart(f"Recall by {key}", "bar", titles[key], f"recall {on}", [bars])
+    return Chart(f"Recall by {key}", "bar", titles.get(key, key), f"recall {on}", [bars])

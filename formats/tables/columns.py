@@ -1,5 +1,6 @@
 """From the columns that a file has to the columns that a reader declares."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -19,24 +20,40 @@ _FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 @dataclass(frozen=True)
 class Column:
-    """A column to read as `pl.String`, `pl.Float64`, `pl.Int64` or `pl.Boolean`."""
+    """A column to read as `pl.String`, `pl.Float64`, `pl.Int64` or `pl.Boolean`.
+
+    `fallbacks` are names that count only where the table has no other for it. A `required` column
+    may be absent if that named by `unless` is there. A `lenient` one is null if unreadable.
+    """
 
     name: str
     dtype: type[pl.DataType]
     required: bool = True
     aliases: Sequence[str] = ()
+    fallbacks: Sequence[str] = ()
+    unless: str = ""
+    lenient: bool = False
 
 
 OTHERS = Column("*", pl.String, required=False)
 """Stands for every other named column of a file, as text."""
 
 
-def with_others(columns: Sequence[Column], header: Sequence[str]) -> Sequence[Column]:
-    if OTHERS not in columns:
+OWN = "own "
+EXTRAS = Column("**", pl.String, required=False)
+"""Stands for the user's own columns, which cannot spoil a table. Their names start with `OWN`."""
+
+
+def with_others(columns: Sequence[Column], header: Sequence[str], source: str) -> Sequence[Column]:
+    declared = [column for column in columns if column not in (OTHERS, EXTRAS)]
+    if len(declared) == len(columns):
         return columns
-    declared = [column for column in columns if column != OTHERS]
-    others = [name for name in map(fold, header) if name and name not in spellings(declared)]
-    return [*declared, *(Column(name, pl.String) for name in others)]
+    taken = {"", *map(fold, locate(declared, header, source).values())}
+    others = [name for name in map(fold, header) if name not in taken]
+    if OTHERS in columns:
+        return [*declared, *(Column(name, pl.String) for name in others)]
+    usable = (name for name, count in Counter(others).items() if count == 1 and name[0] not in "^*")
+    return [*declared, *(Column(OWN + n, pl.String, fallbacks=[n], lenient=True) for n in usable)]
 
 
 def spellings(columns: Sequence[Column]) -> dict[str, str]:
@@ -50,7 +67,7 @@ def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dic
     """How `header` spells each column that it has. Case and surrounding space do not count."""
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    wanted = spellings(columns)
+    wanted = spellings([column for column in columns if not column.lenient])
     spelling: dict[str, str] = {}
     for name in header:
         if (column := wanted.get(fold(name))) is None:
@@ -61,6 +78,10 @@ def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dic
                 f"{column!r}. Keep one of them."
             )
         spelling[column] = name
+    unused = {fold(name): name for name in reversed(header) if name not in spelling.values()}
+    for each in (each for each in columns if each.name not in spelling):
+        if found := next((name for name in each.fallbacks if name in unused), None):
+            spelling[each.name] = unused.pop(found)
     return spelling
 
 
@@ -77,13 +98,18 @@ def describe_missing(columns: Sequence[Column], header: Sequence[str], source: s
             else f" among {listed}"
         )
         for column in columns
-        if column.required and column.name not in spelling
+        if column.required and column.name not in spelling and column.unless not in spelling
     ]
 
 
 def convert(cells: pl.Series, column: Column, place: Place) -> pl.Series:
     """The cells under the column's name and of its type. Empty ones are null."""
     name, dtype = column.name, column.dtype
+    if column.lenient:
+        try:
+            return (_text(cells) if dtype == pl.String else _numbers(cells, dtype)).alias(name)
+        except pl.exceptions.PolarsError:
+            return pl.Series(name, dtype=dtype).clear(len(cells))
     if cells.dtype.is_nested():
         raise InputError(f"{place(0)}: {name} is a {cells.dtype}. Give one value per cell.")
     try:
@@ -101,6 +127,11 @@ def convert(cells: pl.Series, column: Column, place: Place) -> pl.Series:
                 f"Write {_WANTED[dtype]} there."
             )
     return values.alias(name)
+
+
+def optional(name: str, *other_names: str) -> Column:
+    """A column of numbers that is used if it is there and can be read."""
+    return Column(name, pl.Float64, required=False, fallbacks=[name, *other_names], lenient=True)
 
 
 def _text(cells: pl.Series) -> pl.Series:

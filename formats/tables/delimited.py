@@ -44,7 +44,7 @@ class Delimited:
                     rows.append((cells, separator, reader.line_num))
         if not (rows := [row for row in rows if "".join(row[0]).strip()]):
             raise InputError(f"{file.path} is empty. A table without rows still needs its header.")
-        known = set(spellings(columns))
+        known = {*spellings(columns), *(name for each in columns for name in each.fallbacks)}
         header, separator, end = max(
             rows, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
         )
@@ -89,10 +89,11 @@ class Delimited:
         def read(name: str, column: Column) -> pl.Series:
             values = cells.to_series(self.header.index(name))
             if column.dtype == pl.String:
-                return values.str.strip_chars().replace("", None)
-            if self.separator == ";":  # The decimal comma.
+                values = values.str.strip_chars().replace("", None)
+            if self.separator == ";" and (column.lenient or column.dtype != pl.String):
+                # The decimal comma.
                 pointed = values.str.replace(",", ".", literal=True)
-                return pointed.zip_with(values.str.contains(r"^[^.,]*,[\deE+\- ]+$"), values)
+                return pointed.zip_with(values.str.contains(r"^[\d+\- ]*,[\deE+\- ]+$"), values)
             return values
 
         return file.piece(columns, self.header, rows.height, read, place_of_row), rows["line"]

@@ -5,8 +5,8 @@ is, and only its `sample` column is read. Anything else is parsed once, into spi
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from itertools import groupby
@@ -14,8 +14,9 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from highbeam.formats.tables.columns import Column, describe_missing, locate
+from highbeam.formats.tables.columns import EXTRAS, OWN, Column, describe_missing, locate
 from highbeam.formats.tables.formats import Span, table_spans
+from highbeam.formats.tables.kinds import Kind, common_kind, kind_of
 from highbeam.formats.tables.parquet import ParquetSpan
 from highbeam.formats.tables.parts import StoredPiece, TablePart
 from highbeam.formats.tables.pieces import Piece
@@ -33,7 +34,7 @@ _LEAST_WEIGHT = 1 / 256
 
 @dataclass(frozen=True)
 class FlatTable:
-    """A indexed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
+    """An indexed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
 
     samples: pl.DataFrame
     present: frozenset[str]
@@ -41,6 +42,7 @@ class FlatTable:
     _columns: Sequence[Column]
     _pieces: Sequence[StoredPiece]
     _index: pl.DataFrame
+    _extras: Mapping[str, Kind]
 
     @property
     def blocked(self) -> bool:
@@ -50,7 +52,8 @@ class FlatTable:
     def part(self, samples: Sequence[str]) -> TablePart:
         """The descriptor of those samples' rows. A sample that the table lacks has none."""
         entries = [entry for sample in set(samples) for entry in self._entries.get(sample, ())]
-        return _part(self._index[np.sort(np.array(entries, int))], self._pieces, self._columns)
+        part = _part(self._index[np.sort(np.array(entries, int))], self._pieces, self._columns)
+        return replace(part, extras=self._extras)
 
     @cached_property
     def _entries(self) -> dict[str, list[int]]:
@@ -67,6 +70,7 @@ class _Indexed:
     index: pl.DataFrame
     unit: str
     length: int
+    extras: Mapping[str, Kind]
 
 
 def index_table(
@@ -87,7 +91,7 @@ def index_table(
     def spill_if_scattered(table: FlatTable) -> Pending[FlatTable]:
         return index(True) if _is_scattered(table) and not table.blocked else table
 
-    return after(index(any_order), spill_if_scattered)
+    return after(index(any_order or EXTRAS in columns), spill_if_scattered)
 
 
 def read_small_table(path: str, columns: Sequence[Column]) -> pl.DataFrame:
@@ -134,9 +138,10 @@ def _index_piece(path: str, piece: Piece, source: ParquetSpan | str) -> _Indexed
         .agg(pl.sum("rows"), first=(pl.col("stop") - pl.col("rows")).min(), last=pl.max("stop") - 1)
         .with_columns(start=pl.col("rows").cum_sum() - pl.col("rows"))
     )
+    extras = {each.name: kind_of(each) for each in piece.rows if each.name.startswith(OWN)}
     if piece.lines is None:
-        return _Indexed(path, source, piece.header, index, "row", piece.rows.height)
-    return _Indexed(path, source, piece.header, index, "line", piece.line_count)
+        return _Indexed(path, source, piece.header, index, "row", piece.rows.height, extras)
+    return _Indexed(path, source, piece.header, index, "line", piece.line_count, extras)
 
 
 def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
@@ -164,7 +169,9 @@ def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
         .agg(first_row=(pl.col("offset") + pl.col("first")).min(), rows=pl.sum("rows"))
     )
     present = (name for path, header in headers.items() for name in locate(columns, header, path))
-    return FlatTable(samples, frozenset(present), findings, columns, pieces, index)
+    names = dict.fromkeys(name for each in indexed for name in each.extras)
+    extras = {n: common_kind(each.extras.get(n, pl.Null) for each in indexed) for n in names}
+    return FlatTable(samples, frozenset(present), findings, columns, pieces, index, extras)
 
 
 def _headers(of_pieces: Sequence[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:

@@ -73,7 +73,10 @@ def _cells(column: Column, values: list[Any], place: Place) -> pl.Series:
     kinds = set(map(type, values)) - {NoneType}
     if kinds == {float}:
         return pl.Series(values, dtype=pl.Float64)
-    if nested := kinds - {str, float, int, bool}:
+    nested = kinds - {str, float, int, bool}
+    if nested and column.lenient:
+        values = [None if type(value) in nested else value for value in values]
+    elif nested:
         row = next(row for row, value in enumerate(values) if type(value) in nested)
         raise InputError(f"{place(row)}: {column.name} is a list or an object. Give one value.")
     if column.dtype == pl.String and float in kinds:  # NaN is how pandas leaves a cell empty.

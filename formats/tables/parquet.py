@@ -45,7 +45,8 @@ class ParquetSpan:
     def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
         with _open(self.file.path) as file:
             header, first = file.schema_arrow.names, self.start
-            names = list(locate(with_others(columns, header), header, self.file.path).values())
+            path = self.file.path
+            names = list(locate(with_others(columns, header, path), header, path).values())
             for block in self._blocks(file, names or header[:1]):
                 place = partial(self._place, first)
                 yield self.file.piece(columns, header, block.height, partial(_cells, block), place)

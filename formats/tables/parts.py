@@ -1,13 +1,14 @@
 """The rows of some samples, as a worker reads them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from highbeam.formats.tables import spill
-from highbeam.formats.tables.columns import Column
+from highbeam.formats.tables.columns import EXTRAS, Column
+from highbeam.formats.tables.kinds import Kind, as_kind
 from highbeam.formats.tables.parquet import ParquetSpan
 
 
@@ -53,12 +54,17 @@ class TablePart:
 
     columns: Sequence[Column]
     pieces: Sequence[tuple[StoredPiece, pl.DataFrame]]
+    extras: Mapping[str, Kind] = field(default_factory=dict)
 
     def read(self) -> pl.DataFrame:
         """The rows in table order, with the declared columns and `row`, from 0 over the table."""
-        if not self.pieces:
-            return pl.DataFrame(schema={c.name: c.dtype for c in self.columns} | {"row": pl.Int64})
-        rows = pl.concat(piece.read(samples, self.columns) for piece, samples in self.pieces)
+        declared = {each.name: each.dtype for each in self.columns if each != EXTRAS}
+        empty = pl.DataFrame(
+            schema=declared | dict.fromkeys(self.extras, pl.String) | {"row": pl.Int64}
+        )
+        parts = (piece.read(samples, self.columns) for piece, samples in self.pieces)
+        rows = pl.concat([empty, *parts], how="diagonal")
+        rows = rows.with_columns(as_kind(pl.col(name), kind) for name, kind in self.extras.items())
         return rows if rows["row"].is_sorted() else rows.sort("row")
 
     @property

@@ -39,7 +39,7 @@ class TableFile:
     ) -> Piece:
         """`read` gives the cells under a name of `header`. A column that is absent is null."""
         names = [*header, *(key for key in self.constants if header and key not in header)]
-        columns = with_others(columns, names)
+        columns = with_others(columns, names, self.path)
         spelling = locate(columns, names, self.path)
 
         def values(column: Column) -> pl.Series:

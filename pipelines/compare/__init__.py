@@ -9,7 +9,9 @@ import polars as pl
 
 from highbeam.comparison import changes
 from highbeam.comparison.bootstrap import REPLICATES
-from highbeam.comparison.gates import judge, unknown, unknown_name
+from highbeam.comparison.gates import judge_all, unknown, unknown_name
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
 from highbeam.pipelines.expectations import drift_between
@@ -26,10 +28,11 @@ from highbeam.reports.terminal import caveats
 from highbeam.schemas import comparison, slices
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
+from highbeam.schemas.display import Explorer
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateResult
 from highbeam.storage import files
-from highbeam.storage.runs import Run
+from highbeam.storage.runs import Run, distinct_names
 from highbeam.storage.staging import Staging
 
 
@@ -41,8 +44,8 @@ def check_gates(
         if benchmark.metric_names:
             _require(source, "metric", gate.metric, list(benchmark.metric_names(settings)))
         if benchmark.slice_keys and gate.slice is not None:
-            key = gate.slice.partition("=")[0]
-            _require(source, "slice", key, list(benchmark.slice_keys(settings)))
+            key, keys = gate.slice.partition("=")[0], list(benchmark.slice_keys(settings))
+            _require(source, "slice", key if key in keys else key.partition(" & ")[0], keys)
 
 
 def check_gates_on(gates: Sequence[Gate], runs: Sequence[Run], source: str) -> None:
@@ -57,7 +60,7 @@ def judge_run(run: Run, gates: Sequence[Gate]) -> list[GateResult]:
     """The gates' outcomes for a run that has no baseline."""
     values, scale = _values(run), find_benchmark(run.manifest.benchmark).scale
     table = changes.without_intervals(changes.subtract(values.clear(), values, scale))
-    return [judge(gate, table, has_baseline=False) for gate in gates]
+    return judge_all(gates, table, has_baseline=False)
 
 
 def compare_runs(
@@ -81,7 +84,10 @@ def compare_runs(
             table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
             paired = pair_runs(benchmark, baseline, candidate, table, replicates, seed)
             result = _conclude(benchmark, baseline, candidate, output, paired, gates)
-            _publish(result, render_comparison(benchmark, settings, result), staging)
+            explorer = _explorer(benchmark, settings, baseline, candidate, result.labels)
+            names = distinct_names([baseline, candidate])
+            page = render_comparison(benchmark, settings, result, names, explorer)
+            _publish(result, page, staging)
         finally:
             staging.discard()
     return result
@@ -100,7 +106,7 @@ def _conclude(
         label: Change.of(whole.row(by_predicate=pl.col("metric") == metric, named=True))
         for label, metric in candidate.manifest.headline.items()
     }
-    results = [judge(gate, paired.changes) for gate in gates]
+    results = judge_all(gates, paired.changes)
     drift = drift_between(baseline, candidate) or []
     result = Comparison(
         path=output,
@@ -118,6 +124,23 @@ def _conclude(
         **paired._asdict(),
     )
     return replace(result, summary=format_comparison(result), tables=summary_tables(result))
+
+
+def _explorer(
+    benchmark: Benchmark[Any],
+    settings: Any,
+    baseline: Run,
+    candidate: Run,
+    labels: pl.DataFrame | None,
+) -> Explorer | None:
+    if not isinstance(benchmark, BoxBenchmark) or labels is None or labels.is_empty():
+        return None
+    runs = {"Baseline": baseline, "Candidate": candidate}
+    return explore_labels(
+        benchmark.detection(settings),
+        labels,
+        {name: (run.scan_matches(), run.samples()) for name, run in runs.items()},
+    )
 
 
 def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Iterator[str]:
@@ -190,5 +213,15 @@ def _values(run: Run) -> pl.DataFrame:
 
 
 def _require(source: str, kind: str, name: str, valid: list[str]) -> None:
-    if not any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in valid):
+    def fits(text: str, pattern: str) -> bool:
+        return fnmatchcase(text, pattern.replace("[", "[[]"))
+
+    def may_meet(pattern: str) -> bool:
+        """Where both are patterns, their starts must agree."""
+        if "*" in name and "*" in pattern:
+            shorter, longer = sorted((each.partition("*")[0] for each in (name, pattern)), key=len)
+            return longer.startswith(shorter)
+        return fits(name, pattern) or fits(pattern, name)
+
+    if not any(map(may_meet, valid)):
         raise InputError(f"{source}: {unknown(kind, name, valid)}")

@@ -1,6 +1,7 @@
 """Whether two runs measured the same thing: one benchmark, settings, samples and truth."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -44,16 +45,19 @@ def other_settings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> 
     }
 
 
-def shared_totals(bootstrap: Bootstrap[Any], run: Run, other: Run) -> Totals:
-    """A run's totals, with its samples followed by those that only the other run lists.
+def shared_totals(bootstrap: Bootstrap[Any], run: Run, others: Sequence[Run]) -> Totals:
+    """A run's totals, with its samples followed by those that only other runs list.
 
-    Units that a setting gives serve both runs, even if only one had it.
+    Units that a setting gives serve all runs, even if only one had it.
     """
-    own, others, unit = run.samples(), other.samples(), bootstrap.unit
-    if bootstrap.unit_otherwise and unit in others and unit not in own:
-        own = own.join(others.select("sample", unit), "sample", "left", maintain_order="left")
-    extra = others.join(own, "sample", "anti", maintain_order="left").select("sample")
-    samples = pl.concat([own, extra], how="diagonal")
+    samples, unit = run.samples(), bootstrap.unit
+    for listed in (other.samples() for other in others if other is not run):
+        if bootstrap.unit_otherwise and unit in listed and unit not in samples:
+            samples = samples.join(
+                listed.select("sample", unit), "sample", "left", maintain_order="left"
+            )
+        extra = listed.join(samples, "sample", "anti", maintain_order="left").select("sample")
+        samples = pl.concat([samples, extra], how="diagonal")
     return Totals(samples, run.manifest.counts, run.manifest.tallies, run.manifest.facts)
 
 

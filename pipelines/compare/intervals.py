@@ -1,6 +1,6 @@
 """The part of a comparison that reads the match records: intervals, labels and scenes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -10,10 +10,10 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from highbeam.comparison import changes, labels
-from highbeam.comparison.replicates import resample
+from highbeam.comparison.replicates import Resampled, resample
 from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
-from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.benchmark import Benchmark, Bootstrap, Totals
 from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.comparison import Resampling
 from highbeam.storage.runs import Run
@@ -41,23 +41,14 @@ def pair_runs(
     if bootstrap is None or not all(map(comparable.has_records, (baseline, candidate))):
         return Paired(changes.without_intervals(table))
 
-    def loaders(run: Run, other: Run) -> dict[str, Callable[[], Statistics]]:
-        totals = comparable.shared_totals(bootstrap, run, other)
-        settings = comparable.settings_of(benchmark, run)
-        parts = run.scan_classes() if bootstrap.by_class else {"": run.scan_matches()}
-        return {
-            name: partial(bootstrap.statistics, parts[name], totals, settings) for name in parts
-        }
-
-    samples = comparable.shared_totals(bootstrap, candidate, baseline).samples
-    unit = (
-        bootstrap.unit if bootstrap.unit in samples else bootstrap.unit_otherwise or bootstrap.unit
+    resampling, (before, after) = resample_runs(
+        benchmark, bootstrap, (baseline, candidate), replicates, seed
+    )
+    samples, unit = (
+        comparable.shared_totals(bootstrap, candidate, [baseline]).samples,
+        resampling.unit,
     )
     of_samples = units_of(samples, bootstrap.unit, pool_unnamed=bootstrap.pool_unnamed).alias(unit)
-    resampling = Resampling(unit, replicates, seed)
-    with _threads() as threads:
-        runs = loaders(baseline, candidate), loaders(candidate, baseline)
-        before, after = resample(runs, resampling, threads)
     lead = next(iter(candidate.manifest.headline.values()), "")
     influence = changes.influence(before[None], after[None], lead)
     outcomes = _outcomes(benchmark, baseline, candidate, samples["sample"], of_samples)
@@ -68,6 +59,33 @@ def pair_runs(
         changed,
         labels.movers(unit, after[None].units, influence, counts),
     )
+
+
+def resample_runs(
+    benchmark: Benchmark[Any],
+    bootstrap: Bootstrap[Any],
+    runs: Sequence[Run],
+    replicates: int,
+    seed: int,
+    *,
+    sliced: bool = True,
+) -> tuple[Resampling, list[dict[str | None, Resampled]]]:
+    """Every run under the same weights. Unless `sliced`, only as a whole."""
+    totals = [comparable.shared_totals(bootstrap, run, runs) for run in runs]
+
+    def load(records: pl.LazyFrame, run: Run, own: Totals) -> Statistics:
+        found = bootstrap.statistics(records, own, comparable.settings_of(benchmark, run))
+        return found if sliced else {None: found[None]}
+
+    def loaders(run: Run, own: Totals) -> dict[str, Callable[[], Statistics]]:
+        parts = run.scan_classes() if bootstrap.by_class else {"": run.scan_matches()}
+        return {name: partial(load, records, run, own) for name, records in parts.items()}
+
+    named = bootstrap.unit in totals[-1].samples
+    unit = bootstrap.unit if named else bootstrap.unit_otherwise or bootstrap.unit
+    resampling = Resampling(unit, replicates, seed)
+    with _threads() as threads:
+        return resampling, resample(list(map(loaders, runs, totals)), resampling, threads)
 
 
 @contextmanager

@@ -86,7 +86,9 @@ class Baselines:
                     break
         else:
             raise InputError("Its predictions are gone, or have changed. Put them back.")
-        self._candidate.evaluate(predictions, inputs, self._history.path(folder), checked=False)
+        self._candidate.evaluate(
+            predictions, inputs, self._history.path(folder), date, checked=False
+        )
 
     def _places(self, date: datetime.date) -> Iterator[str]:
         """Where a night's predictions were, and where the pattern leads today."""

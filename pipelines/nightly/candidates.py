@@ -1,5 +1,6 @@
 """A model of the nightly file, checked and ready to be scored."""
 
+import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -95,11 +96,21 @@ class Candidate:
         return run.manifest.suites == [suite.digest for suite in self.suites]
 
     def evaluate(
-        self, predictions: str, inputs: Inputs, output: str, *, checked: bool = True
+        self,
+        predictions: str,
+        inputs: Inputs,
+        output: str,
+        date: datetime.date,
+        *,
+        checked: bool = True,
     ) -> Run:
         """A baseline that is scored again is not `checked` by today's suites."""
         staging = Staging(output)
-        job = replace(self._job(predictions, staging), suites=self.suites if checked else ())
+        job = replace(
+            self._job(predictions, staging),
+            name=f"{self.model.name}, {date}",
+            suites=self.suites if checked else (),
+        )
         run_evaluation(self.benchmark, job, staging, self.runner)
         if not self.same_outputs(run := load_run(output), inputs):
             raise InputError(f"{predictions} was still being written. Run this date again.")

@@ -3,7 +3,9 @@
 import datetime
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from highbeam.pipelines.compare import compare_runs, judge_run
@@ -11,7 +13,7 @@ from highbeam.pipelines.expectations import drift_between
 from highbeam.pipelines.nightly.baselines import Baselines, open_run
 from highbeam.pipelines.nightly.candidates import Candidate, Inputs
 from highbeam.pipelines.nightly.job_file import find_predictions
-from highbeam.reports.history_report import leads
+from highbeam.reports.history_report import leads, with_outcome
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
 from highbeam.schemas.gates import GateResult
@@ -19,7 +21,7 @@ from highbeam.schemas.history import Digests, Night, Status, standing
 from highbeam.schemas.nightly import LAST_PASSED
 from highbeam.storage import files
 from highbeam.storage.history import History
-from highbeam.storage.runs import Run, load_run
+from highbeam.storage.runs import Run, load_run, replace_report
 
 _MOST_CAUSES = 3
 
@@ -71,6 +73,11 @@ class Attempt:
             return earlier
         displaced = night.run or not any(each.run for each in self._tries)
         if displaced or night.digests:  # That old predictions were cleared away is no news.
+            for folder in filter(None, (night.run, night.comparison)):
+                with suppress(
+                    HighbeamError
+                ):  # A page that was removed is no reason to lose a night.
+                    replace_report(self._history.path(folder), partial(with_outcome, night, folder))
             self._history.record(night)
         if displaced:
             return night
@@ -140,7 +147,9 @@ class Attempt:
         else:
             self._tell(f"{self._model.name}: scoring {predictions}")
             folder = f"{self._night.attempt}/run"
-            run = self._candidate.evaluate(predictions, inputs, self._history.path(folder))
+            run = self._candidate.evaluate(
+                predictions, inputs, self._history.path(folder), self._night.date
+            )
         manifest, metrics = run.manifest, dict(run.metrics)
         self._note(run=folder, metrics=metrics, headline=manifest.headline)
         self._warn(*caveats(manifest.departures, partial=manifest.partial))

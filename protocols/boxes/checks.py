@@ -100,7 +100,7 @@ def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
         side, _, name = key.partition("/")
         tallied[side][name] = count
     labels = tallied["labels"]
-    classes = list(settings.iou_per_class or sorted(labels | tallied["predictions"]))
+    classes = list(settings.by_class or sorted(labels | tallied["predictions"]))
     scored = [name for name in classes if labels[name]]
     yield boxes.NO_LABELS.found(
         [] if scored else [f"the truth's classes are: {', '.join(list(labels)[:20]) or 'none'}"],
@@ -110,6 +110,10 @@ def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
         unlabelled = [name for name in classes if not labels[name]]
         examples = (f"{name!r} has none. {suggest(name, labels)}" for name in unlabelled[:EXAMPLES])
         yield Finding(boxes.CLASS_WITHOUT_LABELS, len(classes), len(unlabelled), tuple(examples))
+    if settings.class_range:
+        seen = list(labels | tallied["predictions"])
+        unused = (f"{n!r}. {suggest(n, seen)}" for n in settings.class_range if n not in seen)
+        yield boxes.UNUSED_RANGE.found(unused, examined=len(settings.class_range))
     if settings.interpolation != "all":
         yield boxes.FEW_LABELS.found(
             (f"{name} has {labels[name]}" for name in scored if labels[name] < SLOTS),

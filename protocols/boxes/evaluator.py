@@ -10,7 +10,7 @@ from highbeam.detection.scoring import run_metrics, score_records
 from highbeam.protocols.boxes import checks, filters
 from highbeam.protocols.boxes.matching import match_by_iou
 from highbeam.protocols.boxes.scores import BoxProtocol
-from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.protocols.boxes.settings import BOX, ERRORS, BoxSettings
 from highbeam.protocols.evaluator import (
     Arrays,
     Evaluator,
@@ -37,7 +37,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
             raise InputError("BoxEvaluator scores every sample: leave missing_samples out.")
         if self.classes is None:
             return
-        for name in self.settings.iou_per_class or ():
+        for name in self.settings.by_class or ():
             if name not in self.classes:
                 raise InputError(f"iou_per_class lists {name!r}. {suggest(name, self.classes)}")
 
@@ -56,7 +56,11 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
         batch = apply_steps(filters.STEPS, batch, self.settings)
         records = match_by_iou(batch, self.settings)
         outcomes = (f"outcome{suffix}" for suffix in self.settings.suffixes)
-        self._parts.append(records.select("class", "sample", "kind", "row", "score", *outcomes))
+        self._parts.append(
+            records.select(
+                "class", "sample", "kind", "row", "score", *outcomes, *ERRORS * self.settings.errors
+            )
+        )
 
     def compute(self) -> dict[str, float | None]:
         """What `metrics.json` would hold for everything seen so far."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from highbeam.detection.headings import ROTATION, yaw
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import predicted_samples, read_split
-from highbeam.formats.tables import Column, FlatTable, TablePart, index_table
+from highbeam.formats.tables import EXTRAS, Column, FlatTable, TablePart, index_table, optional
 from highbeam.protocols.boxes import settings as boxes
-from highbeam.protocols.boxes.checks import check_boxes, check_crowding, tally_classes
+from highbeam.protocols.boxes.checks import check_boxes, check_crowding
 from highbeam.protocols.boxes.settings import BOX, BoxSettings
 from highbeam.quality.coverage import Coverage, cover
 from highbeam.quality.duplicates import check_duplicates
@@ -17,13 +18,25 @@ from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.planning import Pending, together
 
 _SHARED = (
-    Column("sample", pl.String),
-    Column("class", pl.String),
-    *(Column(name, pl.Float64) for name in BOX),
+    Column("sample", pl.String, fallbacks=["sample_token"]),
+    Column("class", pl.String, fallbacks=["category", "detection_name"]),
+    *(Column(name, pl.Float64) for name in "xyz"),
+    Column("dx", pl.Float64, fallbacks=["length"]),
+    Column("dy", pl.Float64, fallbacks=["width"]),
+    Column("dz", pl.Float64, fallbacks=["height"]),
+    Column("yaw", pl.Float64, unless="qw"),
+    *map(optional, (*ROTATION, "vx", "vy")),
     Column("ignore", pl.Boolean, required=False, aliases=("ignored", "ignore_mask")),
 )
-TRUTH_COLUMNS = (*_SHARED, Column("scene", pl.String, required=False))
-PREDICTION_COLUMNS = (*_SHARED, Column("score", pl.Float64))
+_EGO = ("ego_x", "ego_y", "ego_yaw")
+TRUTH_COLUMNS = (
+    *_SHARED,
+    Column("scene", pl.String, required=False),
+    optional("points", "num_pts", "num_points", "lidar_points", "num_lidar_pts"),
+    *map(optional, _EGO),
+    EXTRAS,
+)
+PREDICTION_COLUMNS = (*_SHARED, Column("score", pl.Float64, fallbacks=["detection_score"]))
 
 _BOXES_PER_SHARD = 250_000
 
@@ -33,7 +46,8 @@ class BoxShard:
     samples: Sequence[str]
     truth: TablePart
     predictions: TablePart
-    has_scenes: bool
+    in_truth: frozenset[str]
+    in_predictions: frozenset[str]
 
 
 def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
@@ -55,7 +69,9 @@ def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
         rows = sum(int(table.samples["rows"].sum()) for table in (truth, predictions))
         per_shard = _BOXES_PER_SHARD * len(coverage.samples) / max(rows, 1)
         shards = [
-            BoxShard(cut, truth.part(cut), predictions.part(cut), "scene" in truth.present)
+            BoxShard(
+                cut, truth.part(cut), predictions.part(cut), truth.present, predictions.present
+            )
             for cut in job.cut(sorted(coverage.samples, key=natural_key), per_shard)
         ]
         return Plan(shards, findings, partial=coverage.partial)
@@ -68,19 +84,21 @@ def plan_boxes(job: Job[BoxSettings]) -> Pending[Plan]:
 
 
 def read_boxes(job: Job[BoxSettings], shard: BoxShard) -> Batch:
-    labels, predictions = (
-        part.read().with_columns(pl.col("ignore").fill_null(False))
-        for part in (shard.truth, shard.predictions)
-    )
+    listed = shard.truth.read()
+    labels = _boxes(listed, shard.in_truth)
+    predictions = _boxes(shard.predictions.read(), shard.in_predictions)
     findings = [
         *check_boxes(labels, shard.truth.place),
         *check_boxes(predictions, shard.predictions.place),
         check_duplicates(predictions, ["sample", "class", "score", *BOX], shard.predictions.place),
     ]
     samples = pl.DataFrame({"sample": shard.samples})
-    if shard.has_scenes:
+    if "ego_x" in shard.in_truth:
+        poses = listed.group_by("sample").agg(pl.col(_EGO).drop_nulls().first())
+        samples = samples.join(poses, on="sample", how="left", maintain_order="left")
+    if "scene" in shard.in_truth:
         scene = pl.col("scene")
-        scenes = labels.group_by("sample", maintain_order=True).agg(
+        scenes = listed.group_by("sample", maintain_order=True).agg(
             scene.drop_nulls().unique().sort()
         )
         described = pl.format(
@@ -93,7 +111,19 @@ def read_boxes(job: Job[BoxSettings], shard: BoxShard) -> Batch:
         samples = samples.join(
             scenes.with_columns(scene.list.first()), on="sample", how="left", maintain_order="left"
         )
-    return Batch(samples, labels, predictions, findings, tally_classes(labels, predictions))
+    return Batch(samples, labels, predictions, findings)
+
+
+def _boxes(rows: pl.DataFrame, present: frozenset[str]) -> pl.DataFrame:
+    """A row with no class and no centre only declares its sample."""
+    declares = pl.all_horizontal(
+        pl.col("class").fill_null("") == "", pl.col(*"xyz").fill_nan(None).is_null()
+    )
+    rows = rows.filter(~declares).with_columns(pl.col("ignore").fill_null(False))
+    if "yaw" not in present:
+        rows = rows.with_columns(yaw=yaw())
+    absent = {"points"} - present | (set() if {"vx", "vy"} <= present else {"vx", "vy"})
+    return rows.drop(*ROTATION, *_EGO, *absent, strict=False)
 
 
 def _choose_samples(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from highbeam.detection.curves import Curve
 from highbeam.detection.operating_points import OperatingPoint
-from highbeam.protocols.boxes.settings import BoxSettings
-from highbeam.schemas.display import Cell, Chart, Section, Series, Table
+from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
+from highbeam.schemas.display import Cell, Chart, Section, Table
 
 _INTERPOLATIONS = {"all": "all recall points", "r11": "11 recall slots", "r40": "40 recall slots"}
 _MAX_CURVES = 20
@@ -26,11 +26,13 @@ def precision_table(
     summaries: Mapping[str, ClassSummary],
     settings: BoxSettings,
 ) -> Table:
-    by_class, suffixes = settings.iou_per_class or {}, settings.suffixes
+    by_class, suffixes = settings.by_class or {}, settings.suffixes
+    errors = [error.upper() for error in ERRORS * settings.errors]
     rows: list[list[Cell]] = []
     for name, summary in summaries.items():
         threshold = [f"{by_class[name]:g}"] if by_class else []
-        values = (metrics[f"AP/{name}{suffix}"] for suffix in suffixes)
+        values = [metrics[f"AP/{name}{suffix}"] for suffix in suffixes]
+        values += [metrics[f"{error}/{name}"] for error in errors]
         rows.append([name, summary.labels, summary.predictions, *threshold, *values])
     rows.append(
         [
@@ -39,12 +41,19 @@ def precision_table(
             sum(summary.predictions for summary in summaries.values()),
             *([None] if by_class else []),
             *(metrics[f"mAP{suffix}"] for suffix in suffixes),
+            *(metrics[f"m{error}"] for error in errors),
         ]
     )
     return Table(
         f"Average precision over {_INTERPOLATIONS[settings.interpolation]}",
-        ["class", "labels", "predictions", *(["IoU"] if by_class else [])]
-        + [f"AP{suffix}" for suffix in suffixes],
+        [
+            "class",
+            "labels",
+            "predictions",
+            *(["metres" if settings.by_distance else "IoU"] if by_class else []),
+        ]
+        + [f"AP{suffix}" for suffix in suffixes]
+        + errors,
         rows,
         decimals=4,
     )
@@ -55,9 +64,10 @@ def curve_sections(summaries: Mapping[str, ClassSummary], settings: BoxSettings)
     drawn = sorted(sorted(labelled, key=lambda name: -labelled[name].labels)[:_MAX_CURVES])
     charts, tables = [], []
     for suffix in settings.suffixes:
-        title = f"IoU above {suffix[1:] or 'the threshold of the class'}"
+        measure = "Distance below" if settings.by_distance else "IoU above"
+        title = f"{measure} {suffix[1:] or 'the threshold of the class'}"
         curves = {name: labelled[name].curves[suffix] for name in drawn}
-        series = [Series(n, of.recall.tolist(), of.precision.tolist()) for n, of in curves.items()]
+        series = [curve.series(name) for name, curve in curves.items()]
         charts.append(Chart(title, "line", "recall", "precision", series))
         tables.append(_outcome_table(title, summaries, suffix))
     note = f"The {_MAX_CURVES} classes with most labels." if len(labelled) > len(drawn) else ""

@@ -11,7 +11,7 @@ from highbeam.detection.curves import Curve
 from highbeam.detection.protocol import Metrics
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.schemas.benchmark import Scores
-from highbeam.schemas.display import Chart, Section, Series, Table
+from highbeam.schemas.display import Chart, Section, Table
 
 ClassCurves = Mapping[tuple[str, str], Curve]
 """By metric and difficulty."""
@@ -79,13 +79,11 @@ def precision_table(metrics: Metrics, settings: kitti.KittiSettings) -> Table:
 def curve_sections(curves: Curves) -> list[Section]:
     lines = defaultdict(list)
     for (name, metric, difficulty), curve in curves.items():
-        lines[name, metric].append(
-            Series(difficulty, curve.recall.tolist(), curve.precision.tolist())
-        )
+        lines[name, metric].append(curve.series(difficulty))
     charts = defaultdict(list)
     for (name, metric), series in lines.items():
-        y_title = "Orientation similarity" if metric == "aos" else "Precision"
-        charts[name].append(Chart(f"{name}, {_TITLES[metric]}", "line", "Recall", y_title, series))
+        y_title = "orientation similarity" if metric == "aos" else "precision"
+        charts[name].append(Chart(f"{name}, {_TITLES[metric]}", "line", "recall", y_title, series))
     return [Section(f"{name} curves", items) for name, items in charts.items()]
 
 

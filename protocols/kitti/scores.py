@@ -13,11 +13,11 @@ from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.curves import Curve
 from highbeam.detection.pairs import Floats
 from highbeam.detection.protocol import Detection, Metrics
-from highbeam.detection.ranking import Ranking
+from highbeam.detection.ranking import Ranking, total_above
 from highbeam.detection.recall_slots import r11, r40
 from highbeam.detection.view import IS_LABEL, Matching, Slicing, bands
 from highbeam.protocols.kitti import settings as kitti
-from highbeam.protocols.kitti.curves import RECALLS, choose_cutoffs, total_above
+from highbeam.protocols.kitti.curves import RECALLS, choose_cutoffs
 from highbeam.protocols.kitti.matching import LOOSE_COLUMNS
 from highbeam.protocols.kitti.report import ClassCurves, present
 from highbeam.protocols.kitti.roles import HAS_POSITION, WITHOUT_ALPHA, detections_tally
@@ -36,6 +36,7 @@ class KittiProtocol(Detection[KittiSettings]):
 
     sample_columns = ("drive",)
     label_columns = ("line", "type", "truncation", "occlusion", "x", "y", "z")
+    shared_columns = ("type", "alpha", *kitti.IMAGE_BOX, "h", "w", "l", "x", "y", "z", "ry")
 
     unit, unit_otherwise = "drive", "frame"
     if_unnamed = (

@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from highbeam.detection.headings import ROTATION
+
 CENTER = ("x", "y", "z")
 SIZE = ("width", "length", "height")
-ROTATION = ("qw", "qx", "qy", "qz")
 VELOCITY = ("vx", "vy")
 
 _BOX = {

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from highbeam.comparison.truth_digest import rounded_heading, with_region_digests
+from highbeam.detection.headings import yaw
 from highbeam.detection.pairs import same_group_pairs
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE
-from highbeam.protocols.nuscenes.geometry import contains, within, yaw
+from highbeam.protocols.nuscenes.geometry import contains, within
 from highbeam.protocols.nuscenes.settings import RACK, STILL_AND_MOVING, NuScenesSettings
 from highbeam.schemas.benchmark import Batch
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from highbeam.detection.headings import ROTATION, angle_between, yaw
 from highbeam.detection.pairs import Floats, Indices
-from highbeam.protocols.nuscenes.columns import ROTATION, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.geometry import NearPairs, angle_between, within, yaw
+from highbeam.protocols.nuscenes.columns import SIZE, VELOCITY
+from highbeam.protocols.nuscenes.geometry import NearPairs, within
 from highbeam.protocols.nuscenes.settings import ErrorName, NuScenesSettings
 
 COMPARED = ("class", "x", "y", *SIZE, "yaw", *VELOCITY, "attribute")

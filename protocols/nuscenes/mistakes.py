@@ -9,10 +9,11 @@ from math import pi, radians, tau
 
 import polars as pl
 
+from highbeam.detection.headings import ROTATION, angle_between, rotation, yaw
 from highbeam.protocols.nuscenes import checks
-from highbeam.protocols.nuscenes.columns import CENTER, ROTATION
+from highbeam.protocols.nuscenes.columns import CENTER
 from highbeam.protocols.nuscenes.filters import label_class, measure_ranges
-from highbeam.protocols.nuscenes.geometry import angle_between, near_pairs, rotation, yaw
+from highbeam.protocols.nuscenes.geometry import near_pairs
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from highbeam.detection.headings import ROTATION, rotation_from_yaw
 from highbeam.detection.pairs import Indices
 from highbeam.protocols.evaluator import Arrays, as_array, require_keys
-from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS, ROTATION, VELOCITY, conform
-from highbeam.protocols.nuscenes.geometry import rotation_from_yaw
+from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS, VELOCITY, conform
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.errors import InputError
 

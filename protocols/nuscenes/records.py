@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from highbeam.comparison.truth_digest import rounded, rounded_heading
 from highbeam.detection.diagnosis import Neighbours, diagnose
+from highbeam.detection.headings import yaw
 from highbeam.detection.pairs import Indices
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY, match_column
-from highbeam.protocols.nuscenes.geometry import near_pairs, within, yaw
+from highbeam.protocols.nuscenes.geometry import near_pairs, within
 from highbeam.protocols.nuscenes.matching import Matches, match_by_center_distance
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.quality.result_checks import check_counts, check_matched_once

@@ -56,9 +56,7 @@ def _class_table(metrics: Metrics, classes: Classes, settings: NuScenesSettings)
 def _precision_charts(classes: Classes, settings: NuScenesSettings) -> Iterator[Chart]:
     for threshold in settings.dist_ths:
         series = [
-            Series(name, RECALLS.tolist(), each.precision[threshold].precision.tolist())
-            for name, each in classes.items()
-            if each.labels
+            each.precision[threshold].series(name) for name, each in classes.items() if each.labels
         ]
         yield Chart(f"Within {threshold:g} m", "line", "recall", "precision", series)
 

@@ -11,7 +11,7 @@ from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.pairs import Floats
 from highbeam.detection.protocol import Detection, Metrics
 from highbeam.detection.ranking import Ranking
-from highbeam.detection.view import Matching, Slicing, bands
+from highbeam.detection.view import Matching, Slicing, bands, from_the_vehicle
 from highbeam.protocols.nuscenes import curves
 from highbeam.protocols.nuscenes.columns import match_column
 from highbeam.protocols.nuscenes.filters import LABELS_WITH_ATTRIBUTE
@@ -35,6 +35,7 @@ class NuScenesProtocol(Detection[NuScenesSettings]):
     internal_columns = ("position", "ego_x", "ego_y", "ego_yaw", "stored_index")
     label_columns = ("x", "y", "z", "range_m", "points", "visibility", "token")
     compared_columns = COMPARED
+    shared_columns = ("x", "y", "z", "yaw", "vx", "vy", "speed", "range_m", "attribute")
 
     pool_unnamed = True
     if_unnamed = (
@@ -52,20 +53,14 @@ class NuScenesProtocol(Detection[NuScenesSettings]):
         self._started = time.perf_counter()
 
     def box(self, samples: pl.DataFrame) -> dict[str, pl.Expr]:
-        """Where the truth gives no pose, its own origin or axes stand in for the vehicle's."""
-        poses = samples.drop_nulls("position")
-        x, y, yaw = (
-            pl.col("position").replace_strict(poses["position"], pose.fill_nan(0).fill_null(0))
-            for pose in poses.select("ego_x", "ego_y", "ego_yaw").cast(pl.Float64)
-        )
-        east, north = pl.col("x") - x, pl.col("y") - y
-        return {
-            "forward_m": east * yaw.cos() + north * yaw.sin(),
-            "left_m": north * yaw.cos() - east * yaw.sin(),
-            "up_m": pl.col("z"),
-            "heading": pl.col("yaw") - yaw,
+        speed = (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt()
+        return from_the_vehicle(samples, "position") | {
             "distance": pl.col("range_m"),
+            "speed": speed,
         }
+
+    def reach(self, name: str) -> float:
+        return self.settings.class_range[name]
 
     def matchings(self) -> dict[str, Matching]:
         main = self.settings.dist_th_tp
@@ -77,7 +72,7 @@ class NuScenesProtocol(Detection[NuScenesSettings]):
 
     def slicings(self) -> list[Slicing]:
         points = bands(pl.col("points"), POINT_COUNTS)
-        speed = bands((pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt(), SPEEDS)
+        speed = bands(pl.col("speed"), SPEEDS)
         return [
             *super().slicings(),
             Slicing("visibility", pl.col("visibility"), labels_only=True),

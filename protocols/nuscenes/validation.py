@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from highbeam.detection.headings import ROTATION
 from highbeam.protocols.nuscenes import checks
-from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.filters import (
     LABELS_WITH_ATTRIBUTE,
     label_class,

@@ -4,9 +4,15 @@ import shutil
 
 import pytest
 
+import highbeam
+from benchmarks import keypoints, lyft, segmentation
 from highbeam.reports.html import render_page
-from highbeam.schemas.display import Chart, Figure, Notice, Page, Section, Series, Table
+from highbeam.schemas import display
+from highbeam.schemas.display import Box, Chart, Figure, Notice, Page, Plan, Section, Series, Table
+from tests.driving import record, write_results
+from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
+from tests.suites import mini_val
 
 pytestmark = pytest.mark.browser
 
@@ -19,7 +25,9 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-MARKS = ".scatterlayer .js-line, .scatterlayer .point, .barlayer .point, .heatmaplayer image"
+SCREENS = [(390, "light"), (390, "dark"), (1280, "dark"), (1280, "light")]
+SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("main *:not(script)")]
+    .map((node) => parseFloat(getComputedStyle(node).fontSize)))"""
 
 
 @pytest.fixture(scope="module")
@@ -35,68 +43,163 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens a report, and requires every chart drawn, no console error and no request."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(120_000)
+    """Opens a folder's report on every screen, and requires what holds for all pages."""
+    from axe_playwright_python.sync_playwright import Axe
 
-    def visit(path):
-        page, faults, requests = context.new_page(), [], []
+    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(120_000)
+    faults = []
+
+    def visit(folder):
+        page, path, requests = context.new_page(), folder / "report.html", []
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
-        charts = page.locator(".chart").all()
-        assert charts
-        page.wait_for_selector(f"body[data-drawn='{len(charts)}']")
-        page.screenshot(path=tmp_path / f"{len(context.pages)}.png", full_page=True)
-        assert [n for n, chart in enumerate(charts) if not chart.locator(MARKS).count()] == []
-        assert faults == []
+        for width, theme in SCREENS:
+            page.set_viewport_size({"width": width, "height": 900})
+            page.emulate_media(color_scheme=theme)
+            page.screenshot(
+                path=tmp_path / f"{len(context.pages)}-{width}-{theme}.png", full_page=True
+            )
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert page.evaluate(SMALLEST_TEXT) >= 11
+            found = Axe().run(page).response["violations"]
+            serious = [each for each in found if each["impact"] in ("serious", "critical")]
+            assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+        assert page.locator(".chart:not(:has(polyline, .track, .heat, .rule))").count() == 0
         assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert path.stat().st_size < 1_500_000
         return page
 
     yield visit
     context.close()
+    assert faults == []
 
 
-def test_the_history_leads_to_the_comparison_and_the_run(visit, command, tmp_path):
-    site = Site(tmp_path / "site", models=["lidar", "caméra #2"])
-    for day, found in {2: 100, 3: 60}.items():
-        site.deliver(day, found)
+def pair(write, count):
+    return lambda folder, _: dict(zip(("truth", "predictions"), write(folder, count), strict=True))
+
+
+def drives(folder, _):
+    write_results(folder / "results.json", record(1, 100.0), record(2, 50.0, status="Failed"))
+    return {"predictions": folder / "results.json"}
+
+
+INPUTS = {
+    "nuscenes": lambda _, data: mini_val(data),
+    "kitti": lambda folder, _: write_frames(folder, *random_frames(0, 30)),
+    "scannet": pair(segmentation.write_scenes, 2),
+    "shapenetpart": pair(segmentation.write_shapes, 20),
+    "lyft": pair(lyft.write_video, 4),
+    "keypoints": pair(keypoints.write_data_set, 1),
+    "bench2drive": drives,
+}
+
+
+@pytest.mark.parametrize("benchmark", INPUTS)
+def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
+    inputs = INPUTS[benchmark](tmp_path, data)
+    run = highbeam.evaluate(benchmark, **inputs, output=tmp_path / "run", name="Model é")
+    page = visit(tmp_path / "run")
+    assert page.inner_text("h1") == "Model é"
+    assert run.manifest.created[:10] in page.inner_text("h1 + .note")
+    if benchmark == "kitti":
+        assert page.locator(".plan svg .missed").count() > 0
+
+
+def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):
+    gates = [{"metric": "mAP@0.5", "slice": "distance=*", "max_regression": 0.05}]
+    site = Site(tmp_path / "site", models=["lidar", "caméra #2"], gates=gates)
+    for day, found in {2: 100, 3: 40, 4: None}.items():
+        if found:
+            site.deliver(day, found)
         site.deliver(day, 70 + day, "caméra #2")
         command(*site.arguments(day))
-    page = visit(site.output / "report.html")
-    assert "lidar failed a gate" in page.inner_text(".verdict.bad")
+    page = visit(site.output)
+    assert "lidar failed a gate on 2026-03-03" in page.inner_text("main")
+    trend = page.locator(".card", has=page.locator("h3", has_text="mAP@0.5 in distance=40+"))
+    assert trend.locator(".legend li").all_inner_texts() == ["caméra #2", "lidar"]
+    page.locator("tr.bad", has_text="2026-03-03").get_by_role("link", name="run").click()
+    assert page.inner_text("h1") == "lidar, 2026-03-03"
+    assert page.locator(".verdict").get_attribute("class") == "verdict bad"
+    page.get_by_role("link", name="This night's comparison").click()
+    page.get_by_role("link", name="All nights").click()
+    assert page.inner_text("h1") == "Nightly evaluations"
     (comparison,) = site.output.glob("runs/lidar/*/*/comparison")
-    assert "gate" in visit(comparison / "report.html").inner_text(".verdict.bad")
-    assert "checks" in visit(comparison.parent / "run" / "report.html").inner_text(".verdict")
-    page.get_by_text("caméra #2: comparison").click()
-    assert "bad" not in page.get_attribute(".verdict", "class")
+    visit(comparison)
+    visit(comparison.parent / "run")
 
 
-def test_the_demos_reports_are_drawn(visit, command, tmp_path):
-    assert command("demo", "--output", tmp_path / "demo").status == 0
-    run = visit(tmp_path / "demo" / "candidate" / "report.html")
-    assert {"Slices", "Diagnosis", "Filter funnel"} <= set(run.locator("h2").all_inner_texts())
-    assert {"labels", "hits", "misses"} <= set(run.locator(".legendtext").all_text_contents())
-    assert "NDS" in visit(tmp_path / "demo" / "comparison" / "report.html").inner_text(".verdict")
+def test_the_demo_shows_what_broke(visit, command, tmp_path):
+    demo = tmp_path / "demo"
+    assert command("demo", "--output", demo).status == 0
+    run = visit(demo / "candidate")
+    curve = run.locator(".card", has=run.locator("h3", has_text="Within 2 m"))
+    curve.locator(".area").press("ArrowRight")
+    assert "score 0." in curve.locator("output").inner_text() or "score 1." in curve.inner_text()
+    assert run.locator(".plan svg .vehicle").count() == 6
+    assert run.locator("a, button, summary, [tabindex]").count() < 50
+    for width in (1280, 390):
+        run.set_viewport_size({"width": width, "height": 900})
+        run.get_by_role("link", name="Diagnosis").click()
+        menu, heading = (
+            run.locator(each).bounding_box() for each in ("nav", "h2:text('Diagnosis')")
+        )
+        assert heading["y"] >= max(menu["y"] + menu["height"], 0)
+
+    page = visit(demo / "comparison")
+    assert "night" in page.inner_text(".verdict")
+    explorer = page.locator(".explorer")
+    for name, value in {
+        "change": "lost",
+        "class": "car",
+        "slice": "night",
+        "distance": "10-20 m",
+    }.items():
+        explorer.locator("label", has_text=f"{name} all").locator("select").select_option(value)
+    explorer.get_by_role("button", name="distance, m").click()
+    rows = [row.split("\t") for row in explorer.locator("tbody tr").all_inner_texts()]
+    distances = [float(row[2]) for row in rows]
+    assert {row[1] for row in rows} == {"car"}
+    assert 10 <= distances[0] < distances[-1] <= 20
+    assert distances == sorted(distances)
+    explorer.locator("tbody tr").nth(3).click()
+    assert explorer.locator("h4").all_inner_texts() == ["Baseline", "Candidate"]
+    label = f"car, row {rows[3][-1]}"
+    for side, kind in enumerate(["found", "missed"]):
+        plan, texts = explorer.locator(".plan").nth(side), []
+        for shape in plan.locator(f"svg .{kind}").all():
+            shape.dispatch_event("pointerenter")
+            texts.append(plan.locator("output").inner_text())
+        assert any(text.startswith(f"{kind}: {label}") for text in texts)
+    explorer.get_by_role("button", name="Copy the sample token").click()
+    assert page.evaluate("navigator.clipboard.readText()") == rows[3][-2]
+
+    highbeam.rank([demo / "baseline", demo / "candidate"], output=tmp_path / "ranking")
+    assert "is first" in visit(tmp_path / "ranking").inner_text(".verdict")
 
 
 @pytest.mark.parametrize(
     "text",
-    ['</script><img src=x> <a href="x">a</a>', "<b>a</b><br>&amp; %{y} {{ 1 }} $x$ <!--<script>"],
+    [
+        '</script><img src=x> <a href="x">a</a>',
+        "<b>a</b><br>&amp; {{ 1 }} $x$ <!--<script>",
+        "__proto__",
+    ],
 )
 def test_users_text_stays_text(visit, tmp_path, text):
     named = [Series(name, [text, "b", "c"], [1.0, 2.0, 3.0]) for name in (text, "other")]
-    outlines = [Series(name, [0, 1, 1], [0, 0, 1]) for name in (text, "misses")]
-    charts = [Chart(text, kind, text, text, named) for kind in ("line", "bar", "heatmap", "radar")]
-    items = [Table(text, [text], [[text]]), *charts, Chart(text, "plan", text, text, outlines)]
+    charts = [Chart(text, kind, text, text, named) for kind in ("line", "bar", "heatmap")]
+    plan = Plan(text, [Box("missed", 5, 0, 4, 2, 0, text)], text)
+    entry = display.Entry([text, text], [[text]], text, (5, 0))
+    explorer = display.Explorer(text, [text, text], [text], [entry], {text: [plan]})
+    items = [Table(text, [text], [[text]]), *charts, plan, explorer]
     notices, figures = [Notice(text, [text], text)], [Figure(text, text, text)]
     report = Page(text, text, "good", text, notices, figures, [Section(text, items, text)])
     (tmp_path / "report.html").write_bytes(render_page(report))
-    page = visit(tmp_path / "report.html")
+    page = visit(tmp_path)
     assert page.title() == page.inner_text("td") == page.inner_text(".notice li") == text
-    assert set(page.locator(".legendtext").all_text_contents()) == {text, "other", "misses"}
-    assert page.locator(".xtick text, .ytick text").all_text_contents().count(text) == 4
-    assert set(page.locator(".xtitle, .ytitle").all_text_contents()) == {text}
-    assert page.locator("main :is(img, .main-svg a, .main-svg tspan)").count() == 0
+    assert page.inner_text(".bars .name") == page.inner_text(".explorer code") == text
+    assert page.inner_text(".explorer h4") == page.inner_text(".legend li") == text
+    assert page.locator("main :is(img, a, br)").count() == 0

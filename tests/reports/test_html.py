@@ -1,10 +1,7 @@
-import json
-import re
-
 import numpy as np
 
-from highbeam.reports.charts import Colours, figure
-from highbeam.reports.html import render_page
+from highbeam.reports import charts
+from highbeam.reports.html import render_page, with_banner
 from highbeam.schemas.display import Chart, Page, Section, Series, Table
 
 
@@ -12,54 +9,68 @@ def page(*items):
     return render_page(Page("Title", "Fine.", "good", sections=[Section("Part", items)])).decode()
 
 
-def draw(kind, *series, colours=None):
-    return figure(Chart("Chart", kind, "x", "y", series), colours or Colours())
+def chart(kind, *series):
+    return Chart("Chart", kind, "x", "y", series)
 
 
-def test_a_page_without_charts_carries_no_script():
-    assert "<script" not in page(Table("<script>", ["<script>"], [["<script>"]]))
+def points(*series):
+    return charts.lines(chart("line", *series), charts.Colours())["series"][0]
+
+
+def test_users_text_is_no_markup():
+    text = "</script><script>"
+    html = page(Table(text, [text], [[text]]), chart("line", Series(text, [text], [1.0])))
+    assert text not in html
 
 
 def test_a_link_is_always_a_relative_path():
-    html = page(Table("T", ["a"], [["x"]], links=["javascript:a b#c"]))
+    html = page(Table("T", ["a"], [["x"]], links={0: ["javascript:a b#c"]}))
     assert 'href="./javascript%3Aa%20b%23c"' in html
 
 
-def test_figures_are_strict_json_whatever_the_numbers():
-    values = np.array([0.5, np.nan, np.inf], np.float32)
-    html = page(Chart("C", "line", "x", "y", [Series("s", np.arange(3), values)]))
-    (drawn,) = json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
-    assert (drawn["data"][0]["x"], drawn["data"][0]["y"]) == ([0, 1, 2], [0.5, None, None])
+def test_what_is_no_number_breaks_a_line():
+    values = np.array([0.5, np.nan, 1, np.inf, 0], np.float32)
+    assert points(Series("s", np.arange(5), values))["paths"] == [
+        "0.0,50.0",
+        "50.0,100.0",
+        "100.0,0.0",
+    ]
 
 
-def test_ids_that_look_like_numbers_stay_categories():
-    assert draw("line", Series("s", ["000123"], [1.0]))["layout"]["xaxis"]["type"] == "category"
+def test_ids_lie_in_their_order_and_dates_by_their_distance():
+    for names, middle in (
+        (["000123", "9", "10"], 50),
+        (["2026-01-01", "2026-01-02", "2026-01-11"], 13.64),
+    ):
+        assert points(Series("s", names, [1.0] * 3))["points"][1][0] == middle
 
 
 def test_a_series_keeps_its_colour_and_shares_it_with_no_neighbour():
-    def colours_of(*names):
-        drawn = draw("line", *(Series(name, [], []) for name in names), colours=colours)
-        return [trace["line"]["color"] for trace in drawn["data"]]
-
-    colours = Colours()
-    car, _ = colours_of("car", "bus")
-    truck, car_again = colours_of("truck", "car")
+    colours = charts.Colours()
+    car, _ = colours.of(["car", "bus"])
+    truck, car_again = colours.of(["truck", "car"])
     assert car_again == car != truck
 
 
 def test_heat_map_rows_line_up_by_column_name():
-    drawn = draw("heatmap", Series("r", ["a", "b"], [1, 2]), Series("s", ["b"], [3]))
-    assert drawn["data"][0]["z"] == [[1, 2], [None, 3]]
+    drawn = charts.heatmap(
+        chart("heatmap", Series("r", ["a", "b"], [1, -2]), Series("s", ["b"], [4]))
+    )
+    assert drawn["rows"] == [("r", [("1", 0.25), ("-2", -0.5)]), ("s", [("-", 0), ("4", 1)])]
 
 
-def test_an_interval_is_drawn_from_its_point():
-    (trace,) = draw("bar", Series("s", ["a"], [0.5], low=[0.25], high=[1.0]))["data"]
-    assert (trace["error_y"]["arrayminus"], trace["error_y"]["array"]) == ([0.25], [0.5])
+def test_a_bar_starts_at_zero_and_has_its_interval():
+    drawn = charts.bars(
+        chart("bar", Series("s", ["a"], [-0.2], low=[-0.4], high=[0.1])), charts.Colours()
+    )
+    (bar,) = drawn["groups"]["a"]
+    assert (drawn["zero"], bar["span"], bar["interval"]) == (80, [40, 80], [0, 100])
 
 
-def test_bars_with_long_names_lie_down_with_their_intervals():
-    names = [f"construction vehicle {n}" for n in range(4)]
-    drawn = draw("bar", Series("s", names, [0.5] * 4, low=[0.25] * 4, high=[1.0] * 4))
-    (trace,) = drawn["data"]
-    assert (trace["y"], trace["x"], trace["error_x"]["array"]) == (names, [0.5] * 4, [0.5] * 4)
-    assert drawn["layout"]["xaxis"]["title"]["text"] == "y"
+def test_a_later_verdict_takes_the_colour_and_can_be_replaced():
+    failed = with_banner(page().encode(), "It <failed>.", "bad", {"Back": "../report.html"})
+    assert b"It &lt;failed&gt;." in failed
+    assert b'class="verdict good"' not in failed
+    assert with_banner(failed, "Passed.", "good", {}) == with_banner(
+        page().encode(), "Passed.", "good", {}
+    )

@@ -31,7 +31,7 @@ def render_study(study: Study, routes: pl.DataFrame) -> bytes:
     radar = _by_condition(study, lambda outcome: outcome.retention)
     charts = [
         Chart("Relative degradation", "heatmap", "condition", "model", heat_map),
-        Chart("Retention", "radar", "condition", "retention", radar),
+        Chart("Retention", "bar", "condition", "retention", radar),
         Chart(
             "Driving Score against latency",
             "line",

@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import JsonFile, Member
 from highbeam.formats.json_pieces import Piece
 from highbeam.protocols.nuscenes import checks
-from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
 from highbeam.schemas.checks import Finding, pool
 

@@ -9,9 +9,9 @@ from math import nan
 
 import polars as pl
 
-from highbeam.formats.tables import Column, FlatTable, index_table
-from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.geometry import rotation_from_yaw
+from highbeam.detection.headings import ROTATION, rotation_from_yaw
+from highbeam.formats.tables import EXTRAS, Column, FlatTable, index_table
+from highbeam.protocols.nuscenes.columns import CENTER, VELOCITY
 from highbeam.protocols.nuscenes.labels import total_points
 from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
 from highbeam.schemas.checks import Check, Finding
@@ -26,7 +26,10 @@ def _optional(dtype: type[pl.DataType], *names: str) -> list[Column]:
 _BOX = (
     Column("sample", pl.String, aliases=["sample_token"]),
     Column("class", pl.String, aliases=["category", "detection_name"]),
-    *(Column(name, pl.Float64) for name in (*CENTER, *SIZE)),
+    *(Column(name, pl.Float64) for name in CENTER),
+    Column("width", pl.Float64, fallbacks=["dy"]),
+    Column("length", pl.Float64, fallbacks=["dx"]),
+    Column("height", pl.Float64, fallbacks=["dz"]),
     *_optional(pl.Float64, "yaw", *ROTATION, *VELOCITY),
     Column("attribute", pl.String, required=False, aliases=["attribute_name"]),
     Column("points", pl.Int64, required=False, aliases=["num_pts"]),
@@ -39,6 +42,7 @@ LABEL_COLUMNS = (
     *_BOX,
     *_optional(pl.Float64, "ego_x", "ego_y", "ego_yaw"),
     *_optional(pl.String, "scene", "location", "visibility", "token"),
+    EXTRAS,
 )
 
 INCOMPLETE_COLUMNS = Check(

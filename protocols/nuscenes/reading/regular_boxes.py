@@ -15,16 +15,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import Member
 from highbeam.formats.sql import connect
-from highbeam.protocols.nuscenes.columns import (
-    CENTER,
-    PREDICTIONS,
-    ROTATION,
-    SIZE,
-    VELOCITY,
-    conform,
-)
+from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY, conform
 
 _NAMES = {"sample_token": "sample", "detection_name": "category", "attribute_name": "attribute"}
 _SCALARS = {"detection_score": "score", "num_pts": "points"}

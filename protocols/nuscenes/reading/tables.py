@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from highbeam.detection.headings import ROTATION, yaw
 from highbeam.formats.json_members import open_array
 from highbeam.formats.json_pieces import Piece, Pieces, read_pieces
 from highbeam.protocols.nuscenes import checks
-from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE
-from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
 from highbeam.protocols.nuscenes.reading import rows
 from highbeam.protocols.nuscenes.reading.splits import select_samples, with_selection

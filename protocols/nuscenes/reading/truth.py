@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import polars as pl
+import polars.selectors as cs
 
+from highbeam.formats.tables import OWN
 from highbeam.protocols.nuscenes.columns import LABELS, SAMPLES, conform
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.run import TRUTH_MANIFEST, Digest
@@ -83,7 +85,9 @@ def place_in(name: str) -> pl.Expr:
 def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place: pl.Expr) -> Truth:
     """Writes the truth to `folder`. A sample's labels keep their order."""
     labels = conform(labels, LABELS).with_columns(
-        pl.col("vx", "vy").fill_null(float("nan")), pl.col("attribute").fill_null("")
+        *labels.select(cs.starts_with(OWN)),
+        pl.col("vx", "vy").fill_null(float("nan")),
+        pl.col("attribute").fill_null(""),
     )
     labels = labels.sort("sample_index", maintain_order=True)
     starts = pl.Series(range(0, samples.height + _SAMPLES_PER_PART, _SAMPLES_PER_PART))

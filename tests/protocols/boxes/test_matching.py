@@ -175,7 +175,7 @@ def test_only_boxes_that_are_near_each_other_are_measured(axes, monkeypatch):
     row = table([box(**dict.fromkeys(axes, 2.0 * place)) for place in range(19_000)])
     hall = table([box(dx=1e6, dy=1e6, dz=1e6)])
 
-    best = matching.best_overlap(row, pl.concat([row, hall]))
+    best = matching.best_overlap(row, pl.concat([row, hall]), SETTINGS)
 
     assert best.label.tolist() == list(range(19_000))
     assert sum(measured) == 2 * 19_000

@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.in_memory import pack
 from highbeam import InputError, NuScenesEvaluator
+from highbeam.detection.headings import ROTATION
 from highbeam.protocols.nuscenes import packed_boxes
-from highbeam.protocols.nuscenes.columns import ROTATION
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job

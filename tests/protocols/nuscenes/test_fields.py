@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from highbeam.protocols.nuscenes.columns import ROTATION
-from highbeam.protocols.nuscenes.geometry import contains, yaw
+from highbeam.detection.headings import ROTATION, yaw
+from highbeam.protocols.nuscenes.geometry import contains
 from tests.nuscenes_cases import box, read_files, rewritten, score_files
 
 

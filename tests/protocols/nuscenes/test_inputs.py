@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from highbeam.protocols.nuscenes.geometry import yaw
+from highbeam.detection.headings import yaw
 from highbeam.protocols.nuscenes.reading.inputs import load_truth
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import resolve

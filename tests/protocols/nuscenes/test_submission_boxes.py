@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import JsonFile, Member, open_object
 from highbeam.formats.json_pieces import Piece
-from highbeam.protocols.nuscenes.columns import CENTER, ROTATION, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.reading import boxes_json
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes
 from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular

@@ -1,0 +1,99 @@
+"""`highbeam export`: a run in the tools where a team already looks at results."""
+
+import json
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.report.birds_eye import OUTCOMES, drawn_boxes
+from highbeam.pipelines.compare.comparable import settings_of
+from highbeam.protocols.catalogue import find_benchmark
+from highbeam.schemas import run as layout
+from highbeam.schemas.errors import InputError
+from highbeam.storage import files
+from highbeam.storage.runs import Run
+
+_LONGEST_PARAMETER = 6000
+_COLOURS = [(139, 150, 163), (37, 99, 235), (26, 160, 90), (220, 50, 47), (190, 170, 90)]
+_SAMPLES_PER_RECORDING = 200
+
+
+def to_mlflow(run: Run, tracking_uri: str | None) -> str:
+    """Logs the metrics, the settings and the report, where MLflow's own settings say by default."""
+    import mlflow
+    from mlflow.entities import Metric, Param
+
+    if tracking_uri:
+        mlflow.set_tracking_uri(tracking_uri)
+    manifest, now = run.manifest, int(1000 * time.time())
+    tags = {"highbeam.benchmark": manifest.benchmark, "highbeam.run_id": manifest.run_id}
+    settings = {name: json.dumps(each) for name, each in manifest.settings.items()}
+    with mlflow.start_run(run_name=run.name, tags=tags) as started, TemporaryDirectory() as folder:
+        mlflow.MlflowClient().log_batch(
+            started.info.run_id,
+            [Metric(name, value, now, 0) for name, value in run.flat_metrics().items()],
+            [Param(name, text[:_LONGEST_PARAMETER]) for name, text in settings.items()],
+        )
+        for name in (layout.REPORT, layout.METRICS, layout.MANIFEST):
+            Path(folder, name).write_bytes(files.read_bytes(files.join(run.path, name)))
+        mlflow.log_artifacts(folder)
+    return f"Logged {run.name} as the MLflow run {started.info.run_id}."
+
+
+def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
+    """One file that holds a recording for each scene, in the vehicle's frame."""
+    import rerun as rr
+
+    if not isinstance(benchmark := find_benchmark(run.manifest.benchmark), BoxBenchmark):
+        raise InputError(f"{run.path} is a run of {benchmark.name}, which has no boxes to show.")
+    path = files.absolute(output or files.join(run.path, "recording.rrd"))
+    if files.is_file(path) and not overwrite:
+        raise InputError(f"{path} exists. Pass --overwrite to replace it.")
+    detection, samples = benchmark.detection(settings_of(benchmark, run)), run.samples()
+    boxes = drawn_boxes(detection, run.scan_matches(), samples).partition_by("sample", as_dict=True)
+    parts = pl.format(
+        "samples from {}",
+        pl.col("sample").first().over(pl.int_range(pl.len()) // _SAMPLES_PER_RECORDING),
+    )
+    scenes = samples.group_by(
+        pl.coalesce(pl.col(f"^{detection.unit}$"), parts).alias("recording"), maintain_order=True
+    ).agg("sample")
+    with files.create(path) as stream:
+        for number, (scene, names) in enumerate(scenes.iter_rows()):
+            recording = rr.RecordingStream(
+                "highbeam", recording_id=f"{run.manifest.run_id}-{number}"
+            )
+            encoded = recording.binary_stream()
+            recording.send_recording_name(f"{run.name}: {scene}")
+            recording.log("/", rr.ViewCoordinates.FLU, static=True)
+            for step, name in enumerate(names):
+                recording.set_time("sample", sequence=step)
+                recording.log("sample", rr.TextDocument(name))
+                _log_boxes(recording, boxes.get((name,)))
+            stream.write(encoded.read() or b"")
+    return f"Wrote {scenes.height:,} recordings to {path}. Open it with: rerun FILE"
+
+
+def _log_boxes(recording: Any, boxes: pl.DataFrame | None) -> None:
+    import rerun as rr
+
+    for outcome, colour in zip(OUTCOMES, _COLOURS, strict=True):
+        entity = outcome.replace(" ", "_")
+        if boxes is None or (own := boxes.filter(outcome=outcome)).is_empty():
+            recording.log(entity, rr.Clear(recursive=False))
+            continue
+        half = own["heading"].to_numpy() / 2
+        shapes = rr.Boxes3D(
+            centers=own["forward_m", "left_m", "up_m"].to_numpy(),
+            sizes=own["length", "width", "height"].to_numpy(),
+            quaternions=np.column_stack([0 * half, 0 * half, np.sin(half), np.cos(half)]),
+            colors=colour,
+            labels=own["text"].to_list(),
+            show_labels=False,
+        )
+        recording.log(entity, shapes)

@@ -1,0 +1,53 @@
+"""A ranking of several runs, and the files of its folder."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.display import Table
+from highbeam.schemas.notebook import notebook_html
+
+FORMAT_VERSION = 1
+
+MANIFEST = "ranking.json"
+TABLE, REPORT, MARKDOWN, LATEX = "ranking.parquet", "report.html", "ranking.md", "ranking.tex"
+
+SCHEMA = pl.Schema(
+    {
+        "run": pl.String,
+        "rank": pl.Int64,  # Equal values share one.
+        "metric": pl.String,
+        "value": pl.Float64,
+        "difference": pl.Float64,  # The value less the best run's.
+        "low": pl.Float64,  # The paired interval of that difference.
+        "high": pl.Float64,
+        "tied": pl.Boolean,  # Whether it cannot be told from the best. Null without an interval.
+        "path": pl.String,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`table` is `ranking.parquet`, and `shown` the same for people."""
+
+    path: str
+    verdict: str
+    table: pl.DataFrame = field(repr=False)
+    shown: Table = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.verdict, [self.shown])
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`ranking.json`."""
+
+    format_version: int
+    run_id: str
+    benchmark: str
+    verdict: str
+    resampling: Resampling | None
+    files: list[str]

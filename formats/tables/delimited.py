@@ -53,7 +53,8 @@ class Delimited:
             if sum(map(bool, cells)) > max(2, len(header) / 2):
                 raise InputError(f"{file.path}, line {line} is a row. Put the header above it.")
             start = line
-        if "".join(lines[start:end]).count('"') % 2:
+        head = "".join(lines[start:end]).removeprefix("\ufeff").strip()
+        if head.count('"') % 2 or (end - start > 1 and not re.match(_row(separator), head)):
             raise InputError(f"{file.path}: the header has a stray or unclosed quote. Remove it.")
         return cls(header, separator, end, len("".join(lines[:end]).encode()))
 
@@ -102,8 +103,7 @@ class Delimited:
         """Polars would pad a short row and swallow a stray quote, so the rows are checked first."""
         separator, width, bare = self.separator, len(self.header), rows
         if rows.str.contains('"', literal=True).any():
-            cell = f'(?: *{_QUOTED} *|[^"\n{separator}]*)'
-            if (wrong := (~rows.str.contains(f"^{cell}(?:{separator}{cell})*$")).arg_true()).len():
+            if (wrong := (~rows.str.contains(_row(separator))).arg_true()).len():
                 raise InputError(
                     f"{place(wrong[0])} has a stray or unclosed quote: {rows[wrong[0]][:80]!r}. "
                     "Quote whole cells, and double the quotes inside them."
@@ -124,3 +124,9 @@ class Delimited:
         # With a header, since Polars takes text that starts with `x^` for a zlib stream.
         text = pl.Series([separator.join(schema)]).append(rows).str.join("\n")
         return pl.read_csv(text.cast(pl.Binary).item(), separator=separator, schema=schema)
+
+
+def _row(separator: str) -> str:
+    """A pattern for a row whose quotes all belong to whole cells."""
+    cell = f'(?: *{_QUOTED} *|[^"\n{separator}]*)'
+    return f"^{cell}(?:{separator}{cell})*$"

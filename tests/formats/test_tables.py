@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -377,6 +377,7 @@ def test_a_part_has_exactly_its_samples_rows_wherever_pieces_end(
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 @settings(max_examples=150)
+@example(edits=[(16, 0, '"'), (39, 0, '"')])
 @given(
     edits=st.lists(
         st.tuples(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from highbeam.protocols.nuscenes.evaluator import NuScenesEvaluator as NuScenesEvaluator
     from highbeam.protocols.scannet.evaluator import InstanceEvaluator as InstanceEvaluator
     from highbeam.protocols.shapenetpart.evaluator import PartEvaluator as PartEvaluator
+    from highbeam.protocols.waymo.evaluator import WaymoEvaluator as WaymoEvaluator
     from highbeam.schemas.comparison import Comparison as Comparison
     from highbeam.schemas.errors import GateError as GateError
     from highbeam.schemas.errors import HighbeamError as HighbeamError
@@ -43,6 +44,7 @@ _HOMES = {
     "Run": "storage.runs",
     "RunError": "schemas.errors",
     "Submitted": "pipelines.launch",
+    "WaymoEvaluator": "protocols.waymo.evaluator",
     "check": "api",
     "compare": "comparisons",
     "evaluate": "api",

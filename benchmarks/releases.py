@@ -22,7 +22,7 @@ import polars as pl
 from benchmarks import keypoints, lyft, segmentation
 from benchmarks.measure import Measured, markdown, measure
 from benchmarks.workload import WORK, val_workload
-from highbeam.protocols.boxes.settings import BOX
+from highbeam.detection.box_tables import BOX
 from tests.driving import record, write_results
 from tests.kitti_files import unpack
 

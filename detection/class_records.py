@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -53,6 +53,8 @@ class ClassRecords:
     hits: pl.DataFrame
     labels: pl.DataFrame
     sample_count: int = 1
+    own: Any = None
+    """What `Detection.prepare` has made of the rest."""
 
     @property
     def main(self) -> Outcomes:

@@ -71,9 +71,17 @@ def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[
 
 def _sweep(left: Bounds, right: Bounds, axis: int) -> tuple[_Spans, _Spans]:
     """For the boxes of each side, those of the other that start within them on an axis."""
-    # NumPy orders complex numbers by their real part first, so each group keeps to itself.
-    lows = [side.group + 1j * side.low[axis] for side in (left, right)]
-    highs = [side.group + 1j * side.high[axis] for side in (left, right)]
+    # Each group gets a stretch of its own. Rounding keeps the order, and can only add candidates.
+    ends = [[side.low[axis], side.high[axis]] for side in (left, right)]
+    least = min(each.min(initial=0) for each, _ in ends)
+    scale = 0.5 / (max(each.max(initial=0) for _, each in ends) - least + 1)
+    lows, highs = (
+        [
+            side.group + (own[end] - least) * scale
+            for side, own in zip((left, right), ends, strict=True)
+        ]
+        for end in (0, 1)
+    )
     orders = [np.argsort(low) for low in lows]
 
     def spans(own: int, other: int) -> _Spans:

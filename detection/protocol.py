@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -45,6 +46,8 @@ class Detection(ABC, Generic[D]):
     """The stored columns that describe predictions and labels alike, for slices."""
     compared_columns: ClassVar[Sequence[str]] = ()
     """The columns that `summarise` reads of the hits and of the labels."""
+    scored_columns: ClassVar[Mapping[str, Columns]] = {}
+    """What `prepare` reads, under `of_predictions` and `of_labels`."""
 
     unit: ClassVar[str] = "scene"
     unit_otherwise: ClassVar[str] = ""
@@ -93,7 +96,14 @@ class Detection(ABC, Generic[D]):
     def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
         """One class of the view, or of `objects`, in memory. `columns` are as in `load_class`."""
         key, matchings = samples[self.sample_key], self.matchings()
-        return load_class(rows, key, matchings, later_first=self.later_first, **columns)
+        for table, own in self.scored_columns.items():
+            columns[table] = [*columns.get(table, ()), *own]
+        loaded = load_class(rows, key, matchings, later_first=self.later_first, **columns)
+        return replace(loaded, own=self.prepare(loaded))
+
+    def prepare(self, records: ClassRecords) -> Any:
+        """What `score` needs of the `scored_columns`, worked out once for all parts of a class."""
+        return None
 
     # Scores
 

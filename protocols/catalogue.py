@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 BENCHMARKS = {
     "nuscenes": "highbeam.protocols.nuscenes",
     "kitti": "highbeam.protocols.kitti",
+    "waymo": "highbeam.protocols.waymo",
     "boxes": "highbeam.protocols.boxes",
     "scannet": "highbeam.protocols.scannet",
     "shapenetpart": "highbeam.protocols.shapenetpart",

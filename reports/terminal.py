@@ -35,7 +35,11 @@ def format_scores(scores: Scores, departures: Mapping[str, Any], *, partial: boo
         f"{printable(label):<{width}} {format_cell(scores.metrics[name], 4)}"
         for label, name in scores.headline.items()
     ]
-    blocks = ["\n".join(headline), *map(format_table, scores.tables)]
+    blocks = [
+        "\n".join(headline),
+        *map(format_table, scores.tables),
+        *filter(None, [scores.text.rstrip()]),
+    ]
     return "\n\n".join([*blocks, *caveats(departures, partial=partial)])
 
 

@@ -134,7 +134,8 @@ class Scores:
     """A run's result.
 
     `headline` maps a label to a metric's name. `tables` go to the terminal and the report, and
-    `sections` to the report alone. `files` are added to the run folder, by name.
+    `sections` to the report alone. `files` are added to the run folder, by name. `text` is
+    printed after the tables, as it is.
     """
 
     metrics: Mapping[str, float | None]
@@ -143,6 +144,7 @@ class Scores:
     sections: Sequence[Section] = ()
     files: Mapping[str, bytes | pl.DataFrame] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
+    text: str = ""
 
 
 @dataclass(frozen=True)

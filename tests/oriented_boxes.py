@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
-from highbeam.protocols.boxes.settings import BOX
+from highbeam.detection.box_tables import BOX
 
 CUBE = dict(zip(BOX, (0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0), strict=True))
 

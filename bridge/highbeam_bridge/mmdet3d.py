@@ -8,13 +8,13 @@ from __future__ import annotations
 import shutil
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from mmdet3d.evaluation import KittiMetric, NuScenesMetric
+from mmdet3d.evaluation import KittiMetric, NuScenesMetric, WaymoMetric
 from mmdet3d.registry import METRICS
 from mmdet3d.structures import LiDARInstance3DBoxes
 from mmengine.dist import is_main_process
@@ -22,14 +22,14 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import MessageHub, MMLogger
 from pyquaternion import Quaternion
 
-from . import lidar_boxes
+from . import lidar_boxes, waymo
 from .command import find_command
 from .devkit import DETAILS, SUMMARY
 from .errors import HighbeamError, InputError, RunError
 from .kitti import evaluate_as_mmdet3d
 from .runs import PathLike, Run, evaluate_quietly
 
-__all__ = ["HighbeamKittiMetric", "HighbeamNuScenesMetric"]
+__all__ = ["HighbeamKittiMetric", "HighbeamNuScenesMetric", "HighbeamWaymoMetric"]
 
 _SPLITS = {"v1.0-mini": "mini_val", "v1.0-trainval": "val"}
 _BOXES_3D = "pred_instances_3d"
@@ -198,5 +198,38 @@ class HighbeamKittiMetric(_HighbeamMetric, KittiMetric):
         return figures
 
 
+class HighbeamWaymoMetric(_HighbeamMetric, WaymoMetric):
+    """It needs neither Waymo's package nor the compiled tool, and has no camera-only metric."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.metrics != ["mAP"]:
+            raise InputError(f"The metrics are {self.metrics}, and highbeam scores only 'mAP'.")
+
+    def format_results(self, results: Sequence[Mapping[str, Any]], result_prefix: str) -> None:
+        Path(result_prefix).parent.mkdir(parents=True, exist_ok=True)
+        with open(f"{result_prefix}.bin", "wb") as file:
+            for each in results:
+                boxes = np.array(each["bboxes_3d"][:, :7])
+                boxes[:, 2] += boxes[:, 5] / 2
+                names = np.asarray(self.classes)[each["labels_3d"].astype(int)]
+                frame = each["context_name"], each["timestamp"]
+                file.write(waymo.encode_frame(*frame, boxes, names, scores=each["scores_3d"]))
+
+    def waymo_evaluate(
+        self, result_prefix: str, metric: str | None = None, logger: Any = None
+    ) -> dict[str, float]:
+        folder, predictions = self._new_run_folder(), f"{result_prefix}.bin"
+        run = evaluate_quietly("waymo", folder, truth=self.waymo_bin_file, predictions=predictions)
+        MMLogger.get_current_instance().info((folder / waymo.OFFICIAL_OUTPUT).read_text("utf-8"))
+        self._log(folder, run.warnings)
+        figures = {}
+        for name, level, kind in product((*waymo.TYPES, "Overall"), (1, 2), ("ap", "aph")):
+            key = f"m{kind}_l{level}" if name == "Overall" else f"{kind}_l{level}_{name.lower()}"
+            figures[f"{name}/L{level} m{kind.upper()}"] = float(f"{run.metrics[key]:g}")
+        return figures
+
+
+METRICS.register_module(module=HighbeamWaymoMetric)
 METRICS.register_module(module=HighbeamNuScenesMetric)
 METRICS.register_module(module=HighbeamKittiMetric)

@@ -1,16 +1,29 @@
 """Which files make a table, and the spans that they are read in."""
 
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 from urllib.parse import unquote
 
 from highbeam.formats.distinct_files import distinct_files, refuse_twins
-from highbeam.formats.tables.parquet import ParquetSpan, parquet_spans
-from highbeam.formats.tables.pieces import TableFile
-from highbeam.formats.tables.text import TextSpan, text_spans
+from highbeam.formats.tables.columns import Column
+from highbeam.formats.tables.parquet import parquet_spans
+from highbeam.formats.tables.pieces import Piece, TableFile
+from highbeam.formats.tables.text import text_spans
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
-Span = ParquetSpan | TextSpan
-"""The rows or bytes of one file that one worker reads."""
+
+class Span(Protocol):
+    """The rows or bytes of one file that one worker reads. A `weight` of 1 is a whole task."""
+
+    @property
+    def file(self) -> TableFile: ...
+
+    @property
+    def weight(self) -> float: ...
+
+    def read(self, columns: Sequence[Column]) -> Iterator[Piece]: ...
+
 
 _FORMATS = {
     "parquet": "Parquet",

@@ -81,8 +81,16 @@ def index_table(
     Parts are cheapest for samples that follow each other in the table. `any_order` spills it, so
     that they are cheap for any samples.
     """
-    spans = table_spans(path)
-    folder = files.join(scratch, "tables", sha256(repr((path, columns)).encode()).hexdigest()[:16])
+    return index_spans(table_spans(path), columns, scratch, any_order=any_order)
+
+
+def index_spans(
+    spans: Sequence[Span], columns: Sequence[Column], scratch: str, *, any_order: bool
+) -> Pending[FlatTable]:
+    """Likewise for a table in a format of any kind."""
+    folder = files.join(
+        scratch, "tables", sha256(repr((spans[0].file.path, columns)).encode()).hexdigest()[:16]
+    )
 
     def index(spill: bool) -> Pending[FlatTable]:
         tasks = [partial(_index_spans, task, columns, folder, spill) for task in _tasks(spans)]

@@ -5,11 +5,12 @@ from math import inf
 import polars as pl
 
 from highbeam.detection.benchmark import box_benchmark
+from highbeam.detection.box_tables import BOX
 from highbeam.protocols.boxes import checks, filters
 from highbeam.protocols.boxes.matching import check_matches, match_by_iou
 from highbeam.protocols.boxes.reading import plan_boxes, read_boxes
 from highbeam.protocols.boxes.scores import BoxProtocol, scale
-from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.protocols.boxes.settings import BoxSettings
 
 
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:

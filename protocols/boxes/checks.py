@@ -1,67 +1,22 @@
 """The input checks on boxes: those that block, and signs of another convention."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from math import tau
+from collections.abc import Iterator
 
 import polars as pl
 
+from highbeam.detection.box_tables import best_on_labels, check_origin
 from highbeam.detection.recall_slots import SLOTS
 from highbeam.protocols.boxes import settings as boxes
-from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
-from highbeam.schemas.checks import EXAMPLES, Check, Finding
+from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.errors import suggest
-
-_SIZES = ("dx", "dy", "dz")
-
-
-def check_boxes(rows: pl.DataFrame, place: pl.Expr) -> list[Finding]:
-    """Checks labels or predictions. `place` names a row's place in the input."""
-    unusable = {name: ~(pl.col(name).abs() <= boxes.MAX_MAGNITUDE).fill_null(False) for name in BOX}
-    if "score" in rows.columns:
-        unusable["score"] = ~pl.col("score").is_finite().fill_null(False)
-    where = pl.format("{} (sample {})", place, "sample")
-
-    def any_of(check: Check, faults: Mapping[str, pl.Expr]) -> Finding:
-        values = (
-            pl.when(fault).then(f"{name} is " + pl.col(name).cast(pl.String).fill_null("empty"))
-            for name, fault in faults.items()
-        )
-        described = pl.concat_str(values, separator=", ", ignore_nulls=True)
-        return check.test(rows, pl.any_horizontal(faults.values()), where + ": " + described)
-
-    return [
-        any_of(boxes.NOT_FINITE, unusable),
-        any_of(boxes.SIZE_NOT_POSITIVE, {name: pl.col(name) <= 0 for name in _SIZES}),
-        any_of(boxes.YAW_IN_DEGREES, {"yaw": (pl.col("yaw").abs() > 2 * tau) & ~unusable["yaw"]}),
-        boxes.NO_CLASS.test(rows, pl.col("class").fill_null("") == "", where),
-    ]
-
-
-def check_crowding(samples: pl.DataFrame, source: str) -> Finding:
-    """`samples` has each `sample` and its count of `rows`."""
-    return boxes.TOO_MANY_BOXES.test(
-        samples,
-        pl.col("rows") > boxes.MAX_BOXES_PER_SAMPLE,
-        pl.format("{}: sample {} has {} boxes", pl.lit(source), "sample", "rows"),
-    )
 
 
 def check_conventions(batch: Batch, _: BoxSettings) -> Batch:
-    """Looks for faults that every box shares, which would otherwise show only as a low AP.
-
-    The evidence is the best-scored prediction of each sample and class, with any label whose centre
-    it shares when seen from above. Neither fault moves that centre.
-    """
-    pairs = (
-        batch.predictions.filter(pl.col("score") == pl.max("score").over("sample", "class"))
-        .unique(["sample", "class"], keep="first", maintain_order=True)
-        .join(batch.labels, on=["sample", "class"], suffix="_label", maintain_order="left_right")
-        .filter(
-            (_gap("x") ** 2 + _gap("y") ** 2).sqrt() < pl.min_horizontal("dx_label", "dy_label") / 2
-        )
-    )
+    """Looks for faults that every box shares, which would otherwise show only as a low AP."""
+    pairs = best_on_labels(batch)
     as_given = _ratio("dy", "dy_label") + _ratio("dz", "dz_label")
     exchanged = _ratio("dz", "dy_label") + _ratio("dy", "dz_label")
     return batch.noting(
@@ -73,14 +28,7 @@ def check_conventions(batch: Batch, _: BoxSettings) -> Batch:
                 *("sample", "class", "dy", "dz", "dy_label", "dz_label"),
             ),
         ),
-        boxes.ORIGIN_DIFFERS.test(
-            pairs,
-            (_gap("z").abs() / pl.col("dz_label")).is_between(0.3, 0.7),
-            pl.format(
-                "sample {}, {}: the centre is {} from that of a label {} high",
-                *("sample", "class", _gap("z").round(3), "dz_label"),
-            ),
-        ),
+        check_origin(pairs, boxes.ORIGIN_DIFFERS),
     )
 
 
@@ -119,10 +67,6 @@ def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
             (f"{name} has {labels[name]}" for name in scored if labels[name] < SLOTS),
             examined=len(scored),
         )
-
-
-def _gap(name: str) -> pl.Expr:
-    return pl.col(name) - pl.col(f"{name}_label")
 
 
 def _ratio(one: str, other: str) -> pl.Expr:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from highbeam.detection.box_tables import BOX, check_boxes, check_crowding
 from highbeam.detection.scoring import run_metrics, score_records
-from highbeam.protocols.boxes import checks, filters
+from highbeam.protocols.boxes import filters
 from highbeam.protocols.boxes.matching import match_by_iou
 from highbeam.protocols.boxes.scores import BoxProtocol
-from highbeam.protocols.boxes.settings import BOX, ERRORS, BoxSettings
+from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.protocols.evaluator import (
     Arrays,
     Evaluator,
@@ -98,8 +99,8 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
                 **({"score": column("scores", float)} if "scores" in required else {}),
             }
         )
-        refuse_blocked(checks.check_boxes(rows, pl.format(side + " row {}", "row")))
-        refuse_blocked([checks.check_crowding(rows.group_by("sample").len("rows"), side)])
+        refuse_blocked(check_boxes(rows, pl.format(side + " row {}", "row")))
+        refuse_blocked([check_crowding(rows.group_by("sample").len("rows"), side)])
         return rows
 
     def _names(self, side: str, labels: pl.Series) -> pl.Series:

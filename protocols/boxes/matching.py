@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from highbeam.detection.box_tables import BOX
 from highbeam.detection.headings import angle_between
 from highbeam.detection.overlap.rotated import nearby_pairs, overlapping_pairs
 from highbeam.detection.pairs import Floats, Indices
-from highbeam.protocols.boxes.settings import BOX, ERRORS, BoxSettings
+from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding

@@ -8,6 +8,7 @@ import polars as pl
 
 from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection import curves, view
+from highbeam.detection.box_tables import BOX
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_distance, neighbours_by_iou
 from highbeam.detection.operating_points import at_score
@@ -15,7 +16,7 @@ from highbeam.detection.pairs import Floats
 from highbeam.detection.protocol import Detection, Metrics
 from highbeam.detection.ranking import Ranking, mean_over_hits
 from highbeam.protocols.boxes.report import ClassSummary, curve_sections, precision_table
-from highbeam.protocols.boxes.settings import BOX, ERRORS, BoxSettings
+from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.schemas.benchmark import ERROR, FRACTION, Scale, Scores, Totals
 from highbeam.schemas.bootstrap import Replicates
 

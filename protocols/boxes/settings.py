@@ -17,12 +17,6 @@ from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.checks import Check
 from highbeam.schemas.settings import Configuration, MissingSamples
 
-BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
-"""The centre, the full sizes along the box's own axes, and radians counter-clockwise from +x."""
-
-MAX_BOXES_PER_SAMPLE = 20_000
-MAX_MAGNITUDE = 1e12
-
 Origin = Literal["center", "bottom"]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
 
@@ -124,49 +118,11 @@ class BoxSettings(DetectionSettings):
         return [""] if self.by_class else [f"@{each:g}" for each in self.levels]
 
 
-NOT_FINITE = Check(
-    "not_finite",
-    "error",
-    f"boxes have a value that is empty, NaN, infinite or beyond {MAX_MAGNITUDE:g}",
-    "Drop those boxes, or mend the code that wrote them.",
-)
-SIZE_NOT_POSITIVE = Check(
-    "size_not_positive",
-    "error",
-    "boxes have a size of zero or less",
-    "dx, dy and dz are full sizes. Check the order of the columns, and drop padding boxes.",
-)
-NO_CLASS = Check("no_class", "error", "boxes have no class", "Give every box its class.")
-TOO_MANY_BOXES = Check(
-    "too_many_boxes",
-    "error",
-    f"samples have more than the limit of {MAX_BOXES_PER_SAMPLE:,} boxes",
-    "Check that `sample` names one frame or scan, and keep the best boxes of each.",
-)
-SEVERAL_SCENES = Check(
-    "several_scenes",
-    "error",
-    "samples belong to more than one scene",
-    "Sample ids must be unique over all scenes. Put the scene's name in front of them.",
-)
-NO_COMMON_SAMPLE = Check(
-    "no_common_sample",
-    "error",
-    "prediction tables share no sample with the truth",
-    "Sample ids are text, so 000123 is not 123. Write them the same way in both tables.",
-)
 NO_LABELS = Check(
     "no_labels",
     "error",
     "runs have no label that counts",
     "Check --truth and --split, the column `ignore`, and the names in iou_per_class.",
-)
-UNLABELLED_SAMPLES = Check(
-    "unlabelled_samples",
-    "warning",
-    "samples are not in the truth, so their predictions are false positives",
-    "That is right for samples without objects. Otherwise check the ids, or list the samples to "
-    "score in a file and give it as --split.",
 )
 CLASS_WITHOUT_LABELS = Check(
     "class_without_labels",
@@ -205,11 +161,4 @@ ORIGIN_DIFFERS = Check(
     "and `prediction_origin` where the predictions differ, to center or bottom.",
     tolerance=0.5,
     min_examined=10,
-)
-YAW_IN_DEGREES = Check(
-    "yaw_in_degrees",
-    "warning",
-    "boxes have a yaw of more than two full turns",
-    "yaw is in radians. Convert it if it is in degrees.",
-    tolerance=0.05,
 )

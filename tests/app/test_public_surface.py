@@ -16,6 +16,7 @@ import typer
 
 import highbeam
 from highbeam import cli
+from highbeam.detection import box_tables
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.tags import UNTAGGED_SAMPLE
 from highbeam.protocols.catalogue import BENCHMARKS, find_benchmark
@@ -66,9 +67,10 @@ def members(path, value):
 
 
 def checks(benchmark):
-    module = "checks" if benchmark == "nuscenes" else "settings"
-    values = [*vars(import_module(f"highbeam.protocols.{benchmark}.{module}")).values()]
+    module = "checks" if benchmark in ("nuscenes", "waymo") else "settings"
+    values = [*vars(import_module(f"{BENCHMARKS[benchmark]}.{module}")).values()]
     values += [UNTAGGED_SAMPLE] * ("sample_tags" in settings()[benchmark])
+    values += [*vars(box_tables).values()] * (benchmark in ("boxes", "waymo"))
     return {each.name for each in values if isinstance(each, Check)}
 
 

@@ -152,7 +152,10 @@ def test_a_benchmark_without_a_bootstrap_has_changes_and_gates(
     monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=None))
     gates = [{"metric": "mAP@0.5", "max_regression": 0.1}]
     result = compare(baseline, candidate, output=tmp_path, gates=gates)
-    assert result.verdict == "1 of 1 gate failed. mAP@0.25 is worse by 0.2292 (no interval)."
+    assert result.verdict == (
+        "1 of 1 gate failed. A likely cause is drift: median chair range went from 0 to 5 in the "
+        "predictions. mAP@0.25 is worse by 0.2292 (no interval)."
+    )
     assert not (tmp_path / "labels.parquet").exists()
 
 

@@ -105,7 +105,10 @@ def test_a_night_names_drift_beside_its_gate_and_can_block_on_it(tmp_path, comma
     assert ended.status == 4
     assert "A likely cause is drift: car predictions fell from 120 to 30." in ended.stdout
     (comparison,) = site.output.rglob("comparison.json")
-    assert json.loads(comparison.read_text())["drift"] == ["car predictions fell from 120 to 30"]
+    assert json.loads(comparison.read_text())["drift"] == [
+        "car predictions fell from 120 to 30",
+        "median car range went from 40 to 10 in the predictions",
+    ]
 
     site.configure(drift="block")
     site.deliver(3, 119)

@@ -89,6 +89,9 @@ def drives(folder, _):
 INPUTS = {
     "nuscenes": lambda _, data: mini_val(data),
     "kitti": lambda folder, _: write_frames(folder, *random_frames(0, 30)),
+    "waymo": lambda _, data: {
+        n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")
+    },
     "scannet": pair(segmentation.write_scenes, 2),
     "shapenetpart": pair(segmentation.write_shapes, 20),
     "lyft": pair(lyft.write_video, 4),

@@ -2,12 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from highbeam.detection.box_tables import BOX
 from highbeam.detection.overlap import rotated
 from highbeam.detection.overlap.rotated import iou_3d
 from highbeam.detection.pairs import Bounds, touching_pairs
 from highbeam.protocols.boxes import matching
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
-from highbeam.protocols.boxes.settings import BOX, BoxSettings
+from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.errors import InputError
 from tests.oriented_boxes import arrays, box, crowded_rooms, table

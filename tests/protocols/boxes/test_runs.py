@@ -7,9 +7,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import highbeam
+from highbeam.detection.box_tables import BOX, MAX_BOXES_PER_SAMPLE
 from highbeam.protocols.boxes import BENCHMARK
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
-from highbeam.protocols.boxes.settings import BOX, MAX_BOXES_PER_SAMPLE, BoxSettings
+from highbeam.protocols.boxes.settings import BoxSettings
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
 from tests.plain_runs import run_plainly
 

@@ -127,7 +127,7 @@ def test_a_model_that_fails_at_night_is_caught_there(tmp_path):
 
     assert result.gates[0].failed
     assert result.gates[0].reason.endswith("excludes zero")
-    assert "The slice night is clearly worse" in result.verdict
+    assert "mostly local: the slice night is clearly worse" in result.verdict
     one_scene = result.changes.filter(slice="scene=drive-0")
     assert one_scene["low"].is_null().all()
     assert "too few scenes for an interval: 1," in one_scene.filter(metric="nds")["note"].item()

@@ -1,0 +1,176 @@
+"""Stand-ins for Waymo's evaluation as the frameworks call it, with no TensorFlow and no Bazel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .runs import PathLike, evaluate
+
+__all__ = ["OpenPCDetWaymoDetectionMetricsEstimator", "compute_detection_metrics", "encode_frame"]
+
+TYPES = ("Vehicle", "Pedestrian", "Sign", "Cyclist")
+OFFICIAL_OUTPUT = "waymo_metrics.txt"
+
+_NUMBERS = {"unknown": 0, "Car": 1, **{name: number for number, name in enumerate(TYPES, 1)}}
+_WIRE_ORDER = (0, 1, 2, 4, 3, 5, 6)
+"""A Box message has the width before the length."""
+
+
+def compute_detection_metrics(
+    predictions: PathLike, truth: PathLike, *, run_dir: PathLike | None = None
+) -> str:
+    """The text that `compute_detection_metrics_main` prints for two Objects files."""
+    with TemporaryDirectory(prefix="highbeam-") as scratch:
+        output = run_dir or scratch
+        run = evaluate("waymo", truth=truth, predictions=predictions, output=output, overwrite=True)
+        return Path(run.path, OFFICIAL_OUTPUT).read_text(encoding="utf-8")
+
+
+def encode_frame(
+    context_name: str,
+    timestamp_micros: int,
+    boxes: Any,
+    types: Any,
+    *,
+    scores: Any = 1.0,
+    points: Any = 0,
+    difficulty: Any = 0,
+    overlap_with_nlz: Any = 0,
+) -> bytes:
+    """One frame as an Objects message. Frames that are written one after another make a file.
+
+    `boxes` (N, 7) are x, y, z of the centre, length, width, height and heading. `types` are Waymo's
+    numbers or names.
+    """
+    boxes = np.asarray(boxes, np.float64).reshape(-1, 7)
+    count, types = len(boxes), np.asarray(types)
+    if types.dtype.kind in "UOS":
+        for name in set(map(str, types)) - set(_NUMBERS):
+            raise InputError(f"Waymo has no type {name!r}. Its types are {', '.join(TYPES)}.")
+        types = np.array([_NUMBERS[str(name)] for name in types], np.int64)
+
+    def constant(content: bytes) -> Any:
+        return np.tile(np.frombuffer(content, np.uint8), (count, 1))
+
+    def fixed(field: int, values: Any, dtype: str) -> list[Any]:
+        size, column = np.dtype(dtype).itemsize, np.empty(count, dtype)
+        column[:] = values
+        return [
+            constant(bytes([field << 3 | (1 if size == 8 else 5)])),
+            column.view(np.uint8).reshape(count, size),
+        ]
+
+    def whole(field: int, values: Any, width: int) -> list[Any]:
+        """A varint may be padded, so that every object has the same length."""
+        column = np.broadcast_to(np.asarray(values, np.int64).clip(0, 128**width - 1), count)
+        digits = column[:, None] >> 7 * np.arange(width) & 0x7F | 0x80
+        digits[:, -1] &= 0x7F
+        return [constant(bytes([field << 3])), digits.astype(np.uint8)]
+
+    def nested(field: int, parts: list[Any]) -> list[Any]:
+        return [constant(bytes([field << 3 | 2]) + _varint(sum(p.shape[1] for p in parts))), *parts]
+
+    box = [
+        part
+        for field, axis in enumerate(_WIRE_ORDER, 1)
+        for part in fixed(field, boxes[:, axis], "<f8")
+    ]
+    label = [*nested(1, box), *whole(3, types, 1), *whole(5, difficulty, 1), *whole(7, points, 3)]
+    frame = [
+        *nested(4, [constant(context_name.encode())]),
+        constant(b"\x28" + _varint(int(timestamp_micros))),
+    ]
+    entry = nested(
+        1, [*nested(1, label), *fixed(2, scores, "<f4"), *whole(3, overlap_with_nlz, 1), *frame]
+    )
+    return bytes(np.hstack(entry).tobytes())
+
+
+def _varint(number: int) -> bytes:
+    number %= 1 << 64
+    return (
+        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+    )
+
+
+class OpenPCDetWaymoDetectionMetricsEstimator:
+    """OpenPCDet's class of this name. It leaves its arguments as they are."""
+
+    def waymo_evaluation(
+        self,
+        prediction_infos: Sequence[Mapping[str, Any]],
+        gt_infos: Sequence[Mapping[str, Any]],
+        class_name: Sequence[str],
+        distance_thresh: float = 100,
+        fake_gt_infos: bool = True,
+        *,
+        run_dir: PathLike | None = None,
+    ) -> dict[str, list[float]]:
+        """Frames pair by their position. If any score is above 1, all pass through a sigmoid."""
+        if len(prediction_infos) != len(gt_infos):
+            raise InputError(
+                f"There are {len(gt_infos)} labelled frames, and {len(prediction_infos)} predicted."
+            )
+        try:
+            found = [
+                _within(each, "boxes_lidar", distance_thresh, ["name", "score"])
+                for each in prediction_infos
+            ]
+            true = [_labels(each, class_name, distance_thresh, fake_gt_infos) for each in gt_infos]
+        except KeyError as error:
+            raise InputError(f"A frame of the infos lacks the key {error}.") from None
+        logits = any(np.any(scores > 1) for _, _, scores in found)
+        with TemporaryDirectory(prefix="highbeam-") as scratch:
+            truth, predictions = (
+                Path(scratch, "gt_infos.bin"),
+                Path(scratch, "prediction_infos.bin"),
+            )
+            with truth.open("wb") as labels, predictions.open("wb") as results:
+                for number, info in enumerate(prediction_infos):
+                    segment = str(info.get("metadata", {}).get("context_name", f"frame-{number}"))
+                    boxes, names, points, difficulty = true[number]
+                    labels.write(
+                        encode_frame(
+                            segment, number, boxes, names, points=points, difficulty=difficulty
+                        )
+                    )
+                    boxes, names, scores = found[number]
+                    scores = 1 / (1 + np.exp(-scores)) if logits else scores
+                    results.write(encode_frame(segment, number, boxes, names, scores=scores))
+            output = run_dir or Path(scratch, "run")
+            run = evaluate(
+                "waymo", truth=truth, predictions=predictions, output=output, overwrite=True
+            )
+        return {
+            f"OBJECT_TYPE_TYPE_{name.upper()}_LEVEL_{level}/{kind.upper()}": [
+                run.metrics[f"{kind}_l{level}_{name.lower()}"] or 0.0
+            ]
+            for name in TYPES
+            for level in (1, 2)
+            for kind in ("ap", "aph")
+        }
+
+
+def _labels(info: Mapping[str, Any], classes: Sequence[str], limit: float, fake: bool) -> list[Any]:
+    boxes, *columns = _within(
+        info, "gt_boxes_lidar", limit, ["name", "num_points_in_gt", "difficulty"]
+    )
+    if fake:  # The old convention: the bottom centre, the width first, and a mirrored yaw.
+        x, y, z, width, length, height, yaw = boxes.T
+        boxes = np.column_stack([x, y, z + height / 2, length, width, height, -yaw - np.pi / 2])
+    wanted = np.array([name in classes for name in columns[0]], bool)
+    return [each[wanted] for each in (boxes, *columns)]
+
+
+def _within(info: Mapping[str, Any], key: str, limit: float, columns: Sequence[str]) -> list[Any]:
+    """The boxes in float32, as the official operator gets them, and their other columns."""
+    boxes = np.asarray(info[key], np.float32)
+    boxes = boxes[:, :7] if len(boxes) else np.empty((0, 7), np.float32)
+    near = np.hypot(boxes[:, 0], boxes[:, 1]) < limit + 0.5
+    return [boxes[near], *(np.asarray(info[name])[near] for name in columns)]

@@ -1,0 +1,1 @@
+"""Waymo's files and flat tables, as rows of boxes."""

@@ -1,0 +1,60 @@
+"""The labels of the data set's version 2: the Parquet files of the component `lidar_box`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from highbeam.detection.box_tables import BOX
+from highbeam.formats.tables import Column
+from highbeam.formats.tables.columns import describe_missing
+from highbeam.formats.tables.formats import Span
+from highbeam.formats.tables.parquet import ParquetSpan
+from highbeam.formats.tables.pieces import Piece, TableFile
+from highbeam.protocols.waymo.reading.frames import class_of, frame_names
+from highbeam.schemas.errors import InputError
+
+_SEGMENT, _OF_BOX = "key.segment_context_name", "[LiDARBoxComponent]."
+_FIELDS = [*(f"{part}.{axis}" for part in ("center", "size") for axis in "xyz"), "heading"]
+_COLUMNS = (
+    Column(_SEGMENT, pl.String),
+    Column("key.frame_timestamp_micros", pl.Int64),
+    *(Column(f"{_OF_BOX}box.{field}", pl.Float64) for field in _FIELDS),
+    Column(f"{_OF_BOX}type", pl.Int64),
+    Column(f"{_OF_BOX}num_lidar_points_in_box", pl.Int64),
+    Column(f"{_OF_BOX}difficulty_level.detection", pl.Int64, required=False),
+)
+
+
+@dataclass(frozen=True)
+class LidarBoxSpan:
+    rows: Span
+
+    @property
+    def file(self) -> TableFile:
+        return self.rows.file
+
+    @property
+    def weight(self) -> float:
+        return self.rows.weight
+
+    def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
+        for piece in self.rows.read(_COLUMNS):
+            for missing in describe_missing(_COLUMNS, piece.header, self.file.path):
+                raise InputError(f"{missing}. Give the folder lidar_box.")
+            segment, timestamp, *box, kind, points, difficulty = piece.rows
+            rows = frame_names(
+                pl.DataFrame([segment, timestamp]).with_columns(camera=0)
+            ).with_columns(
+                class_of(pl.lit(kind).fill_null(0)),
+                **dict(zip(BOX, box, strict=True)),
+                points=points.fill_null(0),
+                difficulty=difficulty,
+            )
+            yield Piece(rows, rows.columns)
+
+
+def is_version_2(span: Span) -> bool:
+    if not isinstance(span, ParquetSpan):
+        return False
+    return _SEGMENT in next(span.narrowed(0, 0).read(_COLUMNS[:1])).header

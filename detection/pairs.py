@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Loads scipy.sparse on first use.
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -44,6 +45,15 @@ def pairs_in_spans(first: Indices, stop: Indices, right: Indices) -> tuple[Indic
     left = np.repeat(np.arange(len(counts)), counts)
     shift = first - (np.cumsum(counts) - counts)
     return left, right[np.arange(len(left)) + shift[left]]
+
+
+def linked_groups(left: Indices, right: Indices) -> Indices:
+    """A number from 0 for each pair, which the pairs that are linked through their rows share."""
+    rows, ends = np.unique([2 * left, 2 * right + 1], return_inverse=True)
+    links = np.ones(len(left), bool), tuple(ends.reshape(2, -1))
+    graph = scipy.sparse.coo_array(links, shape=(len(rows), len(rows)))
+    _, groups = scipy.sparse.csgraph.connected_components(graph, directed=False)
+    return np.asarray(groups[links[1][0]], np.int64)
 
 
 def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[Indices, Indices]]:

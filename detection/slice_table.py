@@ -85,21 +85,28 @@ def slice_table(
             }
             joined = join_classes(detection, figures, by_object=by_object)
             left_out = by_object or detection.skips_unlabelled
-            tables.append(_rows(names, joined, "are left out" if left_out else "count as AP 0"))
+            tables.append(
+                slice_rows(names, joined, "are left out" if left_out else "count as AP 0")
+            )
     for key in dict.fromkeys(key for each in classes.values() for key in each.by_label):
         counts = {
             name: each.by_label[key] for name, each in classes.items() if key in each.by_label
         }
-        tables.append(_rows([key], recalls(detection, counts)))
+        tables.append(slice_rows([key], recalls(detection, counts)))
     labels, metric = pl.col("labels"), pl.col("metric")
     # False positives are worth counting where there is no label.
     defined = (labels > 0) | metric.str.starts_with(FALSE_PER_SAMPLE)
     table = pl.concat(tables, how="diagonal_relaxed").filter(~_beyond_reach(detection, classes))
+    value = pl.when(defined, ~metric.is_in(list(unsupported))).then(pl.col("value").fill_nan(None))
+    return noting_few_labels(table.with_columns(value), detection.settings.min_slice_labels)
+
+
+def noting_few_labels(table: pl.DataFrame, least: int) -> pl.DataFrame:
+    labels = pl.col("labels")
     return table.with_columns(
-        pl.when(defined, ~metric.is_in(list(unsupported))).then(pl.col("value").fill_nan(None)),
         note=pl.when(labels == 0)
         .then(pl.lit("no labels"))
-        .when(labels < detection.settings.min_slice_labels)
+        .when(labels < least)
         .then(pl.format("too few labels: {}", labels))
         .otherwise("note"),
     )
@@ -123,7 +130,9 @@ def _beyond_reach(detection: Detection[Any], present: Collection[str]) -> pl.Exp
     return ((start >= limit) & (pl.col("labels") == 0)).fill_null(False)
 
 
-def _rows(names: Sequence[str], by_class: ByClass, unlabelled_classes: str = "") -> pl.DataFrame:
+def slice_rows(
+    names: Sequence[str], by_class: ByClass, unlabelled_classes: str = ""
+) -> pl.DataFrame:
     """One row per slice and metric. `unlabelled_classes` says what the means do with those."""
     counts = [key for key in (LABELS, PREDICTIONS) if key in by_class[None]]
     metrics = [(name, key) for name, own in by_class.items() for key in own if key not in counts]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 BENCHMARKS = {
     "nuscenes": "highbeam.protocols.nuscenes",
+    "nuscenes-tracking": "highbeam.protocols.nuscenes_tracking",
     "kitti": "highbeam.protocols.kitti",
     "waymo": "highbeam.protocols.waymo",
     "boxes": "highbeam.protocols.boxes",

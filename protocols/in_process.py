@@ -18,13 +18,26 @@ def apply_steps(
     return batch
 
 
+def final_records(
+    benchmark: Benchmark[S], matched: pl.DataFrame, samples: pl.DataFrame, settings: S
+) -> dict[str, pl.DataFrame]:
+    """The records of a whole run by class, after the second pass if there is one."""
+    by_class = {name: own for (name,), own in matched.partition_by("class", as_dict=True).items()}
+    if not (second := benchmark.second_pass):
+        return by_class
+    return {
+        name: second.revise(own, second.decide(name, own.lazy(), samples, settings), settings)
+        for name, own in by_class.items()
+    }
+
+
 def score_batch(benchmark: Benchmark[S], batch: Batch, settings: S) -> Scores:
     """The result of a run whose one shard was read as `batch`."""
     batch = apply_steps(benchmark.steps, batch, settings)
-    by_class = benchmark.match(batch, settings).partition_by("class", as_dict=True)
+    by_class = final_records(benchmark, benchmark.match(batch, settings), batch.samples, settings)
     summaries = {
         name: benchmark.combine(name, records.lazy(), batch.samples, settings)
-        for (name,), records in by_class.items()
+        for name, records in by_class.items()
     }
     return benchmark.finish(summaries, Totals(batch.samples, tallies=batch.tallies), settings)
 

@@ -2,6 +2,8 @@
 
     plan -> read -> steps -> match -> records by class -> combine -> finish -> checks -> publish
 
+A benchmark whose records depend on the whole run has a `SecondPass` before the combining.
+
 A benchmark supplies plain functions, and the graph in `pipelines/evaluate/` runs them. Any of
 them may raise `InputError` for an input that cannot be read; whatever a check can describe is
 returned as a `Finding` instead.
@@ -77,9 +79,10 @@ class Plan:
 class Batch:
     """The whole samples of one shard.
 
-    `samples` has a row a sample: the text column `sample`, then whatever describes it, such as its
-    `scene`. `labels` and `predictions` have a row an object, and the graph counts them after each
-    step. `arrays` is what does not fit a table, such as masks. `tallies` are summed over the run.
+    `samples` has one row per sample: the text column `sample`, then whatever describes it, such as
+    its `scene`. `labels` and `predictions` have one row per object, and the graph counts them after
+    each step. `arrays` is what does not fit a table, such as masks. `tallies` are summed over the
+    run.
     """
 
     samples: pl.DataFrame
@@ -197,6 +200,18 @@ class Bootstrap(Generic[S]):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SecondPass(Generic[S]):
+    """For records that depend on something which only all the shards together can tell."""
+
+    decide: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]
+    """Something small, such as a threshold, from the same arguments as `Benchmark.combine`."""
+
+    revise: Callable[[pl.DataFrame, Any, S], pl.DataFrame]
+    """The final records of one class in one shard, from the first ones and that class's decision.
+    They are as many as before."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Preparation:
     """How `highbeam prepare` keeps a truth that is slow to read."""
 
@@ -273,6 +288,8 @@ class Benchmark(Generic[S]):
 
     check_records: Callable[[Batch, pl.DataFrame, S], Iterable[Finding]] = _nothing
     """The result checks on one shard's records."""
+
+    second_pass: SecondPass[S] | None = None
 
     combine: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]
     """A small summary of one class, from its name, all its records and the run's samples."""

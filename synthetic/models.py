@@ -58,10 +58,14 @@ def predict(model: Model, scene: Scene) -> pl.DataFrame:
 
 
 def write_submission(model: Model, scenes: Iterable[Scene], path: str) -> None:
+    write_lists(((each, predict(model, each).drop("frame", "planted")) for each in scenes), path)
+
+
+def write_lists(scenes: Iterable[tuple[Scene, pl.DataFrame]], path: str) -> None:
+    """A submission, from each scene's boxes."""
     with files.create(path) as stream:
         separator = '{"meta":{"synthetic":true},"results":{'
-        for scene in scenes:
-            boxes = predict(model, scene).drop("frame", "planted")
+        for scene, boxes in scenes:
             lists = boxes.partition_by("sample_token", as_dict=True)
             for sample in scene.samples["sample"]:
                 listed = lists.get((sample,), boxes.clear()).write_json()

@@ -50,7 +50,7 @@ class World:
 
 
 class Scene(NamedTuple):
-    """`samples` has a row a key frame, and `labels` a row an annotation, a track at a time."""
+    """`samples` has one row per key frame, and `labels` one per annotation, track by track."""
 
     name: str
     number: int

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from highbeam.protocols.in_process import apply_steps
+from highbeam.protocols.in_process import apply_steps, final_records
 from highbeam.schemas.benchmark import Batch, Count, Job, Plan, Scores, Totals
 from highbeam.schemas.checks import pool
 from highbeam.schemas.planning import resolve
@@ -72,9 +72,12 @@ def _score(benchmark, job, run):
     for batch, records in zip(batches, parts, strict=True):
         run.noted += benchmark.check_records(batch, records, job.settings)
     run.records = pl.concat(parts)
+    by_class = final_records(benchmark, run.records, run.totals.samples, job.settings)
+    if benchmark.second_pass and by_class:
+        run.records = pl.concat(by_class.values())
     summaries = {
         name: benchmark.combine(name, records.lazy(), run.totals.samples, job.settings)
-        for (name,), records in run.records.group_by("class")
+        for name, records in by_class.items()
     }
     run.scores = benchmark.finish(summaries, run.totals, job.settings)
     run.noted += run.scores.findings

@@ -34,7 +34,7 @@ class CombineClasses(beam.PTransform):
         self._evaluation = evaluation
 
     def expand(self, matched: beam.PCollection) -> Any:
-        classes: Outputs = matched | Spread("spread classes", _files_by_class, ClassFiles)
+        classes: Outputs = matched | Spread("spread classes", files_by_class, ClassFiles)
         combined = classes.then(Step("combine", partial(_combine, self._evaluation), ClassSummary))
         summaries = beam.pvalue.AsList(combined.main)
         return combined._replace(main=matched).then(
@@ -42,16 +42,19 @@ class CombineClasses(beam.PTransform):
         )
 
 
-def _files_by_class(matched: MatchedRun) -> list[ClassFiles]:
+def files_by_class(matched: MatchedRun) -> list[ClassFiles]:
     """Largest first, so that workers which take classes in turn get even shares."""
     records = {} if matched.blocked else matched.totals.records
     classes = (ClassFiles(class_name, rows) for class_name, rows in records.items())
     return sorted(classes, key=lambda each: -sum(each.rows.values()))
 
 
+def scan_class(class_name: str, paths: Iterable[str]) -> pl.LazyFrame:
+    return files.scan_parquet(list(paths)).select(pl.lit(class_name).alias("class"), pl.all())
+
+
 def _scan(evaluation: Evaluation, class_name: str, names: Iterable[str]) -> pl.LazyFrame:
-    records = files.scan_parquet([evaluation.staging.staged(name) for name in names])
-    return records.select(pl.lit(class_name).alias("class"), pl.all())
+    return scan_class(class_name, map(evaluation.staging.staged, names))
 
 
 def _combine(evaluation: Evaluation, of_class: ClassFiles) -> Iterator[ClassSummary]:

@@ -170,6 +170,21 @@ class ClassFiles(Element):
 
 
 @dataclass(frozen=True)
+class Decision(Element):
+    """What a second pass needs to know of one class."""
+
+    class_name: str
+    value: object
+
+
+@dataclass(frozen=True)
+class ShardFiles(Element):
+    """By class, the file of one shard's match records."""
+
+    names: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class ClassSummary(Element):
     class_name: str
     summary: object

@@ -28,6 +28,12 @@ class Evaluation:
         """The samples of all the shards, once those are added up."""
         return files.scan_parquet([self.staging.staged(run.SAMPLES)]).collect()
 
+    def first_records(self, name: str) -> str:
+        """Where the matching writes a file of records. Only final ones are staged."""
+        if self.benchmark.second_pass:
+            return self.staging.private("first pass", name)
+        return self.staging.staged(name)
+
     def profile(self, matched: MatchedRun) -> dict[str, pl.DataFrame]:
         """The tables that the shards gave, unless a check has blocked the run."""
         tables = () if matched.blocked or not matched.totals.shards else (SAMPLES, CLASSES)

@@ -143,7 +143,7 @@ def _write(evaluation: Evaluation, shard: Shard) -> Iterator[ShardTotals | Findi
         by_class = shard.records.partition_by("class", include_key=False, as_dict=True)
         for (class_name,), records in by_class.items():
             name = run.records_file(str(class_name), shard.index)
-            files.write(staging.staged(name), records)
+            files.write(evaluation.first_records(name), records)
             written[str(class_name)] = {name: records.height}
     files.write(progress.shard_file(staging, shard.index), batch.samples)
     yield Findings(Stage.SHARDS, batch.findings)

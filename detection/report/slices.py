@@ -11,42 +11,55 @@ from highbeam.schemas.slices import SLICES
 
 _KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
 _VALUE = pl.col("slice").str.replace_all(r"(^| & )[^=&]*=", "$1")
+_OVERALL = pl.col("class").is_null()
 _MOST_METRICS, _MOST_ROWS = 3, 2000
 
 
 def slices_section(
     detection: Detection[Any], slices: pl.DataFrame, headline: Mapping[str, str]
 ) -> Section:
-    """A figure from too few labels is left blank, so that it is not read as a bad one."""
-    enough = pl.col("labels") >= detection.settings.min_slice_labels
-    shown = slices.with_columns(value=pl.when(enough).then("value"), key=_KEY)
-    metrics, unit = dict(list(headline.items())[:_MOST_METRICS]), detection.unit
-    overall = pl.col("class").is_null()
-    scored = (
-        shown.drop_nulls("predictions")
-        .group_by("key", "slice", maintain_order=True)
-        .agg(
-            *(pl.col("value").filter(metric=name).first().alias(x) for x, name in metrics.items()),
-            pl.col("labels", "predictions", "note").filter(overall).first(),
-        )
-    )
-    lead = next(iter(metrics))
-    units = scored.filter(key=unit).sort(lead, "slice", nulls_last=True)
-    tables = [
-        _table("Conditions and distance", scored.filter(pl.col("key") != unit)),
-        _table(f"{unit.title()}s, lowest {lead} first", units, folded=True),
-    ]
-    recalls = shown.filter(overall, pl.col("labels") > 0, metric=detection.recall_metric)
+    least = detection.settings.min_slice_labels
+    shown = _shown(slices, least)
+    recalls = shown.filter(_OVERALL, pl.col("labels") > 0, metric=detection.recall_metric)
     titles = {each.key: each.title or each.key for each in detection.slicings()}
     return Section(
         "Slices",
         [
-            *(table for table in tables if table.rows),
+            *slice_tables(slices, headline, detection.unit, least, "Conditions and distance"),
             *_distance_chart(shown, detection.class_metric),
             *(_recall_chart(rows, titles, detection.on) for rows in recalls.partition_by("key")),
         ],
         f"Every figure, by class too, is in {SLICES}.",
     )
+
+
+def slice_tables(
+    slices: pl.DataFrame, headline: Mapping[str, str], unit: str, least_labels: int, title: str
+) -> list[Table]:
+    """The slices by `unit`, such as `scene`, have a table of their own."""
+    metrics = dict(list(headline.items())[:_MOST_METRICS])
+    scored = (
+        _shown(slices, least_labels)
+        .drop_nulls("predictions")
+        .group_by("key", "slice", maintain_order=True)
+        .agg(
+            *(pl.col("value").filter(metric=name).first().alias(x) for x, name in metrics.items()),
+            pl.col("labels", "predictions", "note").filter(_OVERALL).first(),
+        )
+    )
+    lead = next(iter(metrics))
+    units = scored.filter(key=unit).sort(lead, "slice", nulls_last=True)
+    tables = [
+        _table(title, scored.filter(pl.col("key") != unit)),
+        _table(f"{unit.title()}s, lowest {lead} first", units, folded=True),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _shown(slices: pl.DataFrame, least_labels: int) -> pl.DataFrame:
+    """A figure from too few labels is left blank, so that it is not read as a bad one."""
+    enough = pl.col("labels") >= least_labels
+    return slices.with_columns(value=pl.when(enough).then("value"), key=_KEY)
 
 
 def _table(title: str, scored: pl.DataFrame, *, folded: bool = False) -> Table:

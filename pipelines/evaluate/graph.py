@@ -12,18 +12,18 @@ from highbeam.transforms.evaluation import Evaluation
 from highbeam.transforms.matching import MatchShards
 from highbeam.transforms.planning import RunPlanning
 from highbeam.transforms.publishing import CheckAndPublish
+from highbeam.transforms.revising import ReviseRecords
 from highbeam.transforms.steps import Outputs
 
 
 def build_evaluation(evaluation: Evaluation, start: Outputs) -> tuple[beam.PCollection, ...]:
     """Adds the graph after `start`. One of the collections that it returns holds the `Outcome`."""
     rounds = max(1, evaluation.benchmark.planning_rounds)  # The fingerprints take one.
-    scored = (
-        start.then(RunPlanning(partial(_plan, evaluation), rounds))
-        .then(MatchShards(evaluation))
-        .then(CombineClasses(evaluation))
-    )
-    return tuple(scored | CheckAndPublish(evaluation))
+    planned = start.then(RunPlanning(partial(_plan, evaluation), rounds))
+    matched = planned.then(MatchShards(evaluation))
+    if second_pass := evaluation.benchmark.second_pass:
+        matched = matched.then(ReviseRecords(evaluation, second_pass))
+    return tuple(matched.then(CombineClasses(evaluation)) | CheckAndPublish(evaluation))
 
 
 def _plan(evaluation: Evaluation) -> Pending[RunPlan]:

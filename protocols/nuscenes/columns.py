@@ -32,6 +32,9 @@ SAMPLES = pl.Schema(
         "rain": pl.Boolean,
     }
 )
+STORED_LABELS = pl.Schema([*LABELS.items(), ("track", pl.String())])
+STORED_SAMPLES = pl.Schema([*SAMPLES.items(), ("timestamp", pl.Float64())])
+"""Stored truth adds what tracking needs. That which the first release prepared lacks both."""
 
 
 def match_column(threshold: float) -> str:

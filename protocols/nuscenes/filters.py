@@ -11,7 +11,12 @@ from highbeam.detection.headings import yaw
 from highbeam.detection.pairs import same_group_pairs
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE
 from highbeam.protocols.nuscenes.geometry import contains, within
-from highbeam.protocols.nuscenes.settings import RACK, STILL_AND_MOVING, NuScenesSettings
+from highbeam.protocols.nuscenes.settings import (
+    RACK,
+    STILL_AND_MOVING,
+    FilterSettings,
+    NuScenesSettings,
+)
 from highbeam.schemas.benchmark import Batch
 
 DROPPED_CATEGORY = "labels dropped of category "
@@ -19,12 +24,12 @@ SCORED_LABELS = "labels scored of class "
 LABELS_WITH_ATTRIBUTE = "labels with an attribute"
 
 
-def label_class(settings: NuScenesSettings) -> pl.Expr:
+def label_class(settings: FilterSettings) -> pl.Expr:
     """A label's class or `RACK`. A category that the map does not list keeps its own name."""
     return pl.col("category").replace(settings.category_map)
 
 
-def trim_excess(batch: Batch, settings: NuScenesSettings) -> Batch:
+def trim_excess(batch: Batch, settings: FilterSettings) -> Batch:
     """Keeps each sample's best `max_boxes_per_sample` predictions, the earlier row on a tie."""
     if settings.excess_boxes != "trim":
         return batch
@@ -34,7 +39,7 @@ def trim_excess(batch: Batch, settings: NuScenesSettings) -> Batch:
     )
 
 
-def map_categories(batch: Batch, settings: NuScenesSettings) -> Batch:
+def map_categories(batch: Batch, settings: FilterSettings) -> Batch:
     """Gives every box its `class` and drops those with none. Racks move to `batch.arrays`."""
     classes = pl.Enum(settings.classes)
     named = batch.labels.with_columns(name=label_class(settings))
@@ -84,12 +89,12 @@ def measure_ranges(batch: Batch) -> Batch:
     return _on_both(batch, measure)
 
 
-def filter_by_points(batch: Batch, settings: NuScenesSettings) -> Batch:
+def filter_by_points(batch: Batch, settings: FilterSettings) -> Batch:
     """Drops the boxes that are known to hold no lidar or radar point."""
     return _on_both(batch, lambda boxes: boxes.filter(boxes["points"].ne_missing(0)))
 
 
-def filter_by_range(batch: Batch, settings: NuScenesSettings) -> Batch:
+def filter_by_range(batch: Batch, settings: FilterSettings) -> Batch:
     """Keeps the boxes within their class's range of the ego position."""
     limits = np.array(list(settings.class_range.values()))
 
@@ -100,7 +105,7 @@ def filter_by_range(batch: Batch, settings: NuScenesSettings) -> Batch:
     return _on_both(measure_ranges(batch), keep)
 
 
-def filter_bike_racks(batch: Batch, settings: NuScenesSettings) -> Batch:
+def filter_bike_racks(batch: Batch, settings: FilterSettings) -> Batch:
     """Drops cycles whose centre is in a rack of their sample, whatever its range or points."""
     racks: pl.DataFrame = batch.arrays
     is_cycle = np.isin(settings.classes, settings.rack_classes)
@@ -126,17 +131,19 @@ def _on_both(batch: Batch, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Ba
     return replace(batch, labels=change(batch.labels), predictions=change(batch.predictions))
 
 
-STEPS = {
+FILTERS = {
     "trim excess boxes": trim_excess,
     "map categories": map_categories,
     "filter by points": filter_by_points,
     "filter by range": filter_by_range,
     "filter bike racks": filter_bike_racks,
-    "derive attributes": derive_attributes,
 }
+"""The steps that tracking shares."""
+
+STEPS = {**FILTERS, "derive attributes": derive_attributes}
 
 
-def profiled(batch: Batch, boxes: pl.DataFrame, settings: NuScenesSettings) -> dict[str, pl.Expr]:
+def profiled(batch: Batch, boxes: pl.DataFrame, settings: FilterSettings) -> dict[str, pl.Expr]:
     """`Benchmark.profile`. Before the mapping, a label is of the class that it is about to get."""
     name = pl.col("category") if "score" in boxes else label_class(settings)
     east, north = (

@@ -8,7 +8,7 @@ import polars as pl
 from highbeam.detection.headings import ROTATION, rotation
 from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
 from highbeam.protocols.nuscenes.columns import CENTER
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.settings import FilterSettings
 
 
 class NearPairs(NamedTuple):
@@ -22,7 +22,7 @@ class NearPairs(NamedTuple):
         return NearPairs(self.prediction[chosen], self.label[chosen], self.distance_m[chosen])
 
 
-def within(distance_m: Floats, limit_m: Floats | float, settings: NuScenesSettings) -> Mask:
+def within(distance_m: Floats, limit_m: Floats | float, settings: FilterSettings) -> Mask:
     """The protocol's test of a range or a match threshold."""
     return distance_m < limit_m if settings.boundary == "strict" else distance_m <= limit_m
 

@@ -14,7 +14,7 @@ from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER
 from highbeam.protocols.nuscenes.filters import label_class, measure_ranges
 from highbeam.protocols.nuscenes.geometry import near_pairs
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
+from highbeam.protocols.nuscenes.settings import FilterSettings, NuScenesSettings
 from highbeam.quality.duplicates import check_duplicates
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Check, Finding
@@ -26,13 +26,7 @@ _PLACE = pl.format("sample {}, box {}", "sample", "row")
 
 
 def recognise_mistakes(batch: Batch, settings: NuScenesSettings) -> Batch:
-    """Looks at each sample's confident predictions: those above half of its best score."""
-    confident = batch.predictions.filter(
-        pl.col("score") >= pl.col("score").max().over("sample_index") / 2
-    )
-    boxes = measure_ranges(Batch(batch.samples, batch.labels, confident)).predictions
-    ego = batch.samples.select("sample", "ego_x", "ego_y", "ego_yaw")[boxes["sample_index"]]
-    boxes = boxes.hstack(ego).with_columns(rotation().struct.field(*ROTATION))
+    boxes = _confident(batch)
     pairs = _pairs(boxes, batch.labels, settings)
     size = pl.format("width {}, length {}", pl.col("width").round(2), pl.col("length").round(2))
     return batch.noting(
@@ -44,7 +38,22 @@ def recognise_mistakes(batch: Batch, settings: NuScenesSettings) -> Batch:
     )
 
 
-def _of_positions(boxes: pl.DataFrame, settings: NuScenesSettings) -> Iterator[Finding]:
+def recognise_misplacement(batch: Batch, settings: FilterSettings) -> Batch:
+    """For a task that scores the centres alone."""
+    return batch.noting(*_of_positions(_confident(batch), settings))
+
+
+def _confident(batch: Batch) -> pl.DataFrame:
+    """The predictions above half of their sample's best score."""
+    confident = batch.predictions.filter(
+        pl.col("score") >= pl.col("score").max().over("sample_index") / 2
+    )
+    boxes = measure_ranges(Batch(batch.samples, batch.labels, confident)).predictions
+    ego = batch.samples.select("sample", "ego_x", "ego_y", "ego_yaw")[boxes["sample_index"]]
+    return boxes.hstack(ego).with_columns(rotation().struct.field(*ROTATION))
+
+
+def _of_positions(boxes: pl.DataFrame, settings: FilterSettings) -> Iterator[Finding]:
     centre = pl.format("centre ({}, {})", pl.col("x").round(1), pl.col("y").round(1))
     range_m, reach_m = pl.col("range_m").fill_nan(None), max(settings.class_range.values())
     yield _test(

@@ -91,43 +91,57 @@ class PreparationSettings(Settings):
     ego_channel: str | None = None
 
 
-class NuScenesSettings(DetectionSettings):
-    """The first eight are named as in the devkit, so that its configuration files load as is."""
+ClassRanges = Annotated[dict[str, PositiveFloat], Field(min_length=1)]
+
+
+class FilterSettings(Settings):
+    """What detection and tracking share: which boxes count, and how near a match must be."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class 0 as a number.
 
-    class_range: Annotated[dict[str, PositiveFloat], Field(min_length=1)] = CLASS_RANGE_M
+    class_range: ClassRanges = CLASS_RANGE_M
     dist_fcn: Literal["center_distance"] = "center_distance"
-    dist_ths: tuple[PositiveFloat, ...] = (0.5, 1.0, 2.0, 4.0)
     dist_th_tp: PositiveFloat = 2.0
-    min_recall: Annotated[float, Field(ge=0, le=0.99)] = 0.1
-    min_precision: Annotated[float, Field(ge=0, lt=1)] = 0.1
     max_boxes_per_sample: PositiveInt = 500
-    mean_ap_weight: NonNegativeFloat = 5.0
 
     category_map: dict[str, str] = CATEGORY_MAP
-    attribute_names: tuple[str, ...] = ATTRIBUTES
     rack_classes: tuple[str, ...] = ("bicycle", "motorcycle")
-    symmetric_classes: tuple[str, ...] = ("barrier",)
-    undefined_errors: dict[str, tuple[ErrorName, ...]] = {  # noqa: RUF012 (pydantic copies it)
-        "traffic_cone": ("aoe", "ave", "aae"),
-        "barrier": ("ave", "aae"),
-    }
-
     boundary: Literal["strict", "inclusive"] = "strict"
-    mean_over: Literal["all", "labelled"] = "all"
-    attributes: Literal["predicted", "from_speed"] = "predicted"
-    moving_speed: NonNegativeFloat = 0.2
     missing_samples: MissingSamples = "block"
     excess_boxes: Literal["block", "trim"] = "block"
     frame: Literal["global", "ego"] = "global"
     ego_channel: str | None = None
 
-    NEUTRAL = DetectionSettings.NEUTRAL | {"frame"}
-
     @property
     def classes(self) -> list[str]:
         return list(self.class_range)
+
+    @model_validator(mode="after")
+    def _classes_have_names(self) -> Self:
+        if {RACK, ""} & set(self.class_range):
+            raise ValueError(f"a class in class_range cannot be nameless or called {RACK}")
+        return self
+
+
+class NuScenesSettings(FilterSettings, DetectionSettings):
+    """The devkit's settings keep their names, so that its configuration files load as they are."""
+
+    dist_ths: tuple[PositiveFloat, ...] = (0.5, 1.0, 2.0, 4.0)
+    min_recall: Annotated[float, Field(ge=0, le=0.99)] = 0.1
+    min_precision: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    mean_ap_weight: NonNegativeFloat = 5.0
+
+    attribute_names: tuple[str, ...] = ATTRIBUTES
+    symmetric_classes: tuple[str, ...] = ("barrier",)
+    undefined_errors: dict[str, tuple[ErrorName, ...]] = {  # noqa: RUF012 (pydantic copies it)
+        "traffic_cone": ("aoe", "ave", "aae"),
+        "barrier": ("ave", "aae"),
+    }
+    mean_over: Literal["all", "labelled"] = "all"
+    attributes: Literal["predicted", "from_speed"] = "predicted"
+    moving_speed: NonNegativeFloat = 0.2
+
+    NEUTRAL = DetectionSettings.NEUTRAL | {"frame"}
 
     @property
     def near_m(self) -> float:
@@ -140,6 +154,4 @@ class NuScenesSettings(DetectionSettings):
             raise ValueError(f"dist_th_tp is {self.dist_th_tp}, and must be one of dist_ths")
         if len(set(self.dist_ths)) < len(self.dist_ths):
             raise ValueError("dist_ths lists a threshold twice")
-        if {RACK, ""} & set(self.class_range):
-            raise ValueError(f"a class in class_range cannot be nameless or called {RACK}")
         return self

@@ -12,7 +12,12 @@ from highbeam.protocols.nuscenes.filters import (
     LABELS_WITH_ATTRIBUTE,
     label_class,
 )
-from highbeam.protocols.nuscenes.settings import RACK, UNSCORED_CATEGORIES, NuScenesSettings
+from highbeam.protocols.nuscenes.settings import (
+    RACK,
+    UNSCORED_CATEGORIES,
+    FilterSettings,
+    NuScenesSettings,
+)
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.profile import CLASSES, Rule
@@ -22,32 +27,32 @@ def check_predictions(
     predictions: pl.DataFrame, samples: int, place: pl.Expr, settings: NuScenesSettings
 ) -> Iterator[Finding]:
     """`place` says where a row stands in its input."""
-    yield from _check_geometry(predictions, place)
+    yield from check_geometry(predictions, place)
     score, category, attribute = map(pl.col, ("score", "category", "attribute"))
     valid_score = (score.is_finite() & (score >= 0)).fill_null(False)
-    yield checks.BAD_SCORE.test(predictions, ~valid_score, _show(place, "score", "score"))
+    yield checks.BAD_SCORE.test(predictions, ~valid_score, show(place, "score", "score"))
     # A class that the map knows is no mistake when only some classes are scored.
     known = {*settings.classes, *settings.category_map.values()} - {RACK}
     yield checks.UNKNOWN_CLASS.test(
-        predictions, ~category.is_in(known).fill_null(False), _show(place, "class", "category")
+        predictions, ~category.is_in(known).fill_null(False), show(place, "class", "category")
     )
     if settings.attributes == "predicted":
         unknown = ~attribute.is_in(["", *settings.attribute_names])
         yield checks.UNKNOWN_ATTRIBUTE.test(
-            predictions, unknown, _show(place, "attribute", "attribute")
+            predictions, unknown, show(place, "attribute", "attribute")
         )
         yield checks.NO_ATTRIBUTE.test(predictions, attribute.is_null(), place)
     yield checks.NO_VELOCITY.test(predictions, pl.col("vx").is_null(), place)
     yield checks.NAN_VELOCITY.test(predictions, pl.any_horizontal(pl.col(VELOCITY).is_nan()), place)
 
-    yield _check_box_counts(predictions, samples, place, settings)
+    yield check_box_counts(predictions, samples, place, settings)
 
 
 def check_labels(
-    labels: pl.DataFrame, place: pl.Expr, settings: NuScenesSettings
+    labels: pl.DataFrame, place: pl.Expr, settings: FilterSettings
 ) -> Iterator[Finding]:
     """Labels that the category map drops may hold anything."""
-    yield from _check_geometry(
+    yield from check_geometry(
         labels.filter(label_class(settings).is_in([*settings.classes, RACK])), place
     )
 
@@ -61,7 +66,7 @@ def check_label_attributes(
     if settings.attributes == "predicted":
         judged = predictions["sample_index"].filter(predictions["attribute"] != "").unique()
         ambiguous &= pl.col("sample_index").is_in(judged.implode())
-    return checks.SEVERAL_ATTRIBUTES.test(scored, ambiguous, _show(place, "attribute", "attribute"))
+    return checks.SEVERAL_ATTRIBUTES.test(scored, ambiguous, show(place, "attribute", "attribute"))
 
 
 def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
@@ -72,9 +77,9 @@ def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding
         yield checks.NO_LABEL_ATTRIBUTES.found(bare, examined=1)
 
 
-def rules(settings: NuScenesSettings) -> Iterator[Rule]:
+def known_categories(settings: FilterSettings) -> Rule:
     known = {*settings.category_map, *settings.category_map.values(), *UNSCORED_CATEGORIES}
-    yield Rule(
+    return Rule(
         checks.UNMAPPED_CATEGORY,
         CLASSES,
         "expect_column_values_to_be_in_set",
@@ -82,6 +87,10 @@ def rules(settings: NuScenesSettings) -> Iterator[Rule]:
         pl.format("'{}': {} labels", "class", "labels"),
         lambda table: table.filter(pl.col("labels") > 0),
     )
+
+
+def rules(settings: NuScenesSettings) -> Iterator[Rule]:
+    yield known_categories(settings)
     if settings.mean_over == "all":
         scored = pl.DataFrame({"class": settings.classes})
         yield Rule(
@@ -94,8 +103,8 @@ def rules(settings: NuScenesSettings) -> Iterator[Rule]:
         )
 
 
-def _check_box_counts(
-    predictions: pl.DataFrame, samples: int, place: pl.Expr, settings: NuScenesSettings
+def check_box_counts(
+    predictions: pl.DataFrame, samples: int, place: pl.Expr, settings: FilterSettings
 ) -> Finding:
     limit = settings.max_boxes_per_sample
     counts = np.bincount(predictions["sample_index"].to_numpy())
@@ -110,7 +119,7 @@ def _check_box_counts(
     )
 
 
-def _check_geometry(boxes: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
+def check_geometry(boxes: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
     finite = pl.all_horizontal(pl.col(*CENTER, *SIZE, *ROTATION).is_finite()).fill_null(False)
     yield checks.NOT_FINITE.test(
         boxes,
@@ -122,12 +131,12 @@ def _check_geometry(boxes: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
         ),
     )
     yield checks.SIZE_NOT_POSITIVE.test(
-        boxes, pl.any_horizontal(pl.col(SIZE) <= 0), _show(place, "size", *SIZE)
+        boxes, pl.any_horizontal(pl.col(SIZE) <= 0), show(place, "size", *SIZE)
     )
     yield checks.ZERO_QUATERNION.test(boxes, pl.all_horizontal(pl.col(ROTATION) == 0), place)
 
 
-def _show(place: pl.Expr, what: str, *columns: str) -> pl.Expr:
+def show(place: pl.Expr, what: str, *columns: str) -> pl.Expr:
     return pl.format(f"{{}}: {what} is {{}}", place, _listed(*columns))
 
 

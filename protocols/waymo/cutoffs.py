@@ -12,9 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # Loads scipy.sparse on first use.
 
-from highbeam.detection.pairs import Indices, Mask
+from highbeam.detection.pairs import Indices, Mask, linked_groups
 from highbeam.protocols.waymo.assignment import Weights, assign, is_only_best
 from highbeam.protocols.waymo.geometry import Pairs
 from highbeam.protocols.waymo.settings import CUTOFFS, MAX_TANGLED_PAIRS
@@ -86,10 +85,7 @@ def _untangle(
 
 def _tangles(pairs: Pairs) -> Iterator[Pairs]:
     """The pairs that are linked through their boxes, group by group."""
-    _, ends = np.unique([2 * pairs.prediction, 2 * pairs.label + 1], return_inverse=True)
-    links = (np.ones(len(pairs.label), bool), tuple(ends.reshape(2, -1)))
-    graph = scipy.sparse.coo_array(links, shape=(ends.max() + 1,) * 2)
-    tangle = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][links[1][0]]
+    tangle = linked_groups(pairs.prediction, pairs.label)
     sizes = np.bincount(tangle)
     if sizes.max() > MAX_TANGLED_PAIRS:
         raise TooTangledError(int(pairs.label[tangle == sizes.argmax()][0]), int(sizes.max()))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from highbeam_bridge import HighbeamWarning, InputError, Run
-from highbeam_bridge.devkit import DetectionConfig, NuScenes, NuScenesEval, config_factory
+from highbeam_bridge.devkit import DetectionConfig, NuScenes, NuScenesEval, TrackingEval, config_factory
 
 OFFICIAL = "detection_cvpr_2019"
 
@@ -32,6 +32,22 @@ def test_fastbev_has_the_devkits_figures_on_python_38(data, tmp_path):
     assert Run(tmp_path / "run").metrics["nds"] == summary["nd_score"]
     written = sorted(each.name for each in (tmp_path / "out").iterdir())
     assert written == ["metrics_details.json", "metrics_summary.json"]
+
+
+def test_tracking_has_the_devkits_figures(data, tmp_path):
+    folder = data / "nuscenes/tracking/fastbev_greedy"
+    summary = TrackingEval(
+        config=config_factory("tracking_nips_2019"),
+        result_path=str(folder / "results.json"),
+        eval_set="mini_val",
+        output_dir=str(tmp_path),
+        nusc_version="v1.0-mini",
+        nusc_dataroot=str(data / "nuscenes/mini_val"),
+    ).main(render_curves=False)
+    expected = json.loads((folder / "expected/metrics_summary.json").read_text())
+    for key in ("amota", "amotp", "ids"):
+        assert summary[key] == pytest.approx(expected[key], abs=1e-7)
+    assert (tmp_path / "metrics_details.json").exists()
 
 
 def test_class_names_follow_the_ranges_until_they_are_set():

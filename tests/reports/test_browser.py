@@ -88,6 +88,8 @@ def drives(folder, _):
 
 INPUTS = {
     "nuscenes": lambda _, data: mini_val(data),
+    "nuscenes-tracking": lambda _, data: mini_val(data) | {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"},
+    "boxes": lambda folder, _: {"predictions": Site(folder).deliver(1, 70), "truth": folder / "truth.csv"},
     "kitti": lambda folder, _: write_frames(folder, *random_frames(0, 30)),
     "waymo": lambda _, data: {
         n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")
@@ -109,6 +111,8 @@ def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
     assert run.manifest.created[:10] in page.inner_text("h1 + .note")
     if benchmark == "kitti":
         assert page.locator(".plan svg .missed").count() > 0
+    if benchmark == "nuscenes-tracking":
+        assert page.locator(".plan svg .switch").count() > 0
 
 
 def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):

@@ -4,9 +4,10 @@ import struct
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from math import nan
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,28 +18,12 @@ from highbeam.formats.json_members import JsonFile, Member
 from highbeam.formats.json_pieces import Piece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY
+from highbeam.protocols.nuscenes.reading.box_fields import Box
 from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
 from highbeam.schemas.checks import Finding, pool
 
 _NUMBERS = (*CENTER, *SIZE, *ROTATION, *VELOCITY, "score")
 _NO_VELOCITY = (nan, nan)
-_BOX_CHECKS = (checks.MALFORMED_BOX, checks.WRONG_SAMPLE_TOKEN)
-
-
-class Box(msgspec.Struct, gc=False):
-    sample_token: str
-    translation: tuple[float, float, float]
-    size: tuple[float, float, float]
-    rotation: tuple[float, float, float, float]
-    detection_name: str
-    detection_score: float
-    velocity: tuple[float, float] | None = None
-    attribute_name: str | None = None
-    num_pts: Annotated[int, msgspec.Meta(gt=-(1 << 62), lt=1 << 62)] | None = None
-
-
-# Not strict, so that a number may be written as text.
-_DECODER = msgspec.json.Decoder(list[Box], strict=False)
 
 
 class _Codes(dict[str | None, int]):
@@ -52,7 +37,10 @@ class _Codes(dict[str | None, int]):
 
 
 class ParsedBoxes(NamedTuple):
-    """`boxes` are `PREDICTIONS`. Their `sample_index`, like a key of `faults`, counts `samples`."""
+    """`boxes` are `PREDICTIONS`, and any `track`.
+
+    Their `sample_index`, like a key of `faults`, counts `samples`.
+    """
 
     samples: list[str]
     boxes: pl.DataFrame
@@ -67,16 +55,22 @@ def repeated_samples(name: str, samples: Iterable[str]) -> Finding:
     )
 
 
-def box_findings(boxes: pl.DataFrame, faults: Iterable[Sequence[Finding]]) -> list[Finding]:
+def box_findings(
+    boxes: pl.DataFrame, faults: Iterable[Sequence[Finding]], shape: type[Box] = Box
+) -> list[Finding]:
     """The findings for `boxes`, given the faults of their samples."""
-    examined = (Finding(check, boxes.height, 0) for check in _BOX_CHECKS)
+    examined = (
+        Finding(check, boxes.height, 0)
+        for check in (shape.MALFORMED, checks.WRONG_SAMPLE_TOKEN, *shape.MISTAKEN.values())
+    )
     return pool(chain(examined, *faults))
 
 
 class _Columns:
     """Boxes, packed a sample at a time while their objects are still in the cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: type[Box]) -> None:
+        self._tracks: list[str] | None = [] if "track" in shape.__struct_fields__ else None
         self._numbers = bytearray()
         self._codes = _Codes()
         self._classes, self._attributes = array("I"), array("I")
@@ -84,7 +78,7 @@ class _Columns:
         self._without_velocity: list[int] = []
         self._counts: list[int] = []
 
-    def add(self, boxes: list[Box]) -> None:
+    def add(self, boxes: list[Any]) -> None:
         numbers: list[float] = []
         for row, box in enumerate(boxes, len(self._classes)):
             numbers += box.translation
@@ -93,13 +87,15 @@ class _Columns:
             if box.velocity is None:
                 self._without_velocity.append(row)
             numbers += box.velocity or _NO_VELOCITY
-            numbers.append(box.detection_score)
-            if box.num_pts is not None and box.num_pts >= 0:
-                self._points[row] = box.num_pts
+            numbers.append(box.score)
+            if box.points is not None and box.points >= 0:
+                self._points[row] = box.points
         self._numbers += struct.pack(f"{len(numbers)}d", *numbers)
         code = self._codes.__getitem__
-        self._classes.fromlist(list(map(code, [box.detection_name for box in boxes])))
-        self._attributes.fromlist(list(map(code, [box.attribute_name for box in boxes])))
+        self._classes.fromlist(list(map(code, [box.category for box in boxes])))
+        self._attributes.fromlist(list(map(code, [box.attribute for box in boxes])))
+        if self._tracks is not None:
+            self._tracks += [str(box.track) for box in boxes]
         self._counts.append(len(boxes))
 
     def table(self) -> pl.DataFrame:
@@ -120,50 +116,75 @@ class _Columns:
         )
         if rows := self._without_velocity:
             table = table.with_columns(table[name].scatter(rows, None) for name in VELOCITY)
-        return table.select(PREDICTIONS.names())
+        tracks = [] if self._tracks is None else [pl.Series("track", self._tracks, pl.String)]
+        return table.select(*PREDICTIONS, *tracks)
 
 
-def read_boxes(piece: Piece) -> ParsedBoxes:
+def no_boxes(shape: type[Box]) -> pl.DataFrame:
+    return _Columns(shape).table()
+
+
+def read_boxes(piece: Piece, shape: type[Box] = Box) -> ParsedBoxes:
     text, members = piece.as_lists()
     samples = [member.key for member in members]
-    if (regular := parse_regular(text, piece.start, members)) is not None:
+    if (regular := parse_regular(text, piece.start, members, shape)) is not None:
         return ParsedBoxes(samples, regular, {})
-    columns, faults = _Columns(), {}
+    columns, faults = _Columns(shape), {}
     for index, member in enumerate(members):
         listed = bytes(text[member.start - piece.start : member.stop - piece.start])
-        malformed: list[str] = []
-        columns.add(boxes := _decode(piece.file, member, listed, malformed))
+        boxes, refusals = _decode(piece.file, member, listed, shape)
+        columns.add(boxes)
         misfiled = [
-            f"{_place(piece.file, member, row)}: sample_token is {box.sample_token!r}"
+            f"{_place(piece.file, member, row)}: sample_token is {box.sample!r}"
             for row, box in enumerate(boxes)
-            if box.sample_token != member.key
+            if box.sample != member.key
         ]
-        if malformed or misfiled:
-            faults[index] = [
-                checks.MALFORMED_BOX.found(malformed, examined=len(malformed)),
-                checks.WRONG_SAMPLE_TOKEN.found(misfiled, examined=0),
-            ]
+        if refusals or misfiled:
+            faults[index] = [*refusals, checks.WRONG_SAMPLE_TOKEN.found(misfiled, examined=0)]
     return ParsedBoxes(samples, columns.table(), faults)
 
 
-def _decode(file: JsonFile, member: Member, text: bytes, malformed: list[str]) -> list[Box]:
-    """A sample's boxes. If any is malformed, there are none, and each is added to `malformed`."""
+@cache
+def _decoder(shape: type[Box]) -> "msgspec.json.Decoder[list[Box]]":
+    """Not strict, so that a number may be written as text."""
+    return msgspec.json.Decoder(list[shape], strict=False)  # type: ignore[valid-type]
+
+
+def _decode(
+    file: JsonFile, member: Member, text: bytes, shape: type[Box]
+) -> tuple[list[Box], list[Finding]]:
+    """A sample's boxes. If any is malformed, there are none, and a finding says why."""
     try:
         # Python writes a bare NaN, which is not JSON. Quoting one that stands inside a text breaks
         # the syntax, so that case too ends up below.
-        return _DECODER.decode(text.replace(b"NaN", b'"NaN"') if b"N" in text else text)
+        return _decoder(shape).decode(text.replace(b"NaN", b'"NaN"') if b"N" in text else text), []
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         listed = file.loads(text, member.start)
     if not isinstance(listed, list):
-        malformed.append(f"{file.name}: sample {member.key} holds an object, not a list of boxes")
-        return []
-    boxes = []
+        line = f"{file.name}: sample {member.key} holds an object, not a list of boxes"
+        return [], [shape.MALFORMED.found([line], examined=1)]
+    if mistaken := _of_another_task(listed, shape, _place(file, member, 0)):
+        return [], mistaken
+    boxes, malformed = [], []
     for row, fields in enumerate(listed):
         try:
-            boxes.append(msgspec.convert(_nulls_as_nan(fields), Box, strict=False))
+            boxes.append(msgspec.convert(_nulls_as_nan(fields), shape, strict=False))
         except (msgspec.ValidationError, UnicodeEncodeError) as error:
             malformed.append(f"{_place(file, member, row)}: {str(error).replace('`', '')}")
-    return boxes if len(boxes) == len(listed) else []
+    if malformed:
+        return [], [shape.MALFORMED.found(malformed, examined=len(malformed))]
+    return boxes, []
+
+
+def _of_another_task(listed: list[Any], shape: type[Box], place: str) -> list[Finding]:
+    """Judged by the first box: it has another task's key, and not this task's key for the class."""
+    first = listed[0] if listed and isinstance(listed[0], dict) else {}
+    own = shape.__struct_encode_fields__[shape.__struct_fields__.index("category")]
+    return [
+        Finding(check, len(listed), len(listed), (f"{place}: {key} in place of {own}",))
+        for key, check in shape.MISTAKEN.items()
+        if key in first and own not in first
+    ]
 
 
 def _nulls_as_nan(fields: Any) -> Any:

@@ -86,8 +86,10 @@ def to_boxes(rows: pl.DataFrame, present: Collection[str], samples: pl.Series) -
     return boxes
 
 
-def load_flat_truth(path: str, scratch: str, store: str, *, ego_frame: bool) -> Pending[Truth]:
-    table = index_boxes(path, LABEL_COLUMNS, scratch)
+def load_flat_truth(
+    path: str, columns: Sequence[Column], scratch: str, store: str, *, ego_frame: bool
+) -> Pending[Truth]:
+    table = index_boxes(path, columns, scratch)
     return after(table, lambda indexed: _truth(path, indexed, store, ego_frame))
 
 
@@ -96,9 +98,10 @@ def _truth(path: str, table: FlatTable, store: str, ego_frame: bool) -> Truth:
     rows = part.read()
     if not rows.height and not table.blocked:
         raise InputError(f"{path} has no rows.")
-    ego = pl.col("ego_x", "ego_y").fill_nan(None).drop_nulls()
+    # These are null unless all the rows of a sample that have them agree.
+    agreed = pl.col("ego_x", "ego_y", *{"timestamp"} & table.present).fill_nan(None).drop_nulls()
     samples = rows.group_by("sample", maintain_order=True).agg(
-        pl.when(ego.n_unique() == 1).then(ego.first()),
+        pl.when(agreed.n_unique() == 1).then(agreed.first()),
         pl.col("ego_yaw", "scene", "location").drop_nulls().first(),
     )
     if ego_frame:

@@ -1,16 +1,17 @@
 """The nuScenes inputs in any of their forms: which files they are, their shards, and one shard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from highbeam.formats.splits import paths_with_split, predicted_samples
-from highbeam.formats.tables import is_table
+from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import truth as stored
-from highbeam.protocols.nuscenes.reading.flat import load_flat_truth
+from highbeam.protocols.nuscenes.reading.flat import LABEL_COLUMNS, load_flat_truth
 from highbeam.protocols.nuscenes.reading.predictions import (
     Boxes,
     PredictionIndex,
@@ -29,6 +30,7 @@ from highbeam.protocols.nuscenes.validation import (
 )
 from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
@@ -52,7 +54,7 @@ def truth_files(path: str, split: str | None) -> list[str]:
     return [path]
 
 
-def sources(job: Job[NuScenesSettings]) -> dict[str, list[str]]:
+def sources(job: Job[Any]) -> dict[str, list[str]]:
     return paths_with_split(job) | {"truth": truth_files(job.required_truth, job.split)}
 
 
@@ -64,6 +66,7 @@ def load_truth(
     *,
     ego_frame: bool = False,
     ego_channel: str | None = None,
+    columns: Sequence[Column] = LABEL_COLUMNS,
 ) -> Pending[Truth]:
     """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
     prepared = stored.is_prepared(path)
@@ -82,7 +85,7 @@ def load_truth(
     if prepared:
         whole = stored.load_prepared(path)
     elif table:
-        whole = load_flat_truth(path, scratch, store, ego_frame=ego_frame)
+        whole = load_flat_truth(path, columns, scratch, store, ego_frame=ego_frame)
     elif files.is_file(path):
         whole = read_serialised(path, scratch, store)
     else:
@@ -93,18 +96,29 @@ def load_truth(
     return after(whole, partial(narrow, split=split, source=path))
 
 
-def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
+def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pending[Truth]:
+    """`columns` are those of a flat table."""
     store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
-    truth = load_truth(
+    return load_truth(
         job.required_truth,
         job.split,
         job.scratch,
         store,
         ego_frame=ego_frame,
         ego_channel=job.settings.ego_channel,
+        columns=columns,
     )
+
+
+def check_ego_positions(samples: pl.DataFrame, source: str) -> Finding:
+    located = pl.all_horizontal(~pl.col("ego_x", "ego_y").is_infinite()).fill_null(False)
+    where = pl.format("{}: sample {}", pl.lit(source), "sample")
+    return checks.NO_EGO_POSITION.test(samples, ~located, where)
+
+
+def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
     return together(
-        truth,
+        truth_of(job),
         index_predictions(job.predictions, job.scratch),
         then=partial(_cut, job),
     )
@@ -117,10 +131,9 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
     expected = truth.samples["sample"].to_list()
     predicted = predicted_samples(job, predictions.samples, expected)
     coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
-    samples = truth.samples.filter(pl.col("sample").is_in(coverage.samples))
-    located = pl.all_horizontal(~pl.col("ego_x", "ego_y").is_infinite()).fill_null(False)
-    where = pl.format("{}: sample {}", pl.lit(job.truth), "sample")
-    findings += [*coverage.findings, checks.NO_EGO_POSITION.test(samples, ~located, where)]
+    samples = truth.samples.drop("timestamp", strict=False)
+    samples = samples.filter(pl.col("sample").is_in(coverage.samples))
+    findings += [*coverage.findings, check_ego_positions(samples, job.required_truth)]
 
     # Equal scores are ordered by the sample's position. The devkit takes that from the submission,
     # except under a custom split, where it takes it from the truth.
@@ -140,15 +153,18 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
 
 def read(job: Job[NuScenesSettings], shard: Shard) -> Batch:
     samples, settings = shard.samples.drop("stored_index"), job.settings
-    labels, boxes = shard.labels.read(shard.samples["stored_index"]), shard.read_predictions()
-
-    def named(table: pl.DataFrame) -> pl.DataFrame:
-        return table.with_columns(samples["sample"].gather(table["sample_index"]))
-
+    labels = shard.labels.read(shard.samples["stored_index"]).drop("track", strict=False)
+    boxes = shard.read_predictions()
+    labelled, place = named(labels, samples), shard.labels.place
     findings = [
         *boxes.findings,
-        *check_labels(named(labels), shard.labels.place, settings),
-        check_label_attributes(named(labels), boxes.table, shard.labels.place, settings),
-        *check_predictions(named(boxes.table), samples.height, boxes.place, settings),
+        *check_labels(labelled, place, settings),
+        check_label_attributes(labelled, boxes.table, place, settings),
+        *check_predictions(named(boxes.table, samples), samples.height, boxes.place, settings),
     ]
     return Batch(samples, labels, boxes.table, findings)
+
+
+def named(boxes: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    """With their `sample`, which a message needs."""
+    return boxes.with_columns(samples["sample"].gather(boxes["sample_index"]))

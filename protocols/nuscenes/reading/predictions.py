@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.formats.tables import FlatTable, TablePart, is_table
+from highbeam.formats.tables import Column, FlatTable, TablePart, is_table
 from highbeam.protocols.nuscenes.columns import PREDICTIONS
 from highbeam.protocols.nuscenes.reading import flat
+from highbeam.protocols.nuscenes.reading.box_fields import Box
 from highbeam.protocols.nuscenes.reading.boxes_json import repeated_samples
 from highbeam.protocols.nuscenes.reading.submission import (
     Listed,
@@ -25,7 +26,10 @@ _SHARD_BOXES = 250_000
 
 
 class Boxes(NamedTuple):
-    """Some samples' `PREDICTIONS`. `place` says where a row stands, from its `sample` and `row`."""
+    """Some samples' `PREDICTIONS`, and any `track`.
+
+    `place` says where a row stands, from its `sample` and `row`.
+    """
 
     table: pl.DataFrame
     place: pl.Expr
@@ -47,18 +51,24 @@ class PredictionIndex:
         return _SHARD_BOXES * len(self.samples) / max(self.boxes, 1)
 
 
-def index_predictions(path: str, scratch: str) -> Pending[PredictionIndex]:
+def index_predictions(
+    path: str,
+    scratch: str,
+    shape: type[Box] = Box,
+    columns: Sequence[Column] = flat.PREDICTION_COLUMNS,
+) -> Pending[PredictionIndex]:
+    """A submission's boxes have the `shape`, and a flat table has the `columns`."""
     if is_table(path):
-        return after(flat.index_boxes(path, flat.PREDICTION_COLUMNS, scratch), _index_table)
-    return after(index_submission(path, scratch), partial(_index_submission, path))
+        return after(flat.index_boxes(path, columns, scratch), _index_table)
+    return after(index_submission(path, scratch, shape), partial(_index_submission, path, shape))
 
 
-def _index_submission(path: str, submission: Submission) -> PredictionIndex:
+def _index_submission(path: str, shape: type[Box], submission: Submission) -> PredictionIndex:
     listed = {each.sample: each for each in submission.samples}
 
     def reader(samples: pl.Series) -> Callable[[], Boxes]:
         own = {index: listed[key] for index, key in enumerate(samples) if key in listed}
-        return partial(_read_submission, path, own)
+        return partial(_read_submission, path, shape, own)
 
     return PredictionIndex(
         samples=list(listed),
@@ -69,8 +79,8 @@ def _index_submission(path: str, submission: Submission) -> PredictionIndex:
     )
 
 
-def _read_submission(path: str, samples: Mapping[int, Listed]) -> Boxes:
-    table, findings = read_listed(samples)
+def _read_submission(path: str, shape: type[Box], samples: Mapping[int, Listed]) -> Boxes:
+    table, findings = read_listed(samples, shape)
     return Boxes(table, place_in(path), findings)
 
 
@@ -86,4 +96,4 @@ def _index_table(table: FlatTable) -> PredictionIndex:
 
 def _read_table(part: TablePart, present: frozenset[str], samples: pl.Series) -> Boxes:
     boxes = flat.to_boxes(part.read(), present, samples)
-    return Boxes(boxes.select(PREDICTIONS.names()).rechunk(), part.place)
+    return Boxes(boxes.select(*PREDICTIONS, *{"track"} & present).rechunk(), part.place)

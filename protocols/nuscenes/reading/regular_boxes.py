@@ -7,9 +7,10 @@ Anything else is left to the strict parser in `boxes_json`, which also names the
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -19,9 +20,9 @@ from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import Member
 from highbeam.formats.sql import connect
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY, conform
+from highbeam.protocols.nuscenes.reading.box_fields import Box
 
-_NAMES = {"sample_token": "sample", "detection_name": "category", "attribute_name": "attribute"}
-_SCALARS = {"detection_score": "score", "num_pts": "points"}
+_NAMES = ("sample", "category", "attribute")
 _VECTORS = {
     "translation": CENTER,
     "size": SIZE,
@@ -31,10 +32,10 @@ _VECTORS = {
 }
 _TYPES = {
     **dict.fromkeys(_NAMES, "VARCHAR"),
-    **dict.fromkeys(_SCALARS, "DOUBLE"),
-    **{key: ["DOUBLE"] for key in _VECTORS},
+    **dict.fromkeys(("score", "points"), "DOUBLE"),
+    "track": "JSON",  # Its own text, which tells "7" from 7.
+    **{name: ["DOUBLE"] for name in _VECTORS},
 }
-_OPTIONAL = {"attribute_name", "num_pts", "velocity", "ego_translation"}
 
 _CACHED_BYTES = 1 << 20
 _LISTS_AT_ONCE = 8
@@ -42,22 +43,25 @@ _LISTS_AT_ONCE = 8
 
 _FIRST_BOX = re.compile(rb"\{[^}]*+")
 _PERHAPS_NO_TEXT = r"(?i)^[\[{]|^-?(\d[\d.e+-]*|nan|inf|infinity)$"
+_PLAIN_ID = r'^("[^"\\,]*"|0|-?[1-9][0-9]*)$'
 _NOT_FINITE = r"(?i)[+-]?(nan|inf(inity)?)"
 
 
-def parse_regular(text: memoryview, offset: int, members: Sequence[Member]) -> pl.DataFrame | None:
+def parse_regular(
+    text: memoryview, offset: int, members: Sequence[Member], shape: type[Box] = Box
+) -> pl.DataFrame | None:
     """The `PREDICTIONS` of `members`, or None. `text` is the file's from `offset` to their end."""
     import duckdb
 
     if not (first_box := _FIRST_BOX.search(text)):
         return None
-    keys = [key for key in _TYPES if key not in _OPTIONAL or f'"{key}"'.encode() in first_box[0]]
-    shape = json.dumps([{key: _TYPES[key] for key in keys}])
+    keys = _keys(shape, first_box[0])
+    structure = json.dumps([{key: _TYPES[name] for name, key in keys.items()}])
     try:
         lists = _without_keys(text, offset, members)
         with connect() as database:
             parsing = database.from_arrow(pa.table({"boxes": lists}).to_reader(_LISTS_AT_ONCE))
-            parsed = parsing.select(f"from_json_strict(boxes, '{shape}')").to_arrow_table()[0]
+            parsed = parsing.select(f"from_json_strict(boxes, '{structure}')").to_arrow_table()[0]
     except (duckdb.Error, pa.ArrowInvalid):
         return None
     counts = pc.list_value_length(parsed).drop_null().to_numpy().astype(np.int64)
@@ -73,14 +77,28 @@ def parse_regular(text: memoryview, offset: int, members: Sequence[Member]) -> p
     )
     tokens = pl.Series([member.key for member in members], dtype=pl.String)
     if (
-        _punctuation(text[members[0].start - offset :]) != _expected_punctuation(keys, counts)
+        _punctuation(text[members[0].start - offset :])
+        != _expected_punctuation(keys, counts, table)
         or not _holds_plain_values(table, tokens)
         or not _spelt_as_python(table, pl.Series(lists))
     ):
         return None
     if "points" in columns:
         table = table.with_columns(pl.when(pl.col("points") >= 0).then("points"))
-    return conform(table, PREDICTIONS)
+    tracks = [table["track"].str.strip_chars('"')] if "track" in columns else []
+    return conform(table, PREDICTIONS).with_columns(tracks)
+
+
+def _keys(shape: type[Box], first_box: bytes) -> dict[str, str]:
+    """The key of each field that is required, or that the first box has."""
+    fields = [
+        (each.name, each.encode_name, each.required) for each in msgspec.structs.fields(shape)
+    ]
+    return {
+        name: key
+        for name, key, required in [*fields, ("ego_translation", "ego_translation", False)]
+        if required or f'"{key}"'.encode() in first_box
+    }
 
 
 def _without_keys(text: memoryview, offset: int, members: Sequence[Member]) -> Any:
@@ -93,19 +111,19 @@ def _without_keys(text: memoryview, offset: int, members: Sequence[Member]) -> A
     return lists
 
 
-def _columns(boxes: Any, keys: Sequence[str]) -> Mapping[str, Any] | None:
+def _columns(boxes: Any, fields: Collection[str]) -> Mapping[str, Any] | None:
     """None if anything is null, or a vector has another length than it should."""
     columns: dict[str, Any] = {}
-    for key, values in zip(keys, boxes.flatten(), strict=True):
+    for field, values in zip(fields, boxes.flatten(), strict=True):
         if values.null_count:
             return None
-        if names := _VECTORS.get(key):
+        if names := _VECTORS.get(field):
             numbers = values.flatten()
             if numbers.null_count or (np.diff(values.offsets.to_numpy()) != len(names)).any():
                 return None
             columns |= zip(names, numbers.to_numpy().reshape(-1, len(names)).T.copy(), strict=True)
         else:
-            columns[(_NAMES | _SCALARS)[key]] = pl.Series(values)
+            columns[field] = pl.Series(values)
     return columns
 
 
@@ -114,23 +132,26 @@ def _punctuation(text: memoryview) -> int:
     return sum(int(np.count_nonzero(block == mark)) for block in blocks for mark in b'",')
 
 
-def _expected_punctuation(keys: Sequence[str], counts: Any) -> int:
+def _expected_punctuation(fields: Collection[str], counts: Any, table: pl.DataFrame) -> int:
     """The fewest quotes and commas that these boxes take, from the first list to the last.
 
     Another key, a repeated one, a number in quotes and a trailing comma each add to them.
     """
-    quotes = sum(4 if key in _NAMES else 2 for key in keys)
-    commas = sum(len(_VECTORS[key]) if key in _VECTORS else 1 for key in keys)
+    quotes = sum(4 if field in _NAMES else 2 for field in fields)
+    commas = sum(len(_VECTORS[field]) if field in _VECTORS else 1 for field in fields)
     between_lists = 3 * (len(counts) - 1)
-    return int((quotes + commas) * counts.sum() - np.count_nonzero(counts) + between_lists)
+    around_ids = 2 * table["track"].str.starts_with('"').sum() if "track" in fields else 0
+    of_boxes = (quotes + commas) * counts.sum() + around_ids
+    return int(of_boxes - np.count_nonzero(counts) + between_lists)
 
 
 def _holds_plain_values(table: pl.DataFrame, tokens: pl.Series) -> bool:
-    """Whether every name was text, every box is in its sample's list, and points are whole."""
+    """Whether names were text, boxes are in their sample's list, and points and ids are plain."""
     names = [table[name].unique() for name in ("category", "attribute") if name in table.columns]
     points = table.get_column("points", default=pl.Series([0.0])).to_numpy()
     return (
         not pl.concat([tokens, *names]).str.contains(_PERHAPS_NO_TEXT).any()
+        and ("track" not in table.columns or table["track"].str.contains(_PLAIN_ID).all())
         and table["sample"].equals(tokens.gather(table["sample_index"]))
         and bool(((points == points.round()) & (abs(points) < 2**53)).all())
     )

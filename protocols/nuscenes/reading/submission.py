@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from highbeam.formats.json_members import open_object
 from highbeam.formats.json_pieces import Piece, Pieces, read_pieces
-from highbeam.protocols.nuscenes.columns import PREDICTIONS
-from highbeam.protocols.nuscenes.reading.boxes_json import box_findings, read_boxes
+from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.boxes_json import box_findings, no_boxes, read_boxes
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, after
 from highbeam.storage import files
@@ -34,33 +35,40 @@ class Submission:
     meta: Any
 
 
-def index_submission(path: str, scratch: str) -> Pending[Submission]:
+def index_submission(path: str, scratch: str, shape: type[Box]) -> Pending[Submission]:
     def join(pieces: Pieces[list[Listed]]) -> Submission:
         samples = [sample for piece in pieces.results for sample in piece]
         return Submission(samples, pieces.surroundings.get("meta", {}))
 
     results = open_object(path, scratch, inside="results")
-    return after(read_pieces(results, partial(_parse, scratch)), join)
+    return after(read_pieces(results, partial(_parse, scratch, shape)), join)
 
 
-def read_listed(samples: Mapping[int, Listed]) -> tuple[pl.DataFrame, list[Finding]]:
-    """The `PREDICTIONS` of some samples, by `sample_index`. They must be in the file's order."""
-    ranges: dict[str, list[tuple[int, Listed]]] = {}
+def read_listed(
+    samples: Mapping[int, Listed], shape: type[Box]
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """The boxes of some samples, given by `sample_index`. One file is in memory at a time."""
+    by_file: dict[str, dict[int, Listed]] = {}
     for index, sample in samples.items():
-        ranges.setdefault(sample.path, []).append((index, sample))
-    parts = [PREDICTIONS.to_frame()]
-    for path, listed in ranges.items():
-        with files.open_file(path) as stream:
-            boxes = pl.read_ipc(stream.read())
-        parts += (boxes.slice(sample.first, sample.count) for _, sample in listed)
-    counts = pl.Series([sample.count for sample in samples.values()], dtype=pl.Int64)
-    indices = pl.Series(list(samples), dtype=pl.Int64).to_numpy().repeat(counts)
-    table = pl.concat(parts, rechunk=True).with_columns(sample_index=pl.Series(indices))
-    return table, box_findings(table, [sample.faults for sample in samples.values()])
+        by_file.setdefault(sample.path, {})[index] = sample
+    parts = [_read_file(path, listed) for path, listed in by_file.items()]
+    table = pl.concat(parts or [no_boxes(shape)], rechunk=True)
+    return table, box_findings(table, [sample.faults for sample in samples.values()], shape)
 
 
-def _parse(scratch: str, piece: Piece) -> list[Listed]:
-    samples, boxes, faults = read_boxes(piece)
+def _read_file(path: str, samples: Mapping[int, Listed]) -> pl.DataFrame:
+    with files.open_file(path) as stream:
+        boxes = pl.read_ipc(stream.read())
+    own = pl.concat(boxes.slice(sample.first, sample.count) for sample in samples.values())
+    counts = [sample.count for sample in samples.values()]
+    own = own.rechunk() if own.height < boxes.height / 2 else own  # A copy lets go of the rest.
+    return own.with_columns(
+        sample_index=pl.Series(np.repeat(list(samples), counts), dtype=pl.Int64)
+    )
+
+
+def _parse(scratch: str, shape: type[Box], piece: Piece) -> list[Listed]:
+    samples, boxes, faults = read_boxes(piece, shape)
     path = files.join(scratch, "submission", f"{piece.start}-{piece.stop}.arrow")
     with files.create(path) as stream:
         boxes.write_ipc(stream)

@@ -247,6 +247,7 @@ def _labels(
         pl.col("visibility").replace_strict(levels, default=None, return_dtype=pl.String),
         category=_look_up(categories, tables.names("category"), tables.path("category")),
         row=pl.int_range(pl.len()).over("sample_index"),
+        track="instance",
         points=total_points(pl.col("lidar_points"), pl.col("radar_points")),
     )
 

@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.formats.tables import OWN
-from highbeam.protocols.nuscenes.columns import LABELS, SAMPLES, conform
+from highbeam.protocols.nuscenes.columns import STORED_LABELS, STORED_SAMPLES, conform
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.run import TRUTH_MANIFEST, Digest
 from highbeam.storage import documents, files
@@ -44,7 +44,7 @@ class LabelStore:
 
 @dataclass(frozen=True)
 class Truth:
-    """`samples` are `SAMPLES` with their `stored_index`, in the truth's order.
+    """`samples` are `STORED_SAMPLES` with their `stored_index`, in the truth's order.
 
     `custom_split` is set where the devkit would break ties by that order. `named_splits` are those
     of the data set's own `splits.json`.
@@ -84,7 +84,7 @@ def place_in(name: str) -> pl.Expr:
 
 def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place: pl.Expr) -> Truth:
     """Writes the truth to `folder`. A sample's labels keep their order."""
-    labels = conform(labels, LABELS).with_columns(
+    labels = conform(labels, STORED_LABELS).with_columns(
         *labels.select(cs.starts_with(OWN)),
         pl.col("vx", "vy").fill_null(float("nan")),
         pl.col("attribute").fill_null(""),
@@ -94,7 +94,7 @@ def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place:
     edges = labels["sample_index"].search_sorted(starts, side="left")
     for number in range(len(edges) - 1):
         files.write(files.join(folder, _part(number)), labels[edges[number] : edges[number + 1]])
-    samples = conform(samples, SAMPLES)
+    samples = conform(samples, STORED_SAMPLES)
     files.write(files.join(folder, _SAMPLES), samples)
     return Truth(_numbered(samples), LabelStore(VerifiedFolder(folder, {}, "Run again."), place))
 

@@ -1,0 +1,126 @@
+"""The inputs, read as for detection, with ids and timestamps. A shard is whole scenes."""
+
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+from msgspec import field
+
+from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.detection.tags import read_tags, tag_samples
+from highbeam.formats.splits import predicted_samples
+from highbeam.formats.tables import Column
+from highbeam.protocols.nuscenes.reading import flat, inputs
+from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.predictions import PredictionIndex, index_predictions
+from highbeam.protocols.nuscenes.reading.truth import Truth
+from highbeam.protocols.nuscenes_tracking import checks
+from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
+from highbeam.quality.coverage import NOTHING_TO_SCORE, cover
+from highbeam.schemas.benchmark import Batch, Job, Plan
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import Pending, together
+
+_TRACK = Column("track", pl.String, aliases=["tracking_id", "track_id", "instance_token"])
+_ALIASES = {"class": "tracking_name", "score": "tracking_score"}
+PREDICTION_COLUMNS = (
+    *(
+        replace(each, aliases=[*each.aliases, _ALIASES.get(each.name, each.name)])
+        for each in flat.PREDICTION_COLUMNS
+    ),
+    _TRACK,
+)
+LABEL_COLUMNS = (*flat.LABEL_COLUMNS, _TRACK, Column("timestamp", pl.Float64))
+
+_DESCRIBE_SCENES = ("scene", "location", "night", "rain")
+_RESERVED = ("timestamp", "ego_x", "ego_y", "ego_yaw", TRUTH_DIGEST)
+_ONLY_SCENE = "all"
+
+
+class TrackedBox(Box, gc=False, kw_only=True):
+    category: str = field(name="tracking_name")
+    score: float = field(name="tracking_score")
+    track: str | int = field(name="tracking_id")
+
+    MALFORMED = checks.MALFORMED_BOX
+    MISTAKEN = {"detection_name": checks.DETECTION_SUBMISSION}  # noqa: RUF012
+
+
+def sources(job: Job[TrackingSettings]) -> dict[str, list[str]]:
+    tags = {"sample_tags": [job.settings.sample_tags]} if job.settings.sample_tags else {}
+    return tags | inputs.sources(job)
+
+
+def sample_columns(settings: TrackingSettings) -> list[str]:
+    """What may describe a scene, and so gives slices."""
+    tags = read_tags(settings.sample_tags).columns if settings.sample_tags else []
+    return [name for name in dict.fromkeys([*_DESCRIBE_SCENES, *tags]) if name != "sample"]
+
+
+def plan(job: Job[TrackingSettings]) -> Pending[Plan]:
+    return together(
+        inputs.truth_of(job, LABEL_COLUMNS),
+        index_predictions(job.predictions, job.scratch, TrackedBox, PREDICTION_COLUMNS),
+        then=partial(_cut, job),
+    )
+
+
+def _cut(job: Job[TrackingSettings], truth: Truth, predictions: PredictionIndex) -> Plan:
+    findings = [*truth.findings, *predictions.findings]
+    if any(finding.blocks for finding in findings):
+        return Plan([], findings)
+    samples = _in_time_order(truth, job.required_truth)
+    expected = samples["sample"].to_list()
+    predicted = predicted_samples(job, predictions.samples, expected)
+    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
+    samples = samples.filter(pl.col("sample").is_in(coverage.samples).all().over("scene"))
+    findings += [
+        *coverage.findings,
+        inputs.check_ego_positions(samples, job.required_truth),
+        *checks.check_frames(samples, job.required_truth),
+    ]
+    if coverage.partial and coverage.samples and not samples.height:
+        findings.append(NOTHING_TO_SCORE.found(["every scene lacks a sample"], examined=1))
+    scenes = samples.partition_by("scene")
+    per_shard = predictions.samples_per_shard * len(scenes) / max(samples.height, 1)
+    parts = map(pl.concat, job.cut(scenes, per_shard if predictions.samples else len(scenes)))
+    return Plan(
+        [inputs.Shard(part, truth.labels, predictions.reader(part["sample"])) for part in parts],
+        findings,
+        facts={"meta": predictions.meta},
+        partial=truth.partial or coverage.partial,
+    )
+
+
+def _in_time_order(truth: Truth, path: str) -> pl.DataFrame:
+    samples = truth.samples
+    if "timestamp" not in samples:
+        raise InputError(
+            f"{path} was prepared without the ids and timestamps that tracking needs. Prepare it "
+            "again, with highbeam prepare --overwrite. It then serves detection too."
+        )
+    if samples["timestamp"].is_null().all():
+        raise InputError(
+            f"{path} gives no sample a single timestamp. Tracking needs the nuScenes tables, "
+            "prepared truth, or a flat table with the columns track and timestamp."
+        )
+    if samples["scene"].is_null().all():
+        samples = samples.with_columns(scene=pl.lit(_ONLY_SCENE))
+    return samples.sort("scene", "timestamp", "sample")
+
+
+def read(job: Job[TrackingSettings], shard: inputs.Shard) -> Batch:
+    samples, settings = shard.samples.drop("stored_index"), job.settings
+    labels, boxes = shard.labels.read(shard.samples["stored_index"]), shard.read_predictions()
+    findings = [
+        *boxes.findings,
+        *checks.check_labels(inputs.named(labels, samples), shard.labels.place, settings),
+        *checks.check_predictions(
+            inputs.named(boxes.table, samples), samples.height, boxes.place, settings
+        ),
+    ]
+    if settings.sample_tags:
+        samples, untagged = tag_samples(samples, settings.sample_tags, _RESERVED, ["scene"])
+        samples = samples.with_columns(shard.samples["scene"])
+        findings.append(untagged)
+    return Batch(samples, labels, boxes.table, findings)

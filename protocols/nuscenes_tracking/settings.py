@@ -1,0 +1,65 @@
+"""The constants of nuScenes tracking. The defaults are the devkit's `tracking_nips_2019`."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from highbeam.detection.pairs import Floats
+from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M, ClassRanges, FilterSettings
+
+CLASSES = ("car", "truck", "bus", "trailer", "pedestrian", "motorcycle", "bicycle")
+
+WORST = {
+    **dict.fromkeys(("amota", "recall", "motar", "mota", "mt", "tp"), 0.0),
+    **dict.fromkeys(("amotp", "motp"), 2.0),
+    **dict.fromkeys(("tid", "lgd"), 20.0),
+    **dict.fromkeys(("ml", "gt", "fp", "fn", "ids", "frag"), -1.0),
+    "faf": 500.0,
+}
+"""The figures of a class that reaches no target recall. With -1, its labels decide."""
+
+MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2
+SECONDS_PER_FRAME = 0.5
+"""For TID and LGD, whatever the timestamps say."""
+
+MAX_TANGLED_PAIRS = 20_000
+
+_STYLES = frozenset({"pretty_tracking_names", "tracking_colors"})
+
+
+class TrackingSettings(FilterSettings):
+    """Named as in the devkit, so that its configuration files load as they are."""
+
+    class_range: ClassRanges = {name: CLASS_RANGE_M[name] for name in CLASSES}  # noqa: RUF012
+    min_recall: Annotated[float, Field(gt=0, le=1)] = 0.1
+    num_thresholds: Annotated[int, Field(ge=1, le=1000)] = 40
+    metric_worst: dict[str, float] = WORST
+    tracking_names: tuple[str, ...] = ()
+    pretty_tracking_names: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    tracking_colors: dict[str, str] = {}  # noqa: RUF012
+
+    other_classes: Literal["block", "drop"] = "block"
+    sample_tags: str | None = None
+    min_slice_labels: PositiveInt = 10
+
+    PATHS = frozenset({"sample_tags"})
+    NEUTRAL = PATHS | _STYLES | {"tracking_names", "other_classes", "min_slice_labels", "frame"}
+
+    @property
+    def target_recalls(self) -> Floats:
+        """From 1 downwards."""
+        return np.linspace(self.min_recall, 1, self.num_thresholds).round(12)[::-1]
+
+    @field_validator("metric_worst")
+    @classmethod
+    def _completed(cls, given: dict[str, float]) -> dict[str, float]:
+        for name in given.keys() - WORST.keys():
+            raise ValueError(f"{name!r} is no metric")
+        return WORST | given
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if self.tracking_names and set(self.tracking_names) != set(self.class_range):
+            raise ValueError("tracking_names must list the classes of class_range")
+        return self

@@ -1,0 +1,81 @@
+"""highbeam against the installed devkit, on seeded cases with gaps, switches, crowds and ties."""
+
+import json
+import random
+import subprocess
+
+import polars as pl
+import pytest
+
+from benchmarks.agreement import largest_difference
+from benchmarks.tracking import TRACKING_DEVKIT
+from highbeam.protocols.nuscenes.splits import SPLITS
+from highbeam.protocols.nuscenes_tracking import BENCHMARK
+from highbeam.synthetic.tables import write_tables
+from highbeam.synthetic.trackers import Tracker, write_tracks
+from highbeam.synthetic.world import World, make_scene
+from tests.plain_runs import run_plainly
+
+pytestmark = pytest.mark.reference
+
+SEEDS = range(12)
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def write_case(root, seed):
+    """Odd seeds put every box on a grid, so that distances tie, and round the scores."""
+    rng, on_grid = random.Random(seed), seed % 2
+    world = World(SPLITS["mini_val"], samples_per_scene=9, objects_per_scene=30, seed=seed)
+    scenes = [make_scene(world, number) for number in range(2)]
+    write_tables(world, str(root / "v1.0-mini"), {})
+    tracker = Tracker(recall=0.8, switch_rate=0.15, ghosts=1, seed=seed)
+    write_tracks(tracker, scenes, str(root / "results.json"))
+    egos = {key: ego for each in scenes for key, ego in each.samples.select("sample", "ego").rows()}
+    squeeze = (1, 4, 10)[seed % 3]
+
+    def crowd(boxes):
+        for box in boxes:
+            for axis, ego in enumerate(egos[box["sample_token"]]):
+                place = ego + (box["translation"][axis] - ego) / squeeze
+                box["translation"][axis] = round(2 * place) / 2 if on_grid else place
+
+    def spoil(document):
+        for boxes in document["results"].values():
+            crowd(boxes)
+            rng.shuffle(boxes)
+            for box in boxes:
+                if on_grid:
+                    box["tracking_score"] = round(box["tracking_score"] * 4) / 4
+                if rng.random() < 0.03:
+                    box["tracking_name"] = "car"
+        document["results"][rng.choice(sorted(egos))].clear()
+
+    edit(root / "v1.0-mini/sample_annotation.json", crowd)
+    edit(root / "results.json", spoil)
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    folder, arguments = tmp_path_factory.mktemp("cases"), []
+    for seed in SEEDS:
+        write_case(root := folder / str(seed), seed)
+        arguments += [root, "v1.0-mini", "mini_val", root / "results.json", root / "devkit"]
+    subprocess.run([*TRACKING_DEVKIT, *arguments], check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_figure_equals_the_devkits(cases, seed):
+    root = cases / str(seed)
+    run = run_plainly(BENCHMARK, root, root / "results.json", "mini_val", shards=2)
+    for name in ("metrics_summary.json", "metrics_details.json"):
+        (root / name).write_bytes(run.scores.files[name])
+    assert largest_difference(root, root / "devkit") < 1e-7
+    assert run.metrics["amota"] > 0
+    assert run.records.filter(pl.col("history").list.len() > 1).height > 0
+    assert run.records["filled"].sum() > 10

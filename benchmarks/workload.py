@@ -45,7 +45,7 @@ class Workload:
 
     @property
     def predictions(self) -> Path:
-        """The submission JSON, of 500 boxes a sample."""
+        """The submission JSON, of 500 boxes per sample."""
         if _absent(path := self.folder / "results.json"):
             write_submission(MODEL, (make_scene(self.world, n) for n in self.numbers), str(path))
         return path

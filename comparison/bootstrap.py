@@ -66,7 +66,7 @@ def widening(units: int, comparisons: int) -> float:
 
 
 def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
-    """The mean of one value a unit, for each replicate. NaN values are left out; of none, NaN."""
+    """The mean of one value per unit, for each replicate. NaN values are left out; of none, NaN."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.asarray((weights @ np.where(known, values, 0.0)) / (weights @ known))

@@ -24,7 +24,7 @@ def check_counts(batch: Batch, records: pl.DataFrame) -> Finding:
 
 
 def check_matched_once(matches: pl.DataFrame) -> Finding:
-    """`matches` has a row a true positive, with the columns that identify the label it took."""
+    """`matches` has one row per true positive, with the columns that identify its label."""
     return checks.LABEL_MATCHED_ONCE.test(
         matches, ~pl.struct(pl.all()).is_first_distinct(), pl.struct(pl.all()).struct.json_encode()
     )

@@ -206,7 +206,7 @@ def _gates(nights: Sequence[Night]) -> Iterator[Table]:
 
 
 def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
-    """A chart for each headline metric and each gated one, with a line a model."""
+    """A chart for each headline metric and each gated one, with one line per model."""
     benchmarks = sorted({night.benchmark for night in nights})
     for benchmark in benchmarks:
         own = [night for night in nights if night.benchmark == benchmark]

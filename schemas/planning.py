@@ -2,7 +2,7 @@
 
 Some inputs cannot be cut into shards until they have been looked at: where the samples lie in a
 large JSON file, or which rows of a table belong together. Such a plan is a `Round`: tasks that
-run in parallel, and a function that goes on from their results, perhaps to another survey.
+run in parallel, and a function that goes on from their results, perhaps to another round.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ class Round(Generic[T]):
 
 
 Pending: TypeAlias = T | Round[T]
-"""A value, or the survey that leads to it."""
+"""A value, or the rounds that lead to it."""
 
 
 def after(pending: Pending[T], go_on: Callable[[T], Pending[U]]) -> Pending[U]:
@@ -39,9 +39,9 @@ def after(pending: Pending[T], go_on: Callable[[T], Pending[U]]) -> Pending[U]:
 
 
 def together(*pending: Pending[Any], then: Callable[..., Pending[U]]) -> Pending[U]:
-    """Runs surveys side by side, in shared rounds, and calls `then` with all their values."""
-    surveys = [each for each in pending if isinstance(each, Round)]
-    if not surveys:
+    """Runs plans side by side, in shared rounds, and calls `then` with all their values."""
+    rounds = [each for each in pending if isinstance(each, Round)]
+    if not rounds:
         return then(*pending)
 
     def advance(results: list[Any]) -> Pending[U]:
@@ -52,7 +52,7 @@ def together(*pending: Pending[Any], then: Callable[..., Pending[U]]) -> Pending
         ]
         return together(*advanced, then=then)
 
-    return Round([task for survey in surveys for task in survey.tasks], advance)
+    return Round([task for each in rounds for task in each.tasks], advance)
 
 
 def resolve(pending: Pending[T]) -> T:

@@ -71,8 +71,8 @@ def fingerprint(
     found = {role: input_files(paths, output) for role, paths in sources.items()}
     if scored_truth is not None:
         found["truth"] = [file for file in found["truth"] if file.path in scored_truth]
-    surveys = [_fingerprint(paths, found[role]) for role, paths in sources.items()]
-    return together(*surveys, then=lambda *each: dict(zip(sources, each, strict=True)))
+    rounds = [_fingerprint(paths, found[role]) for role, paths in sources.items()]
+    return together(*rounds, then=lambda *each: dict(zip(sources, each, strict=True)))
 
 
 def _fingerprint(paths: Sequence[str], found: list[files.File]) -> Round[Fingerprint]:

@@ -34,7 +34,7 @@ METRICS = (*MEANS, SIGNS, "ability/mean", "ability/mean/low", "ability/mean/high
 
 
 def tabulate_routes(records: pl.DataFrame, unnamed: int, version: SignsVersion) -> pl.DataFrame:
-    """The route table: a row a route, in percent, with its repetitions averaged.
+    """The route table: one row per route, in percent, with its repetitions averaged.
 
     `status` is that of the worst repetition. The `unnamed` missing routes have a null `sample`.
     """

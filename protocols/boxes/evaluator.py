@@ -43,7 +43,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
                 raise InputError(f"iou_per_class lists {name!r}. {suggest(name, self.classes)}")
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
-        """Matches whole samples, given as packed arrays with a row a box.
+        """Matches whole samples, given as packed arrays with one row per box.
 
         Both have `boxes` (N, 7) as x, y, z, dx, dy, dz, yaw, the class indices `labels` (N,), the
         indices `sample` (N,), which mean nothing beyond this update, and optionally `ignore` (N,).

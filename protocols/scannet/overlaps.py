@@ -18,7 +18,7 @@ VOID = -1
 class Segments(NamedTuple):
     """A scene's true points in groups: its instances, void regions and unassigned points.
 
-    `of_point` gives each point's segment. The other arrays have a row a segment, by ascending id.
+    `of_point` gives each point's segment. The other arrays have one row per segment, by rising id.
     A segment is an instance if neither its id nor its class index is negative.
     """
 

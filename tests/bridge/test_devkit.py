@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 
 from highbeam_bridge import HighbeamWarning, InputError, Run
-from highbeam_bridge.devkit import DetectionConfig, NuScenes, NuScenesEval, TrackingEval, config_factory
+from highbeam_bridge.devkit import (
+    DetectionConfig,
+    NuScenes,
+    NuScenesEval,
+    TrackingEval,
+    config_factory,
+)
 
 OFFICIAL = "detection_cvpr_2019"
 

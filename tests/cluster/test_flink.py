@@ -86,7 +86,10 @@ def test_kitti_equals_the_local_run_though_its_launcher_has_left(flink, kitti, c
 def test_waymo_and_the_two_passes_of_tracking_equal_the_local_runs(flink, data, command, tmp_path):
     tracks = {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"}
     objects = {n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")}
-    for benchmark, inputs in {"nuscenes-tracking": mini_val(data) | tracks, "waymo": objects}.items():
+    for benchmark, inputs in {
+        "nuscenes-tracking": mini_val(data) | tracks,
+        "waymo": objects,
+    }.items():
         folder = tmp_path / benchmark
         ended = command(*evaluation(benchmark, inputs, folder / "flink", *on(flink)))
         assert ended.status == 0, ended.stderr

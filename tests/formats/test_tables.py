@@ -51,12 +51,12 @@ def save(folder, name, content):
     return str(path)
 
 
-def survey(path, folder):
+def indexed(path, folder):
     return resolve(index_table(str(path), COLUMNS, str(folder / ".scratch")))
 
 
 def read(path, folder):
-    table = survey(path, folder)
+    table = indexed(path, folder)
     assert not table.blocked
     return table.part(table.samples["sample"]).read().drop("row")
 
@@ -166,7 +166,7 @@ def test_a_missing_column_blocks_with_the_nearest_name(tmp_path, name):
     content = {"t.csv": rows.write_csv(), "t.jsonl": rows.write_ndjson(), "t.parquet": rows}[name]
     path = save(tmp_path, name, content)
     message = f"{path}: no column 'sample'; the nearest is 'sample_id'"
-    assert blocking(survey(path, tmp_path)) == [("missing_columns", message)]
+    assert blocking(indexed(path, tmp_path)) == [("missing_columns", message)]
     with pytest.raises(InputError, match="no column 'sample'"):
         read_small_table(path, COLUMNS)
 
@@ -177,14 +177,14 @@ def test_a_row_without_a_sample_blocks(tmp_path):
         ("t.parquet", pl.DataFrame({"sample": [None, "a", None], "x": 1.0}), "row 1"),
     ]:
         path = save(tmp_path, name, content)
-        assert blocking(survey(path, tmp_path))[0][:2] == (
+        assert blocking(indexed(path, tmp_path))[0][:2] == (
             "rows_without_sample",
             f"{path}, {place}",
         )
 
 
 def test_empty_and_nan_cells_come_through_and_absent_columns_are_null(tmp_path):
-    table = survey(save(tmp_path, "t.csv", "sample,x\na,\na,nan\n"), tmp_path)
+    table = indexed(save(tmp_path, "t.csv", "sample,x\na,\na,nan\n"), tmp_path)
     rows = table.part(["a", "unknown"]).read()
     assert table.present == {"sample", "x"}
     assert rows["x"].is_nan().to_list() == [None, True]
@@ -221,7 +221,7 @@ def test_ids_stored_as_numbers_stand_for_their_digits(tmp_path):
 
 def test_a_json_id_is_the_same_with_and_without_a_point(tmp_path):
     lines = (f'{{"sample":{each},"x":0}}' for each in ("12", "12.0", "1.2e1", '"12"', '"12.0"'))
-    table = survey(save(tmp_path, "t.jsonl", "\n".join(lines)), tmp_path)
+    table = indexed(save(tmp_path, "t.jsonl", "\n".join(lines)), tmp_path)
     assert table.samples.select("sample", "rows").rows() == [("12", 4), ("12.0", 1)]
 
 
@@ -310,7 +310,7 @@ def test_a_piece_may_end_within_a_quoted_cell(tmp_path_factory, tiny_pieces, not
         expected.append((float(number), f"line {len(content.splitlines()) + 1}"))
         content += 's,"' + note.replace('"', '""') + f'.",{number}{ending}'
     folder = tmp_path_factory.mktemp("notes")
-    part = survey(save(folder, name, content), folder).part(["s"])
+    part = indexed(save(folder, name, content), folder).part(["s"])
     assert part.read().select("x", part.place.str.extract(r"(line \d+)$")).rows() == expected
 
 
@@ -323,7 +323,7 @@ def test_parquet_is_spilled_only_if_scattered_or_in_huge_groups(
 ):
     monkeypatch.setattr(parquet, "MAX_SHARED_GROUP_ROWS", group_limit)
     rows = pl.DataFrame({"sample": list(samples), "x": range(12)})
-    table = survey(save(tmp_path, "t.parquet", rows), tmp_path)
+    table = indexed(save(tmp_path, "t.parquet", rows), tmp_path)
     assert table.part(["b"]).read()["x"].to_list() == rows.filter(sample="b")["x"].to_list()
     assert (tmp_path / ".scratch").exists() == spilled
 
@@ -365,7 +365,7 @@ def test_a_part_has_exactly_its_samples_rows_wherever_pieces_end(
         expected += [row | {"place": f"{path}, {at}"} for row, at in zip(rows, places, strict=True)]
     expected = [row | {"row": number} for number, row in enumerate(expected)]
 
-    table = survey(folder, folder)
+    table = indexed(folder, folder)
     part = pickle.loads(pickle.dumps(table.part(list(wanted))))
     found = part.read().with_columns(place=part.place)
     assert found.to_dicts() == [row for row in expected if row["sample"] in wanted]

@@ -88,8 +88,13 @@ def drives(folder, _):
 
 INPUTS = {
     "nuscenes": lambda _, data: mini_val(data),
-    "nuscenes-tracking": lambda _, data: mini_val(data) | {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"},
-    "boxes": lambda folder, _: {"predictions": Site(folder).deliver(1, 70), "truth": folder / "truth.csv"},
+    "nuscenes-tracking": lambda _, data: (
+        mini_val(data) | {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"}
+    ),
+    "boxes": lambda folder, _: {
+        "predictions": Site(folder).deliver(1, 70),
+        "truth": folder / "truth.csv",
+    },
     "kitti": lambda folder, _: write_frames(folder, *random_frames(0, 30)),
     "waymo": lambda _, data: {
         n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")

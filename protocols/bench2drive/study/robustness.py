@@ -17,7 +17,7 @@ def same_routes(clean: pl.DataFrame, perturbed: pl.DataFrame) -> bool:
 
 
 def pair_with_clean(clean: pl.DataFrame, perturbed: pl.DataFrame) -> pl.DataFrame:
-    """A row a route, with the clean run's columns ending in `_clean`.
+    """One row per route, with the clean run's columns ending in `_clean`.
 
     On one set of routes a missing one scores 0, as it does officially. Otherwise only the routes
     that both tables name are paired. `change` is `broke` where the share of successful repetitions

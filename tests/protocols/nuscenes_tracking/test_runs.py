@@ -38,14 +38,18 @@ def test_the_real_cases_equal_the_devkit(data, tmp_path, case):
     official = json.loads((expected / "metrics_summary.json").read_text())["label_metrics"]
     for key in official.keys() - {"motp", "amotp"}:
         ours = {name: run.metrics[f"{key}_{name}"] for name in official[key]}
-        assert ours == {n: None if np.isnan(v) else pytest.approx(v, abs=1e-9) for n, v in official[key].items()}
+        assert ours == {
+            n: None if np.isnan(v) else pytest.approx(v, abs=1e-9) for n, v in official[key].items()
+        }
     assert list(run.failed) == ["class_changes"] * (case == "synthetic_awkward")
 
 
 def test_the_stand_in_is_called_as_the_devkit_is(data, tmp_path):
     truth, predictions, split = map(str, real(data, "megvii_kalman"))
     config = devkit.config_factory("tracking_nips_2019")
-    summary = devkit.TrackingEval(config, predictions, split, str(tmp_path), "v1.0-mini", truth).main()
+    summary = devkit.TrackingEval(
+        config, predictions, split, str(tmp_path), "v1.0-mini", truth
+    ).main()
     assert largest_difference(tmp_path, Path(predictions).with_name("expected")) < 1e-7
     assert summary["amota"] == pytest.approx(0.7061, abs=1e-4)
 
@@ -55,7 +59,11 @@ def tracks(*rows, **columns):
     table = pl.DataFrame(rows, ["frame", "track", "x"], orient="row")
     fixed = {"y": 0.0, "z": 0.0, "width": 2.0, "length": 4.0, "height": 1.5, "yaw": 0.0}
     return table.select(
-        "track", "x", pl.lit("car").alias("class"), sample=pl.format("f{}", "frame"), **fixed,
+        "track",
+        "x",
+        pl.lit("car").alias("class"),
+        sample=pl.format("f{}", "frame"),
+        **fixed,
         timestamp=pl.col("frame") / 2,
     ).with_columns(**columns)
 
@@ -78,7 +86,9 @@ PARKED = tracks(*((frame, "a", 10.0) for frame in range(5)))
 
 def test_each_event_is_recorded_with_its_ids(score):
     run = score(PARKED, tracks((0, "1", 10.5), (1, "1", 10.5), (3, "2", 11.0), (4, "2", 30.0)))
-    events = run.records.drop_nulls("event").select("sample", "event", "label_track", "predicted_track")
+    events = run.records.drop_nulls("event").select(
+        "sample", "event", "label_track", "predicted_track"
+    )
     assert events.rows() == [
         ("f0", "match", "a", "1"),
         ("f1", "match", "a", "1"),
@@ -87,7 +97,16 @@ def test_each_event_is_recorded_with_its_ids(score):
         ("f4", "miss", "a", None),
         ("f4", "false_positive", None, "2"),
     ]
-    expected = {"tp": 2, "ids": 1, "fn": 2, "fp": 1, "frag": 1, "mota": 0.2, "motp": 2 / 3, "lgd": 0.5}
+    expected = {
+        "tp": 2,
+        "ids": 1,
+        "fn": 2,
+        "fp": 1,
+        "frag": 1,
+        "mota": 0.2,
+        "motp": 2 / 3,
+        "lgd": 0.5,
+    }
     assert {key: run.metrics[key] for key in expected} == pytest.approx(expected)
     assert run.metrics["amota_bus"] is None
 
@@ -115,7 +134,11 @@ def test_events_are_those_of_the_reported_threshold(score):
         (lambda t: pl.concat([t, t[2]]), "repeated_id", "id 'a'"),
         (lambda t: t.with_columns(track=None), "no_id", "tracks.csv"),
         (lambda t: t.with_columns(score=float("nan")), "bad_score", "tracks.csv"),
-        (lambda t: t.with_columns(pl.lit("barrier").alias("class")), "untracked_class", "barrier: 5 boxes"),
+        (
+            lambda t: t.with_columns(pl.lit("barrier").alias("class")),
+            "untracked_class",
+            "barrier: 5 boxes",
+        ),
         (lambda t: t.head(4), "missing_samples", "f4"),
     ],
 )
@@ -136,7 +159,11 @@ def test_the_silent_mistakes_warn(score):
 
     renamed = score(cars, cars.with_columns(track=pl.int_range(pl.len())))
     assert (list(renamed.failed), renamed.blocked) == (["ids_never_last"], False)
-    places = cars.reverse().filter(pl.col("timestamp") > 1).with_columns(track=cars["track"].head(15).extend(cars["track"][30:45]))
+    places = (
+        cars.reverse()
+        .filter(pl.col("timestamp") > 1)
+        .with_columns(track=cars["track"].head(15).extend(cars["track"][30:45]))
+    )
     reused = score(cars, pl.concat([cars.filter(pl.col("timestamp") <= 1), places]))
     assert (list(reused.failed), reused.blocked) == (["reused_id"], False)
 
@@ -171,21 +198,33 @@ def plain(site):
 def test_the_graph_gives_the_same_in_shards_and_from_prepared_truth(site, plain, tmp_path):
     prepared = highbeam.prepare("nuscenes", truth=site, split="all", output=tmp_path / "prepared")
     run = highbeam.evaluate(
-        BENCHMARK.name, truth=prepared, predictions=site / "2026-03-01.json", output=tmp_path / "run", shards=5
+        BENCHMARK.name,
+        truth=prepared,
+        predictions=site / "2026-03-01.json",
+        output=tmp_path / "run",
+        shards=5,
     )
     assert run.metrics == plain.metrics
-    records = run.matches().select(plain.records.columns).with_columns(pl.col("class").cast(pl.String))
-    assert_frame_equal(records.drop("history"), plain.records.drop("history"), check_row_order=False)
+    records = (
+        run.matches().select(plain.records.columns).with_columns(pl.col("class").cast(pl.String))
+    )
+    assert_frame_equal(
+        records.drop("history"), plain.records.drop("history"), check_row_order=False
+    )
     counts = dict(records["event"].value_counts().rows())
     figures = {"match": "tp", "switch": "ids", "miss": "fn"}
-    assert {key: counts[event] for event, key in figures.items()} == {key: run.metrics[key] for key in figures.values()}
+    assert {key: counts[event] for event, key in figures.items()} == {
+        key: run.metrics[key] for key in figures.values()
+    }
 
 
 def test_a_slice_equals_the_run_of_its_scene(site, plain, tmp_path):
     samples = plain.totals.samples.filter(scene="scene-3")["sample"]
     (split := tmp_path / "scene.txt").write_text("\n".join(samples))
     alone = run_plainly(BENCHMARK, site, site / "2026-03-01.json", split).metrics
-    sliced = plain.scores.files["slices.parquet"].filter(pl.col("slice") == "scene=scene-3", pl.col("labels") > 0)
+    sliced = plain.scores.files["slices.parquet"].filter(
+        pl.col("slice") == "scene=scene-3", pl.col("labels") > 0
+    )
     values = dict(sliced["metric", "value"].rows())
     assert len(values) > 30
     assert values == pytest.approx({name: alone[name] for name in values})

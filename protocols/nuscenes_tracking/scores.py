@@ -145,11 +145,10 @@ def statistics(records: pl.LazyFrame, totals: Totals, settings: TrackingSettings
         of_all[:, own] = weights
         return curves_under(counts, of_all, settings).metrics(settings)
 
-    parts: dict[str | None, np.ndarray] = {None: np.ones(len(scenes), bool)}
-    parts |= scene_slices(totals.samples, settings)
+    parts = [(None, np.ones(len(scenes), bool)), *scene_slices(totals.samples, settings).items()]
     return {
         name: Statistic(np.array(scenes)[own].tolist(), partial(under, own), named_metrics)
-        for name, own in parts.items()
+        for name, own in parts
     }
 
 

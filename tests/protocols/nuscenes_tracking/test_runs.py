@@ -131,7 +131,7 @@ def test_events_are_those_of_the_reported_threshold(score):
 @pytest.mark.parametrize(
     ("change", "check", "words"),
     [
-        (lambda t: pl.concat([t, t[2]]), "repeated_id", "id 'a'"),
+        (lambda t: pl.concat([t, t[2]]), "repeated_id", "id is 'a'"),
         (lambda t: t.with_columns(track=None), "no_id", "tracks.csv"),
         (lambda t: t.with_columns(score=float("nan")), "bad_score", "tracks.csv"),
         (

@@ -85,7 +85,7 @@ def lines(chart: Chart, colours: Colours) -> dict[str, Any]:
                 "paths": [" ".join(f"{p[0]},{p[1]}" for p in run if p) for run in runs],
                 "points": [point for point in points if point],
                 "whiskers": whiskers,
-                "marked": len(points) <= _MOST_MARKS or bool(series.tones),
+                "marked": sum(map(bool, points)) <= _MOST_MARKS or bool(series.tones),
             }
         )
     return {"x": x_axis, "y": y_axis, "series": drawn}

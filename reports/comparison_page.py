@@ -108,7 +108,7 @@ def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Tabl
             change.metric.removeprefix(start).removesuffix(end): change
             for change in tables.changes_of(rows)
         }
-        yield _bars(f"Change by class, in {start}CLASS{end}", "class", by_class)
+        yield _bars(f"Change by class, in {class_metric.format('<class>')}", "class", by_class)
 
 
 def _slices(comparison: Comparison) -> Iterator[Table | Chart]:

@@ -73,13 +73,13 @@ def _tone(verdict: Verdict) -> Tone:
 
 def _funnel(manifest: Manifest) -> list[Table]:
     def row(before: Count, after: Count) -> list[Cell]:
-        labels, predictions = before.labels - after.labels, before.predictions - after.predictions
+        labels, predictions = after.labels - before.labels, after.predictions - before.predictions
         step = after.step.replace("_", " ")
         return [step, after.labels, labels or None, after.predictions, predictions or None]
 
     tables = []
     if counts := manifest.counts:
-        columns = ["after step", "labels", "removed", "predictions", "removed"]
+        columns = ["after step", "labels", "change", "predictions", "change"]
         rows = [row(*pair) for pair in pairwise([counts[0], *counts])]
         tables.append(Table("Objects left after each step", columns, rows))
     if manifest.tallies:

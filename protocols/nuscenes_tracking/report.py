@@ -32,7 +32,7 @@ _HEADLINE = {
 }
 _FIGURES = ("amota", "amotp", "recall", "mota", "motp")
 _COUNTS = ("gt", "fp", "fn", "ids", "frag", "mt", "ml")
-_CURVES = {"motar": "MOTAR", "mota": "MOTA", "motp": "MOTP, metres", "ids": "switches"}
+_CURVES = {"motar": "MOTAR", "mota": "MOTA", "motp": "MOTP, metres", "ids": "Switches"}
 _TRACKS_SHOWN, _MOST_FRAMES = 6, 200
 
 
@@ -122,9 +122,7 @@ def _charts(results: Results, settings: TrackingSettings) -> Iterator[Chart]:
                 hover = [f"score {score:.3f}" for score in thresholds[reached]]
                 series.append(Series(name, recalls, values[reached].tolist(), hover=hover))
         if series:
-            yield Chart(
-                title.partition(",")[0].capitalize(), "line", "target recall", title, series
-            )
+            yield Chart(title.partition(",")[0], "line", "target recall", title, series)
 
 
 def worst_tracks(
@@ -144,7 +142,27 @@ def worst_tracks(
         "The labelled objects with the most switches, and then the most misses. Each dot is a "
         "frame, with north up. Point at one for its sample and the predicted id."
     )
-    return [Section("Worst tracks", list(map(_plan, boxes.partition_by(keys))), note)]
+    items = [item for track in boxes.partition_by(keys) for item in (_plan(track), _course(track))]
+    return [Section("Worst tracks", items, note)]
+
+
+def _course(track: pl.DataFrame) -> Chart:
+    """What followed the object in each frame. From above, a parked one is a single dot."""
+    track = track.head(_MOST_FRAMES)
+    frames, samples = list(range(1, track.height + 1)), track["sample"].to_list()
+
+    def line(name: str, when: pl.Expr, height: pl.Expr) -> Series:
+        heights = track.select(pl.when(when).then(height)).to_series().to_list()
+        return Series(name, frames, heights, hover=samples)
+
+    partners = track["predicted_track"].drop_nulls().unique(maintain_order=True)
+    series = [
+        line(f"id {each}", pl.col("predicted_track") == each, pl.col("distance_m"))
+        for each in partners
+    ]
+    if MISS in track["event"]:
+        series.append(line("missed", pl.col("event") == MISS, pl.lit(0.0)))
+    return Chart("The same over time", "line", "frame", "metres to the predicted box", series)
 
 
 def _plan(track: pl.DataFrame) -> Plan:

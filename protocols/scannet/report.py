@@ -1,10 +1,11 @@
 """What a ScanNet run shows, and the official script's result file."""
 
 from collections.abc import Mapping, Sequence
+from math import isfinite
 
 import polars as pl
 
-from highbeam.protocols.scannet.scores import ABSENT, ClassResult
+from highbeam.protocols.scannet.scores import ABSENT, ClassResult, Curve
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.reports.spreadsheets import render_csv
 from highbeam.schemas.display import Chart, Section, Series, Table
@@ -41,10 +42,7 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
             "line",
             "Recall",
             "Precision",
-            [
-                Series(name, result.curves[threshold].recall, result.curves[threshold].precision)
-                for name, result in scored.items()
-            ],
+            [_line(name, result.curves[threshold]) for name, result in scored.items()],
         )
         for threshold in (0.25, 0.5)
     ]
@@ -69,6 +67,11 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
         ],
     )
     return [Section("Precision and recall", curves), Section("Errors", [by_threshold, outcomes])]
+
+
+def _line(name: str, curve: Curve) -> Series:
+    hover = [f"score {score:.3f}" if isfinite(score) else "" for score in curve.scores]
+    return Series(name, curve.recall, curve.precision, hover=hover)
 
 
 def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:

@@ -20,13 +20,14 @@ _DRAWN_POINTS = 200
 
 
 class Curve(NamedTuple):
-    """One class at one threshold. `recall` and `precision` are thinned, for drawing."""
+    """One class at one threshold. The lists are thinned, for drawing."""
 
     ap: float
     true_positives: int
     false_positives: int
     recall: list[float]
     precision: list[float]
+    scores: list[float]
 
 
 class ClassResult(NamedTuple):
@@ -58,6 +59,7 @@ def summarise_class(records: pl.LazyFrame) -> ClassResult:
             int(false.sum()),
             recall[drawn].tolist(),
             precision[drawn].tolist(),
+            _lowest_scores(predictions, threshold, true[0] + false[0])[drawn].tolist(),
         )
     return ClassResult(labels, predictions.height, curves)
 
@@ -125,6 +127,14 @@ def _entries(
     np.add.at(entries[0], (group, step), true)
     np.add.at(entries[1], (group, step), false)
     return entries
+
+
+def _lowest_scores(predictions: pl.DataFrame, threshold: float, entries: Floats) -> Floats:
+    """At each point of a curve with these entries by step, the lowest score that has entered."""
+    counts = predictions[f"tp@{threshold:g}"] + predictions[f"fp@{threshold:g}"]
+    ranked = np.sort(predictions["score"].to_numpy().repeat(counts.to_numpy()))[::-1]
+    scores: Floats = np.append(np.inf, ranked)[np.append(0, entries.cumsum()).astype(int)]
+    return scores
 
 
 def _trace(true: Floats, false: Floats, labels: Floats | int) -> tuple[Floats, Floats]:

@@ -118,6 +118,7 @@ def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
         assert page.locator(".plan svg .missed").count() > 0
     if benchmark == "nuscenes-tracking":
         assert page.locator(".plan svg .switch").count() > 0
+        assert page.locator(".card:has-text('The same over time') .area i").count() > 0
 
 
 def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):

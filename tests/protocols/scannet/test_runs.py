@@ -101,6 +101,18 @@ def test_label_ids_may_be_as_large_as_those_of_scannet200(tmp_path):
     assert score(tmp_path, classes={"chair": 2, "mattress": 1191}).metrics["AP/mattress"] == 1
 
 
+def test_a_point_of_the_curve_shows_the_lowest_score_that_it_counts(tmp_path):
+    masks = [(0, 200, 400, 0.4), (0, 500, 700, 0.7), (0, 800, 1000, 0.6), (0, 0, 200, 0.9)]
+    write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400), (1, 500, 1000)], masks)])
+    line, _ = score(tmp_path).scores.sections[0].items[1].series
+    assert dict(zip(line.hover, zip(line.x, line.y, strict=True), strict=True)) == {
+        "": (0, 1),
+        "score 0.900": (0.5, 1),
+        "score 0.600": (0.5, 1 / 3),
+        "score 0.400": (1, 0.5),
+    }
+
+
 def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
     masks = [(0, 0, 50, 0.9), (0, 0, 200, 0.3), (0, 0, 150, 0.6)]
     write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400)], masks)])

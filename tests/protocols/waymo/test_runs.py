@@ -100,6 +100,14 @@ def test_a_replicate_equals_the_run_with_its_segments_repeated(plain, score):
     assert {name: drawn[name].item() for name in expected} == expected
 
 
+def test_a_perfect_result_passes_the_checks_though_float32_puts_it_above_one(tmp_path):
+    both = {"truth": tmp_path / "gt.bin", "predictions": tmp_path / "p.bin"}
+    for path in both.values():
+        path.write_bytes(encode_frame("a", 1, [CAR], [1], points=9, scores=[0.9]))
+    run = highbeam.evaluate("waymo", **both, output=tmp_path / "run")
+    assert 1 < run.metrics["aph_l1_vehicle"] < 1 + 1e-6
+
+
 def test_a_better_overlap_displaces_a_higher_score(score):
     loose = [10.4, 0, 1, 4, 2, 2, np.pi]
     run = score(

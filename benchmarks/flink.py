@@ -34,9 +34,7 @@ def main() -> None:
     with flink_cluster(FOLDER / "cluster") as cluster:
         remote = seconds("flink", "--runner-config=flink", "--", *cluster.flags)
         job = cluster.last_job()
-        shares = [
-            each["metrics"]["write-records"] for each in cluster.subtasks(job, "write records")
-        ]
+        shares = cluster.shards_matched(job).values()
     assert_same_result(highbeam.load_run(FOLDER / "flink"), highbeam.load_run(FOLDER / "local"))
     header = ["Runner", "Whole command (s)", "Flink's job (s)", "Shards by task manager"]
     rows = [

@@ -74,10 +74,12 @@ class Flink:
         job = max(self.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
         return self.ask(f"jobs/{job['jid']}")
 
-    def subtasks(self, job, step):
-        """Flink's record of the parallel tasks that ran the transform `step`."""
-        vertex = next(each for each in job["vertices"] if step in each["name"])
-        return self.ask(f"jobs/{job['jid']}/vertices/{vertex['id']}")["subtasks"]
+    def shards_matched(self, job):
+        """By task manager. Each matches the shards that its part of the shuffle hands on."""
+        shuffle = "GroupReduce (GroupReduce at Match shards/spread shards/GroupByKey)"
+        (vertex,) = (each for each in job["vertices"] if each["name"] == shuffle)
+        subtasks = self.ask(f"jobs/{job['jid']}/vertices/{vertex['id']}")["subtasks"]
+        return {each["taskmanager-id"]: each["metrics"]["write-records"] for each in subtasks}
 
     def _joined(self):
         return {each["id"] for each in self.ask("taskmanagers").get("taskmanagers", ())}

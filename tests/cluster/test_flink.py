@@ -43,8 +43,7 @@ def failures(flink):
 
 
 def assert_both_task_managers_matched(flink):
-    subtasks = flink.subtasks(flink.last_job(), "write records")
-    shards = {each["taskmanager-id"]: each["metrics"]["write-records"] for each in subtasks}
+    shards = flink.shards_matched(flink.last_job())
     assert sorted(shards) == sorted(flink.task_managers)
     assert min(shards.values()) > 0
     assert sum(shards.values()) == SHARDS

@@ -3,6 +3,7 @@
 import json
 import time
 from pathlib import Path
+from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -20,7 +21,7 @@ from highbeam.storage.runs import Run
 
 _LONGEST_PARAMETER = 6000
 _COLOURS = [(139, 150, 163), (37, 99, 235), (26, 160, 90), (220, 50, 47), (190, 170, 90)]
-_SAMPLES_PER_RECORDING = 200
+_SAMPLES_PER_TIMELINE = 200
 
 
 def to_mlflow(run: Run, tracking_uri: str | None) -> str:
@@ -46,7 +47,7 @@ def to_mlflow(run: Run, tracking_uri: str | None) -> str:
 
 
 def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
-    """One file that holds a recording for each scene, in the vehicle's frame."""
+    """One recording with a timeline for each scene, in the vehicle's frame."""
     import rerun as rr
 
     if not isinstance(benchmark := find_benchmark(run.manifest.benchmark), BoxBenchmark):
@@ -58,25 +59,26 @@ def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
     boxes = drawn_boxes(detection, run.scan_matches(), samples).partition_by("sample", as_dict=True)
     parts = pl.format(
         "samples from {}",
-        pl.col("sample").first().over(pl.int_range(pl.len()) // _SAMPLES_PER_RECORDING),
+        pl.col("sample").first().over(pl.int_range(pl.len()) // _SAMPLES_PER_TIMELINE),
     )
     scenes = samples.group_by(
-        pl.coalesce(pl.col(f"^{detection.unit}$"), parts).alias("recording"), maintain_order=True
+        pl.coalesce(pl.col(f"^{detection.unit}$"), parts).alias("timeline"), maintain_order=True
     ).agg("sample")
-    with files.create(path) as stream:
-        for number, (scene, names) in enumerate(scenes.iter_rows()):
-            recording = rr.RecordingStream(
-                "highbeam", recording_id=f"{run.manifest.run_id}-{number}"
-            )
-            encoded = recording.binary_stream()
-            recording.send_recording_name(f"{run.name}: {scene}")
-            recording.log("/", rr.ViewCoordinates.FLU, static=True)
+    with TemporaryDirectory() as folder:
+        recording = rr.RecordingStream("highbeam", recording_id=run.manifest.run_id)
+        recording.save(local := Path(folder, "recording.rrd"))
+        recording.send_recording_name(run.name)
+        recording.log("/", rr.ViewCoordinates.FLU, static=True)
+        for scene, names in scenes.iter_rows():
+            recording.reset_time()
             for step, name in enumerate(names):
-                recording.set_time("sample", sequence=step)
+                recording.set_time(str(scene), sequence=step)
                 recording.log("sample", rr.TextDocument(name))
                 _log_boxes(recording, boxes.get((name,)))
-            stream.write(encoded.read() or b"")
-    return f"Wrote {scenes.height:,} recordings to {path}. Open it with: rerun FILE"
+        recording.disconnect()
+        with local.open("rb") as written, files.create(path) as stream:
+            copyfileobj(written, stream)
+    return f"Wrote {path}, with a timeline for each scene. Open it with: rerun FILE"
 
 
 def _log_boxes(recording: Any, boxes: pl.DataFrame | None) -> None:

@@ -1,7 +1,9 @@
 """The input checks on boxes: those that block, and signs of another convention."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from unicodedata import normalize
 
 import polars as pl
 
@@ -58,6 +60,13 @@ def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
         unlabelled = [name for name in classes if not labels[name]]
         examples = (f"{name!r} has none. {suggest(name, labels)}" for name in unlabelled[:EXAMPLES])
         yield Finding(boxes.CLASS_WITHOUT_LABELS, len(classes), len(unlabelled), tuple(examples))
+    spellings = defaultdict(list)
+    for name in sorted(labels):
+        spellings[re.sub(r"[\s._]", "", normalize("NFKC", name).casefold())].append(repr(name))
+    yield boxes.SIMILAR_CLASSES.found(
+        (" and ".join(names) for names in spellings.values() if len(names) > 1),
+        examined=len(spellings),
+    )
     if settings.class_range:
         seen = list(labels | tallied["predictions"])
         unused = (f"{n!r}. {suggest(n, seen)}" for n in settings.class_range if n not in seen)

@@ -131,6 +131,12 @@ CLASS_WITHOUT_LABELS = Check(
     "Names must match exactly. Such a class is left out of mAP, unless iou_per_class lists it: "
     "then it scores 0.",
 )
+SIMILAR_CLASSES = Check(
+    "similar_classes",
+    "warning",
+    "classes of the labels are spelt in several ways",
+    "Each spelling is scored as a class of its own. Mend the labels, or join them by category_map.",
+)
 FEW_LABELS = Check(
     "few_labels",
     "warning",

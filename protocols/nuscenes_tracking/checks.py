@@ -41,6 +41,13 @@ UNTRACKED_CLASS = Check(
     "predictions are of a class that is not tracked",
     "The official server refuses them. Leave them out, or let --set other_classes=drop do it.",
 )
+NO_LABELS = Check(
+    "no_labels",
+    "error",
+    "runs have no label that counts",
+    "A label must be of a tracked class, and within its range. For boxes in the vehicle's frame, "
+    "--set frame=ego.",
+)
 NO_ID = Check("no_id", "error", "boxes have a missing or empty id", "Give each its track's id.")
 REPEATED_ID = Check(
     "repeated_id",
@@ -172,6 +179,8 @@ def check_records(batch: Batch, records: pl.DataFrame, _: TrackingSettings) -> I
 def check_totals(totals: Totals, _: TrackingSettings) -> Iterator[Finding]:
     no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
     yield NO_PREDICTIONS.found(no_boxes, examined=1)
+    read, kept = totals.counts[0].labels, totals.counts[-1].labels
+    yield NO_LABELS.found([] if kept else [f"{read:,} were read"], examined=1)
 
 
 def rules(settings: TrackingSettings) -> Iterator[Rule]:

@@ -124,6 +124,7 @@ HIT = box(score=1.0)
         ([box()], [HIT], {"iou_per_class": {"Chair": 0.5}}, "no_labels", "chair"),
         ([box(), box(sample="2")], [HIT], {"missing_samples": "block"}, "missing_samples", "2 is"),
         ([box()], [HIT, box("Chair", score=1)], {}, "class_without_labels", "Did you mean 'chair'"),
+        ([box(), box("Chair.")], [HIT], {}, "similar_classes", "'Chair.' and 'chair'"),
         ([box()] * 40, [HIT], {"interpolation": "r40"}, "few_labels", "chair has 40"),
         ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "yaw is 90"),
     ],

@@ -148,6 +148,11 @@ def test_bad_predictions_block(score, change, check, words):
     assert words in run.failed[check]
 
 
+def test_a_truth_without_a_tracked_label_blocks(score):
+    run = score(PARKED.with_columns(pl.lit("Car").alias("class")), PARKED)
+    assert (run.blocked, list(run.failed)) == (True, ["no_labels"])
+
+
 def test_frames_need_timestamps_of_their_own(score):
     assert "no_frame" in score(PARKED.with_columns(timestamp=1), PARKED).failed
 

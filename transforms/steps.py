@@ -101,6 +101,7 @@ class _StepFn(beam.DoFn):
         self, name: str, function: Callable[..., list[Element]], pipeline: beam.Pipeline
     ) -> None:
         self._name, self._function, self._gate = name, function, Gate.of(pipeline)
+        self._first_fault: Unreadable | None = None
 
     def process(self, element: Element, **side_inputs: Any) -> Iterator[Any]:
         started = time.perf_counter()
@@ -111,11 +112,15 @@ class _StepFn(beam.DoFn):
             yield _tagged(replace(output, index=element.index, seconds=seconds))
 
     def _attempt(self, element: Element, side_inputs: dict[str, object]) -> list[Element]:
+        # Only the first fault is reported, so a huge file that is wrong throughout fails quickly.
+        if self._first_fault and self._first_fault.index < element.index:
+            return [self._first_fault]
         try:
             with self._gate.passing():
                 return self._function(element, **side_inputs)
         except InputError as error:
-            return [Unreadable(str(error))]
+            self._first_fault = Unreadable(str(error), index=element.index)
+            return [self._first_fault]
         except FileNotFoundError as error:
             # An attempt that is replayed after its run was published finds the staging gone,
             # and must not fail the job.

@@ -14,7 +14,7 @@ from tests.conftest import Ended
 PATIENCE_S = 180
 """Only a hang takes this long."""
 
-STARTING = r"import highbeam\.pipelines\.graph"
+STARTING = r"import highbeam\.pipelines\.evaluate\.graph"
 READING = r"open .*/(candidate|sample_annotation)\.json"
 MATCHING = r"os\.rename .*/shards/00001\.parquet"
 REPORTING = r"os\.rename .*/files/report\.html"

@@ -17,7 +17,8 @@ from tests.nights import CARS
 
 pytestmark = pytest.mark.slow
 
-MEMORY_BYTES, CPU_SECONDS = 2 << 30, 30
+# The cap is on address space, of which the libraries' threads reserve 1.8 GB in the smallest run.
+MEMORY_BYTES, CPU_SECONDS = 3 << 30, 30
 
 
 def cap():

@@ -61,13 +61,17 @@ class Delimited:
     def row_end(self, window: bytes) -> int:
         """Where the row ends that `window` starts in, perhaps within a quoted cell.
 
-        A quote next to text tells: after text it closes a cell, and before text it opens one. A
-        wrong cut would leave a quote unclosed, which `parse` refuses.
+        A quote next to text tells: after text it closes a cell, and before text it opens one.
+        Without one, the reading in which a row ends wins. A wrong cut would leave a quote unclosed,
+        which `parse` refuses.
         """
-        quote = _TELLING_QUOTE.search(window)
-        inside = quote and window.count(b'"', 0, quote.end()) % 2 == (quote["closes"] is not None)
-        row = _REST_OF_ROW.match(window, window.index(b'"') + 1 if inside else 0)
-        return row.end() if row else len(window)
+        outside, inside = 0, window.find(b'"') + 1
+        starts = [outside, inside]
+        if quote := _TELLING_QUOTE.search(window):
+            quoted = window.count(b'"', 0, quote.end()) % 2 == (quote["closes"] is not None)
+            starts = [inside if quoted else outside]
+        rows = (_REST_OF_ROW.match(window, start) for start in starts)
+        return next((row.end() for row in rows if row), len(window))
 
     def parse(
         self, file: TableFile, lines: pl.Series, columns: Sequence[Column], place: Place

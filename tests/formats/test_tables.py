@@ -328,6 +328,14 @@ def test_parquet_is_spilled_only_if_scattered_or_in_huge_groups(
     assert (tmp_path / ".scratch").exists() == spilled
 
 
+def test_a_piece_may_start_at_the_last_quote_of_a_file(tmp_path, tiny_pieces):
+    for length in range(1, 70):
+        (folder := tmp_path / str(length)).mkdir()
+        content = f'sample,x\n"{"a" * length}",1\n' + "b,2\n" * 40
+        table = indexed(save(folder, "t.csv", content), folder)
+        assert table.samples["rows"].to_list() == [1, 40]
+
+
 SAMPLES = ["0", "00", "é", 'a "b"', "c,d;e"]
 ROW = st.fixed_dictionaries(
     {

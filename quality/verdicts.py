@@ -15,8 +15,7 @@ from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
 
 BETWEEN = "expect_column_values_to_be_between"
 
-_ROUNDING = 1e-5
-"""An official figure that is summed in float32 can pass its bound: Waymo's best AP is 1.0000001."""
+_ROUNDING = 1e-9
 
 
 def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) -> Judgement:

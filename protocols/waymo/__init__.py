@@ -7,7 +7,10 @@ from highbeam.protocols.waymo import checks, filters, records
 from highbeam.protocols.waymo.reading import inputs
 from highbeam.protocols.waymo.scores import WaymoProtocol
 from highbeam.protocols.waymo.settings import WaymoSettings
-from highbeam.schemas.benchmark import FRACTION
+from highbeam.schemas.benchmark import Scale
+
+_SCALE = Scale(high=1 + 1e-5)
+"""The official area is summed in float32, so a perfect result has an AP of 1.0000001."""
 
 BENCHMARK = box_benchmark(
     WaymoProtocol,
@@ -23,7 +26,7 @@ BENCHMARK = box_benchmark(
     check_totals=checks.check_totals,
     match=records.match_records,
     check_records=records.check_records,
-    scale=lambda _: FRACTION,
+    scale=lambda _: _SCALE,
     truth_rows=records.truth_rows,
     unnamed_samples=lambda split, _: 0 if split else inf,
 )

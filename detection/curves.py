@@ -1,5 +1,7 @@
 """Precision over recall, and average precision by the usual interpolations."""
 
+from collections.abc import Iterable
+from math import isfinite
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,11 +25,13 @@ class Curve(NamedTuple):
 
     def series(self, name: str) -> Series:
         """For a chart, from which a threshold can be read."""
-        reached = (self.precision > 0) & np.isfinite(self.score)
-        scores = [
-            f"score {s:.3f}" if known else "" for s, known in zip(self.score, reached, strict=True)
-        ]
-        return Series(name, self.recall.tolist(), self.precision.tolist(), hover=scores)
+        hover = score_texts(np.where(self.precision > 0, self.score, np.nan))
+        return Series(name, self.recall.tolist(), self.precision.tolist(), hover=hover)
+
+
+def score_texts(scores: Iterable[float]) -> list[str]:
+    """What a curve shows at each point. One without a finite score shows nothing."""
+    return [f"score {score:.3f}" if isfinite(score) else "" for score in scores]
 
 
 def best_from_here(precision: Floats) -> Floats:

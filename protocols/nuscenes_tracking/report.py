@@ -6,6 +6,7 @@ from math import isnan
 import numpy as np
 import polars as pl
 
+from highbeam.detection.curves import score_texts
 from highbeam.detection.report.slices import slice_tables
 from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass
 from highbeam.detection.slice_table import noting_few_labels, slice_rows
@@ -119,7 +120,7 @@ def _charts(results: Results, settings: TrackingSettings) -> Iterator[Chart]:
             thresholds, values = each.curves.thresholds[0], each.curves.figures[key][0]
             if len(reached := np.flatnonzero(~np.isnan(thresholds))[::-1]):
                 recalls = settings.target_recalls[reached].tolist()
-                hover = [f"score {score:.3f}" for score in thresholds[reached]]
+                hover = score_texts(thresholds[reached])
                 series.append(Series(name, recalls, values[reached].tolist(), hover=hover))
         if series:
             yield Chart(title.partition(",")[0], "line", "target recall", title, series)

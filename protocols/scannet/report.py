@@ -1,10 +1,10 @@
 """What a ScanNet run shows, and the official script's result file."""
 
 from collections.abc import Mapping, Sequence
-from math import isfinite
 
 import polars as pl
 
+from highbeam.detection.curves import score_texts
 from highbeam.protocols.scannet.scores import ABSENT, ClassResult, Curve
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
 from highbeam.reports.spreadsheets import render_csv
@@ -70,8 +70,7 @@ def sections(results: Mapping[str, ClassResult]) -> list[Section]:
 
 
 def _line(name: str, curve: Curve) -> Series:
-    hover = [f"score {score:.3f}" if isfinite(score) else "" for score in curve.scores]
-    return Series(name, curve.recall, curve.precision, hover=hover)
+    return Series(name, curve.recall, curve.precision, hover=score_texts(curve.scores))
 
 
 def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:

@@ -63,11 +63,11 @@ def _json(value: Any) -> Markup:
 
 
 def _is_wide(item: object) -> bool:
-    if isinstance(item, Chart):
+    if isinstance(item, Chart) and item.kind == "heatmap":
         headings = {str(x) for row in item.series for x in row.x}
         names = max((len(row.name) for row in item.series), default=0)
         words = (max(map(len, heading.split(" "))) + 3 for heading in headings)
-        return item.kind == "heatmap" and names + sum(words) > _HALF_A_PAGE
+        return names + sum(words) > _HALF_A_PAGE
     if not isinstance(item, Table):
         return isinstance(item, Explorer)
     rows = [[format_cell(cell, item.decimals) for cell in row] for row in item.rows]

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from itertools import chain
-from math import ceil
 from tempfile import SpooledTemporaryFile
+from time import perf_counter
 from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
 from highbeam.schemas.errors import InputError
@@ -22,6 +22,8 @@ Flags = tuple[str, ...]
 """Beam's storage flags, such as `--s3_endpoint_url=URL`."""
 
 _REQUESTS_AT_ONCE = 16
+_QUICK_ANSWER_S = 0.00025
+_GRACE_S = 0.02
 _READ_AHEAD_BYTES = 1 << 20
 _SPOOL_BYTES = 64 << 20
 
@@ -66,14 +68,22 @@ def configured(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def for_each(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Makes several requests at a time, since a bucket or a network disk takes its time over each.
+    """The answers, in order. Once they are slow to come, several requests are made at a time.
 
-    The answers are in order. A thread takes a run of items, because on a local disk handing one
-    over costs more than the request.
+    A bucket or a network disk takes its time over each. The page cache does not, and there threads
+    would only fight over Python's lock.
     """
-    if len(items := list(items)) < 2:
-        return list(map(request, items))
-    size = ceil(len(items) / (4 * _REQUESTS_AT_ONCE))
+    answers, left, due = [], iter(items), perf_counter() + _GRACE_S
+    for item in left:
+        answers.append(request(item))
+        if perf_counter() > (due := due + _QUICK_ANSWER_S):
+            return answers + _on_threads(request, list(left))
+    return answers
+
+
+def _on_threads(request: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """A thread takes a run of items, since handing one over can cost more than its request."""
+    size = 1 + len(items) // (4 * _REQUESTS_AT_ONCE)
     runs = (items[start : start + size] for start in range(0, len(items), size))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(chain(*pool.map(configured(lambda run: list(map(request, run))), runs)))

@@ -1,6 +1,7 @@
 import itertools
 import os
 import threading
+import time
 
 import pytest
 
@@ -51,16 +52,19 @@ def test_the_digest_that_stored_histories_hold_does_not_change(folder_of):
     assert fingerprint(folder).digest == "xxh3:24821c542005285ec525ec90dd6ab039"
 
 
-def test_small_files_are_read_side_by_side(folder_of, monkeypatch):
-    folder, open_file = folder_of(b"a", b"b"), files.open_file
+def test_after_a_slow_file_the_others_are_read_side_by_side(folder_of, monkeypatch):
+    folder, open_file = folder_of(b"a", b"b", b"c"), files.open_file
     both_waiting = threading.Barrier(2, timeout=30)
 
     def open_with_the_other(path):
-        both_waiting.wait()
+        if path.endswith("0.txt"):
+            time.sleep(0.1)
+        else:
+            both_waiting.wait()
         return open_file(path)
 
     monkeypatch.setattr(files, "open_file", open_with_the_other)
-    assert fingerprint(folder).files == 2
+    assert fingerprint(folder).files == 3
 
 
 def truth_fingerprint(name, truth, split=None, **settings):

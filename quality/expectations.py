@@ -1,4 +1,7 @@
-"""Great Expectations, which takes seconds to import. So only the functions here do."""
+"""Great Expectations, which takes seconds to import. So only the functions here do.
+
+Importing it beside the job saves no time, as an import holds Python's lock, and costs memory.
+"""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence

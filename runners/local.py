@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from importlib import import_module
 from typing import Any, TypeVar
 
 import polars as pl
@@ -29,8 +28,6 @@ def run_locally(build: Callable[[Any], None], flags: Sequence[str]) -> None:
     direct.direct_num_workers = direct.direct_num_workers or cores
     build(pipeline := beam.Pipeline(FnApiRunner(), options))
     with stoppable(pipeline):
-        # The checks come last, and importing their library takes as long as a small job.
-        _in_background(lambda: import_module("great_expectations"))
         ended = _in_background(lambda: pipeline.run(test_runner_api=False))
         while not ended.done():
             wait([ended], timeout=0.1)  # On Windows, Ctrl-C does not end an endless wait.

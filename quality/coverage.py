@@ -18,7 +18,7 @@ MISSING = {
         "missing_samples",
         "warning",
         "samples have no predictions, and are scored as empty",
-        "Their labels count as missed.",
+        "Each counts as missed entirely, which lowers the score.",
     ),
     "skip": Check(
         "missing_samples",

@@ -33,6 +33,10 @@ _latest: Flags = ()
 _stores: dict[tuple[str, str, Flags], Store] = {}
 
 
+class ReplacedError(InputError):
+    """An object no longer has the version that was opened. An open file on a disk keeps its own."""
+
+
 def configure(flags: Sequence[str]) -> None:
     """Sets the flags of this thread, until it sets others."""
     global _latest
@@ -208,7 +212,7 @@ def _answering(path: str) -> Iterator[None]:
         if status in (401, 403):
             raise InputError(f"{path}: the credentials do not permit this access.") from None
         if status in (412, 416):
-            raise InputError(f"{path} changed while it was being read. Run again.") from None
+            raise ReplacedError(f"{path} changed while it was being read. Run again.") from None
         raise
 
 

@@ -24,6 +24,9 @@ from highbeam.storage.stores import File as File
 MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
 
+_FRESH_STARTS = 20
+"""Each takes another write by somebody else. Eight writers of one object cause up to three."""
+
 
 def is_remote(path: str) -> bool:
     return "://" in path
@@ -85,14 +88,14 @@ def open_file(path: str, *, decompress: bool = False) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: str, limit: int = MAX_WHOLE_FILE_BYTES) -> bytes:
-    """A whole file, decompressed. One of more than `limit` bytes is refused."""
-    blocks, size = [], 0
-    with open_file(path, decompress=True) as stream:
-        while block := stream.read(min(limit + 1, 1 << 22)):
-            blocks.append(block)
-            if (size := size + len(block)) > limit:
-                raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
-    return b"".join(blocks)
+    """A whole file, decompressed. One of more than `limit` bytes is refused.
+
+    Of a file that others replace meanwhile, this gives one version, in a bucket as on a disk.
+    """
+    for _ in range(_FRESH_STARTS):
+        with suppress(buckets.ReplacedError):
+            return _read_whole(path, limit)
+    return _read_whole(path, limit)
 
 
 def read_text(path: str, limit: int = MAX_WHOLE_FILE_BYTES) -> str:
@@ -186,6 +189,16 @@ def delete_if_empty(folder: str) -> None:
     if not is_remote(folder):
         with suppress(OSError):
             os.rmdir(folder)
+
+
+def _read_whole(path: str, limit: int) -> bytes:
+    blocks, size = [], 0
+    with open_file(path, decompress=True) as stream:
+        while block := stream.read(min(limit + 1, 1 << 22)):
+            blocks.append(block)
+            if (size := size + len(block)) > limit:
+                raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
+    return b"".join(blocks)
 
 
 def _walk(folder: str, complete: bool, above: tuple[str, ...] = ()) -> Iterator[str]:

@@ -13,6 +13,7 @@ from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET
 from tests.cluster.servers import LOOPBACK
 from tests.nights import CARS, METRIC
+from tests.storage.test_history import record_at_once
 from tests.storage.test_staging import *  # noqa: F403  The same rules must hold in a bucket.
 
 pytestmark = pytest.mark.cluster
@@ -78,6 +79,24 @@ def test_an_object_is_known_by_its_version_and_read_in_that_one(folder):
             stream.read()
 
     assert before.version != files.stat(path).version == files.list_files(folder)[0].version
+
+
+def test_a_whole_file_that_is_replaced_meanwhile_is_read_in_its_new_version(folder, monkeypatch):
+    files.write(path := f"{folder}/replaced", b"the first")
+    later, stat = [b"the last and longest", b"next"], buckets.stat
+
+    def stat_then_replace(path):
+        found = stat(path)
+        if later:
+            files.write(path, later.pop())
+        return found
+
+    monkeypatch.setattr(buckets, "stat", stat_then_replace)
+    assert files.read_bytes(path) == b"the last and longest"
+
+
+def test_writers_of_a_history_do_not_disturb_each_other(folder):
+    assert record_at_once(folder) == bytes(range(1, 17))
 
 
 def test_a_bucket_in_another_region_is_followed_there(monkeypatch):

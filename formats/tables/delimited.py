@@ -42,15 +42,15 @@ class Delimited:
             with suppress(csv.Error):  # A huge cell, which no header has.
                 for cells in reader:
                     rows.append((cells, separator, reader.line_num))
-        if not (rows := [row for row in rows if "".join(row[0]).strip()]):
+        if not (filled := [row for row in rows if "".join(row[0]).strip()]):
             raise InputError(f"{file.path} is empty. A table without rows still needs its header.")
         known = {*spellings(columns), *(name for each in columns for name in each.fallbacks)}
         header, separator, end = max(
-            rows, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
+            filled, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
         )
         start = 0
         for cells, _, line in (row for row in rows if row[1] == separator and row[2] < end):
-            if sum(map(bool, cells)) > max(2, len(header) / 2):
+            if sum(bool(cell.strip()) for cell in cells) > max(2, len(header) / 2):
                 raise InputError(f"{file.path}, line {line} is a row. Put the header above it.")
             start = line
         head = "".join(lines[start:end]).removeprefix("\ufeff").strip()

@@ -5,6 +5,7 @@ import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -109,6 +110,15 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name, content
     assert is_table(path)
     assert_frame_equal(read(path, tmp_path), CLEAN)
     assert_frame_equal(read_small_table(path, COLUMNS), CLEAN)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_any_mix_of_titles_and_empty_rows_may_stand_above_the_header(tmp_path, separator, line_end):
+    kinds = "Labels", "Labels,,,", '"Labels of\nMarch",,,', '5" grid', "", ",,,", '"","","",""'
+    for above in product(kinds, repeat=2):
+        content = "\n".join([*above, CSV]).replace(",", separator).replace("\n", line_end)
+        assert read_small_table(save(tmp_path, "t.csv", content), COLUMNS).equals(CLEAN), above
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ MAX_HEADER_BYTES = 1 << 16
 MAX_COORDINATE = 1e30
 """Keeps squared distances finite."""
 
+_HEADER_END = re.compile(rb"\nend_header[ \t]*\r?\n|\rend_header[ \t]*\r")
+"""The line before tells a lone CR from CRLF, since binary rows may start with an LF."""
 _ELEMENT = re.compile(rb"(?m)^element\s+(\S+)\s+(\S+)$")
 _CORNERS = ("vertex_indices", "vertex_index")
 _SURPLUS = "it holds more rows than its header announces"
@@ -58,8 +60,9 @@ def read_mesh(path: str) -> Mesh:
 
 def _elements(content: bytes, path: str) -> dict[str, _Properties]:
     """The elements that have rows."""
-    end = re.search(rb"(?m)^end_header[ \t]*\r?\n", content[:MAX_HEADER_BYTES])
-    if not end:
+    if not content:
+        raise ValueError("it is empty")
+    if not (end := _HEADER_END.search(content[:MAX_HEADER_BYTES])):
         raise ValueError(f"it has no PLY header that ends within {MAX_HEADER_BYTES:,} bytes")
     lines = [line.strip() for line in content[: end.end()].removeprefix(BOM_UTF8).splitlines()]
     # Without the comments, in which plyfile would refuse an accent.

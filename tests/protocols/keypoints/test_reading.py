@@ -65,6 +65,7 @@ def test_files_as_people_save_them(read, reader, text):
     clean = repr(read(reader, text))
     for saved in (
         text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
         "\ufeff" + text,
         text.replace("\n", " \n\n"),
         text.replace("0 ", "0\t"),
@@ -72,6 +73,13 @@ def test_files_as_people_save_them(read, reader, text):
     ):
         assert repr(read(reader, saved)) == clean
     assert repr(read(reader, gzip.compress(text.encode()), "file.gz")) == clean
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_binary_rows_may_start_with_a_line_feed(read, line_end):
+    header = HEADER.replace("ascii", "binary_little_endian").replace("float", "uchar")
+    header = (header + "end_header\n").replace("\n", line_end)
+    assert read(read_mesh, header + "\n" * 9).vertices.tolist() == [[10, 10, 10]] * 3
 
 
 def test_an_ini_may_be_indented_and_in_lower_case(read):
@@ -112,6 +120,7 @@ def test_a_feat_may_be_empty_or_have_semicolons_and_more_columns(read):
         (read_mesh, PLY.replace("float z", "float w"), "no vertices"),
         (read_mesh, PLY.replace("vertex_indices", "corners"), "no property vertex_indices"),
         (read_mesh, "solid cube", "no PLY header"),
+        (read_mesh, "", "it is empty"),
     ],
 )
 def test_a_fault_names_the_file_and_its_cause(read, reader, text, message):

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from highbeam.formats.configuration import parse_assignments, read_mapping, read_settings
+from highbeam.formats.gates import read_gates
 from highbeam.pipelines.nightly.candidates import Candidate
 from highbeam.pipelines.nightly.job_file import read_nightly
 from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
 from highbeam.protocols.bench2drive.study.reading import read_study
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.runners.runner import Runner
+from highbeam.runners.runner import Runner, load_runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.settings import Settings
 
@@ -117,6 +118,15 @@ def test_aliases_that_expand_past_the_limit_are_refused(settings, value):
         settings(f"threshold: {value}")
     with pytest.raises(InputError, match=r"--set threshold=.*With its aliases"):
         settings("", f"threshold={value}")
+
+
+@pytest.mark.parametrize(
+    "read", [read_gates, read_nightly, read_study, lambda path: load_runner(path, [])]
+)
+def test_every_kind_of_yaml_file_has_that_limit(tmp_path, read):
+    (path := tmp_path / "file.yaml").write_text(f"models: {aliases(10)}")
+    with pytest.raises(InputError, match=r"file\.yaml: With its aliases"):
+        read(str(path))
 
 
 def test_a_message_stays_short_whatever_the_aliases_hold(settings):

@@ -2,8 +2,6 @@ import gzip
 import io
 import json
 import pickle
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -27,6 +25,7 @@ from highbeam.formats.tables import (
 )
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import resolve
+from tests.memory_maps import read_unmapped
 
 COLUMNS = [
     Column("sample", pl.String),
@@ -297,15 +296,9 @@ def test_damaged_parquet_is_refused_by_name_or_keeps_its_rows(tmp_path, monkeypa
     assert [message for message in refusals if path not in message] == []
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_parquet_is_not_mapped_into_memory(tmp_path):
-    """A process dies when a file that it has mapped is cut short."""
     pl.select(sample=pl.lit("a"), x=pl.int_range(200_000)).write_parquet(path := tmp_path / "t.pq")
-    with ThreadPoolExecutor() as pool:
-        reading = pool.submit(lambda: [read_small_table(str(path), COLUMNS) for _ in range(20)])
-        while not reading.done():
-            assert str(path) not in Path("/proc/self/maps").read_text()
-    assert reading.result()[0].height == 200_000
+    assert read_unmapped(path, lambda: read_small_table(str(path), COLUMNS).height) == 200_000
 
 
 @settings(max_examples=40)

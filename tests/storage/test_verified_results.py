@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import highbeam
 from highbeam.storage import files
 from highbeam.storage.staging import Staging
+from tests.memory_maps import read_unmapped
 from tests.nights import CARS, METRIC
 
 FIRST_FORMAT = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -176,14 +177,8 @@ def test_a_class_is_read_without_the_files_of_the_others(folder):
     assert classes["bus"].collect()["class"].to_list() == ["bus"] * 120
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="lists mappings as Linux does")
 def test_a_runs_files_are_not_mapped_into_memory(folder):
-    def unmapped(values):
-        return values.is_not_null() & (str(folder) not in Path("/proc/self/maps").read_text())
-
-    while_reading = pl.col("x").map_batches(unmapped, pl.Boolean, is_elementwise=True)
-
-    assert highbeam.load_run(folder).scan_matches().filter(while_reading).collect().height == 240
+    assert read_unmapped(folder, highbeam.load_run(folder).matches).height == 240
 
 
 def test_files_reach_the_disk_before_the_manifest_that_vouches_for_them(tmp_path, monkeypatch):

@@ -70,12 +70,13 @@ def test_two_attributes_block_only_where_an_attribute_is_judged(synthetic, tmp_p
     assert derived["several_attributes"].blocks
 
 
-def test_a_flat_table_drops_its_ignored_boxes_and_keeps_their_samples(tmp_path):
+@pytest.mark.parametrize("box", ["30,0,0,2,4,1", ",,,0,0,0"], ids=["sound", "placeholder"])
+def test_a_flat_table_drops_its_ignored_boxes_and_keeps_their_samples(tmp_path, box):
     truth, predictions = tmp_path / "t.csv", tmp_path / "p.csv"
     header = "sample,class,x,y,z,width,length,height,yaw,score,ignore\n"
     found = "a,car,0,0,0,2,4,1,0,0.5,\n"
     truth.write_text(f"{header}{found}b,car,9,0,0,2,4,1,0,,true\n")
-    predictions.write_text(f"{header}{found}a,car,20,0,0,2,4,1,0,0.9,1\nb,car,,,,0,0,0,0,0,1\n")
+    predictions.write_text(f"{header}{found}a,car,20,0,0,2,4,1,0,0.9,1\nb,car,{box},0,0,1\n")
     read, failed = read_files(truth, predictions, tmp_path, frame="ego")
     assert read.samples["sample"].to_list() == ["a", "b"]
     assert "extra_samples" not in failed

@@ -1,73 +1,19 @@
-import gzip
-import io
-import json
-import pickle
+"""What one table file gives, as people save it or when it is faulty."""
+
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from highbeam.formats.tables import (
-    OTHERS,
-    Column,
-    index_table,
-    is_table,
-    parquet,
-    read_small_table,
-    spill,
-    text,
-)
+from highbeam.formats.tables import OTHERS, is_table, parquet, read_small_table
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import resolve
+from tests.formats.table_files import CLEAN, COLUMNS, CSV, HEADER, indexed, read, save
 from tests.memory_maps import read_unmapped
-
-COLUMNS = [
-    Column("sample", pl.String),
-    Column("x", pl.Float64),
-    Column("points", pl.Int64, required=False, aliases=["num_points"]),
-    Column("ignore", pl.Boolean, required=False),
-]
-CLEAN = pl.DataFrame(
-    {"sample": ["007", "b"], "x": [1.5, -2.0], "points": [3, None], "ignore": [True, False]}
-)
-HEADER = "sample,x,points,ignore\n"
-CSV = HEADER + "007,1.5,3,true\nb,-2,,false\n"
-
-
-def save(folder, name, content):
-    if isinstance(content, pl.DataFrame):
-        buffer = io.BytesIO()
-        pq.write_table(content.to_arrow(), buffer, row_group_size=3)
-        content = buffer.getvalue()
-    content = content.encode() if isinstance(content, str) else content
-    (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-    return str(path)
-
-
-def indexed(path, folder):
-    return resolve(index_table(str(path), COLUMNS, str(folder / ".scratch")))
-
-
-def read(path, folder):
-    table = indexed(path, folder)
-    assert not table.blocked
-    return table.part(table.samples["sample"]).read().drop("row")
-
-
-@pytest.fixture(scope="module")
-def tiny_pieces():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "PIECE_BYTES", 61)
-        patch.setattr(parquet, "PIECE_ROWS", 4)
-        patch.setattr(spill, "_BATCH_ROWS", 2)
-        yield
 
 
 @pytest.mark.parametrize(
@@ -207,17 +153,6 @@ def test_a_table_may_have_no_rows(tmp_path, name, content):
     assert_frame_equal(read(save(tmp_path, name, content), tmp_path), CLEAN.clear())
 
 
-def test_a_folder_is_one_table_with_the_columns_that_its_folders_name(tmp_path):
-    save(tmp_path, "t/sample=007/0.parquet", CLEAN[0].drop("sample"))
-    save(tmp_path, "t/sample=b/0.parquet", CLEAN[1].drop("sample", "points"))
-    save(tmp_path, "t/_temporary/0.parquet", CLEAN)
-    save(tmp_path, "t/README", "")
-    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN)
-    save(tmp_path, "t/copy.csv", CSV)
-    with pytest.raises(InputError, match="both CSV and Parquet"):
-        read(tmp_path / "t", tmp_path)
-
-
 def test_ids_stored_as_numbers_stand_for_their_digits(tmp_path):
     for ids in ([12, 100], [12.0, 100.0]):
         rows = pl.DataFrame({"sample": ids, "x": 0})
@@ -248,40 +183,6 @@ def test_columns_that_are_not_declared_can_be_read_as_text(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
-def test_folders_give_their_columns_to_every_format(tmp_path, suffix):
-    folders = ("ignore=true/points=3", "ignore=false/points=__HIVE_DEFAULT_PARTITION__")
-    for number, folder in enumerate(folders):
-        rows = CLEAN[number].drop("ignore", "points")
-        content = {"csv": rows.write_csv(), "jsonl": rows.write_ndjson(), "parquet": rows}[suffix]
-        save(tmp_path, f"t/{folder}/0.{suffix}", content)
-    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN.reverse())
-
-
-@pytest.mark.parametrize("twin", ["p.csv.gz", "p.tsv"])
-def test_twins_by_name_are_refused(tmp_path, twin):
-    paths = [save(tmp_path, f"t/{name}", CSV) for name in ("p.csv", twin)]
-    with pytest.raises(InputError, match=f"{paths[0]} and {paths[1]} seem to be copies"):
-        read(tmp_path / "t", tmp_path)
-
-
-def test_a_file_is_read_once_however_it_is_reached(tmp_path):
-    rows = CLEAN.drop("ignore").write_csv()
-    path = save(tmp_path, "t/ignore=true/p.csv", rows)
-    (tmp_path / "t/current").symlink_to("ignore=true")
-    (tmp_path / "t/ignore=true/a.csv").symlink_to("p.csv")
-    (tmp_path / "t/ignore=true/q.csv").hardlink_to(path)
-    assert_frame_equal(read(tmp_path / "t", tmp_path), CLEAN.with_columns(ignore=True))
-
-
-def test_one_stored_file_may_serve_two_partitions(tmp_path):
-    cached = save(tmp_path, "cache", "x\n1\n")
-    for sample in "ab":
-        (folder := tmp_path / f"t/sample={sample}").mkdir(parents=True)
-        (folder / "0.csv").symlink_to(cached)
-    assert read(tmp_path / "t", tmp_path)["sample"].to_list() == ["a", "b"]
-
-
 @pytest.mark.parametrize("group_limit", [0, 3])
 def test_damaged_parquet_is_refused_by_name_or_keeps_its_rows(tmp_path, monkeypatch, group_limit):
     monkeypatch.setattr(parquet, "MAX_SHARED_GROUP_ROWS", group_limit)
@@ -299,91 +200,6 @@ def test_damaged_parquet_is_refused_by_name_or_keeps_its_rows(tmp_path, monkeypa
 def test_parquet_is_not_mapped_into_memory(tmp_path):
     pl.select(sample=pl.lit("a"), x=pl.int_range(200_000)).write_parquet(path := tmp_path / "t.pq")
     assert read_unmapped(path, lambda: read_small_table(str(path), COLUMNS).height) == 200_000
-
-
-@settings(max_examples=40)
-@given(
-    notes=st.lists(st.text('a,;" \r\n', max_size=70), min_size=1, max_size=8),
-    ending=st.sampled_from(["\n", "\r\n", "\r"]),
-    name=st.sampled_from(["t.csv", "t.csv.gz"]),
-)
-def test_a_piece_may_end_within_a_quoted_cell(tmp_path_factory, tiny_pieces, notes, ending, name):
-    content, expected = f"sample,note,x{ending}", []
-    for number, note in enumerate(notes):
-        expected.append((float(number), f"line {len(content.splitlines()) + 1}"))
-        content += 's,"' + note.replace('"', '""') + f'.",{number}{ending}'
-    folder = tmp_path_factory.mktemp("notes")
-    part = indexed(save(folder, name, content), folder).part(["s"])
-    assert part.read().select("x", part.place.str.extract(r"(line \d+)$")).rows() == expected
-
-
-@pytest.mark.parametrize(
-    ("samples", "group_limit", "spilled"),
-    [("aaaabbbbcccc", 3, False), ("abcabcabcabc", 3, True), ("aaaabbbbcccc", 2, True)],
-)
-def test_parquet_is_spilled_only_if_scattered_or_in_huge_groups(
-    tmp_path, tiny_pieces, monkeypatch, samples, group_limit, spilled
-):
-    monkeypatch.setattr(parquet, "MAX_SHARED_GROUP_ROWS", group_limit)
-    rows = pl.DataFrame({"sample": list(samples), "x": range(12)})
-    table = indexed(save(tmp_path, "t.parquet", rows), tmp_path)
-    assert table.part(["b"]).read()["x"].to_list() == rows.filter(sample="b")["x"].to_list()
-    assert (tmp_path / ".scratch").exists() == spilled
-
-
-def test_a_piece_may_start_at_the_last_quote_of_a_file(tmp_path, tiny_pieces):
-    for length in range(1, 70):
-        (folder := tmp_path / str(length)).mkdir()
-        content = f'sample,x\n"{"a" * length}",1\n' + "b,2\n" * 40
-        table = indexed(save(folder, "t.csv", content), folder)
-        assert table.samples["rows"].to_list() == [1, 40]
-
-
-SAMPLES = ["0", "00", "é", 'a "b"', "c,d;e"]
-ROW = st.fixed_dictionaries(
-    {
-        "sample": st.sampled_from(SAMPLES),
-        "x": st.none() | st.floats(allow_nan=False, allow_infinity=False),
-        "points": st.none() | st.integers(-(2**62), 2**62),
-        "ignore": st.none() | st.booleans(),
-    }
-)
-
-
-@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "parquet"])
-@pytest.mark.slow
-@settings(max_examples=20)
-@given(
-    files=st.lists(st.lists(ROW, max_size=12), min_size=1, max_size=3),
-    wanted=st.sets(st.sampled_from(SAMPLES)),
-    blank_lines=st.integers(0, 2),
-)
-def test_a_part_has_exactly_its_samples_rows_wherever_pieces_end(
-    tmp_path_factory, tiny_pieces, suffix, files, wanted, blank_lines
-):
-    folder, expected = tmp_path_factory.mktemp("table"), []
-    for number, rows in enumerate(files):
-        content = frame = pl.DataFrame(rows, schema=CLEAN.schema)
-        places = [f"row {index + 1}" for index in range(len(rows))]
-        if suffix != "parquet":
-            lines = (
-                [*map(json.dumps, rows)] if suffix == "jsonl" else frame.write_csv().splitlines()
-            )
-            content = "".join("\n" * blank_lines + line + "\r\n" for line in lines)
-            places = [f"line {(n + 1) * (blank_lines + 1)}" for n in range(len(lines))]
-            places = places[len(lines) - len(rows) :]
-        path = save(folder, f"{number}.{suffix}", content)
-        expected += [row | {"place": f"{path}, {at}"} for row, at in zip(rows, places, strict=True)]
-    expected = [row | {"row": number} for number, row in enumerate(expected)]
-
-    table = indexed(folder, folder)
-    part = pickle.loads(pickle.dumps(table.part(list(wanted))))
-    found = part.read().with_columns(place=part.place)
-    assert found.to_dicts() == [row for row in expected if row["sample"] in wanted]
-    order = [row["sample"] for row in expected]
-    assert table.samples.rows() == [
-        (s, order.index(s), order.count(s)) for s in dict.fromkeys(order)
-    ]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])

@@ -1,5 +1,6 @@
 """The reports as a browser shows them. Screenshots stay in each test's temporary folder."""
 
+import json
 import shutil
 
 import pytest
@@ -9,7 +10,7 @@ from benchmarks import keypoints, lyft, segmentation
 from highbeam.reports.html import render_page
 from highbeam.schemas import display
 from highbeam.schemas.display import Box, Chart, Figure, Notice, Page, Plan, Section, Series, Table
-from tests.driving import record, write_results
+from tests.driving import collision, record, write_results
 from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
 from tests.suites import mini_val
@@ -119,6 +120,17 @@ def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
     if benchmark == "nuscenes-tracking":
         assert page.locator(".plan svg .switch").count() > 0
         assert page.locator(".card:has-text('The same over time') .area i").count() > 0
+
+
+def test_a_study_names_what_broke(visit, command, tmp_path):
+    crashes = {"clean": 0, "latency_100ms": 2, "latency_200ms": 5, "gps_5m": 1}
+    for name, count in crashes.items():
+        routes = [*map(collision, range(count)), *map(record, range(count, 10))]
+        write_results(tmp_path / f"{name}.json", *routes)
+    study = {"models": {"m": {n: f"{n}.json" for n in crashes}}, "settings": {"routes": 10}}
+    (path := tmp_path / "study.yaml").write_text(json.dumps(study))
+    assert command("study", path, "--output", tmp_path / "study").status == 0
+    assert "collisions_vehicle" in visit(tmp_path / "study").text_content("main")
 
 
 def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):

@@ -1,8 +1,7 @@
 # Every target does its own set-up. Only Python 3.11+ and make are needed for `demo` and `test`.
 PYTHON ?= python3
 VENV := .venv
-SOURCES := app bridge/highbeam_bridge comparison detection formats perturbations pipelines \
-	protocols quality reports runner_configs runners schemas storage synthetic transforms
+SOURCES := src bridge/highbeam_bridge pipelines runner_configs schemas transforms
 DIST := .work/dist
 # The tests start many interpreters, which would each compile their modules anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,7 +24,7 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy -p highbeam
-	$(VENV)/bin/mypy --explicit-package-bases benchmarks examples
+	$(VENV)/bin/mypy --explicit-package-bases tools/timing examples
 	$(VENV)/bin/lint-imports
 
 $(VENV)/dependencies: pyproject.toml constraints.txt
@@ -36,7 +35,7 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 	touch $@
 
 # A strict editable install links file by file, so it is repeated when a file comes or goes.
-LIST_SOURCES = find $(SOURCES) -type f -not -name '*.pyc' | sort
+LIST_SOURCES = find $(SOURCES) -type f -not -name '*.pyc' -not -path '*.egg-info/*' | sort
 install: $(VENV)/dependencies
 	@$(LIST_SOURCES) | cmp -s - $(VENV)/sources || { \
 		$(VENV)/bin/python -m pip install -q --no-deps -e . --config-settings editable_mode=strict \
@@ -51,4 +50,4 @@ dist: install
 constraints: install
 	$(VENV)/bin/python -m pip freeze --exclude-editable > constraints.txt
 
-include $(wildcard make/*.mk)
+include $(wildcard tools/make/*.mk)

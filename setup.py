@@ -1,27 +1,12 @@
-"""Installs the top-level folders under the one name `highbeam`.
+"""Installs `src/highbeam` and four top-level folders under the one name `highbeam`.
 
-A user's own `transforms.py` or `formats.py` therefore cannot collide with a layer.
+A user's own `transforms.py` or `schemas.py` therefore cannot collide with them.
 """
 
 from setuptools import find_namespace_packages, setup
 
-LAYERS = (
-    "comparison",
-    "detection",
-    "formats",
-    "perturbations",
-    "pipelines",
-    "protocols",
-    "quality",
-    "reports",
-    "runner_configs",
-    "runners",
-    "schemas",
-    "storage",
-    "synthetic",
-    "transforms",
-)
-FOLDERS = {"highbeam": "app"} | {f"highbeam.{layer}": layer for layer in LAYERS}
+TOP_LEVEL = ("pipelines", "transforms", "schemas", "runner_configs")
+FOLDERS = {"highbeam": "src/highbeam"} | {f"highbeam.{name}": name for name in TOP_LEVEL}
 # `highbeam.devkit` is built on the bridge, which no index offers as a dependency. Under this name
 # it cannot collide with an installed `highbeam_bridge`.
 FOLDERS["highbeam.bridge"] = "bridge/highbeam_bridge"

@@ -11,7 +11,7 @@ from highbeam.protocols.kitti.settings import RESULT_NUMBERS, TYPES, metric_name
 BASELINE = [
     Path(__file__).parent.parent / ".work/mmdet3d/bin/python",
     "-m",
-    "benchmarks.kitti_baseline",
+    "tools.timing.kitti_baseline",
 ]
 _SIZES = {"Pedestrian": (1.8, 0.6, 0.8), "Cyclist": (1.7, 0.6, 1.8)}
 

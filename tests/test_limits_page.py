@@ -16,8 +16,9 @@ NOTHING_IS_REFUSED_PAST = {
 
 def limits():
     for layer in ("detection", "formats", "protocols", "quality", "schemas", "storage"):
-        for path in (ROOT / layer).rglob("*.py"):
-            module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        parent = ROOT if layer == "schemas" else ROOT / "src/highbeam"
+        for path in (parent / layer).rglob("*.py"):
+            module = ".".join(path.relative_to(parent).with_suffix("").parts)
             for assigned in re.findall(r"(?m)^(MAX_[\w, ]+) =", path.read_text()):
                 for name in assigned.split(", "):
                     yield f"{module}.{name}", getattr(import_module(f"highbeam.{module}"), name)

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import highbeam
-from benchmarks import keypoints, lyft, segmentation
 from highbeam.reports.html import render_page
 from highbeam.schemas import display
 from highbeam.schemas.display import Box, Chart, Figure, Notice, Page, Plan, Section, Series, Table
@@ -14,6 +13,7 @@ from tests.driving import collision, record, write_results
 from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
 from tests.suites import mini_val
+from tools.timing import keypoints, lyft, segmentation
 
 pytestmark = pytest.mark.browser
 

@@ -17,10 +17,10 @@ from mmengine.evaluator import Evaluator
 from mmengine.logging import MessageHub, MMLogger
 from pyquaternion import Quaternion
 
-from benchmarks.agreement import largest_difference
-from benchmarks.kitti_baseline import load_evaluator
 from highbeam_bridge import InputError, Run, RunError
 from highbeam_bridge.kitti import kitti_eval
+from tools.timing.agreement import largest_difference
+from tools.timing.kitti_baseline import load_evaluator
 
 KITTI_CLASSES = ["Pedestrian", "Cyclist", "Car"]
 CAMERA = [[721.5, 0, 609.6, 44.9], [0, 721.5, 172.9, 0.2], [0, 0, 1, 0], [0, 0, 0, 1]]

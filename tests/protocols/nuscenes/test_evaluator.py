@@ -5,7 +5,6 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.in_memory import pack
 from highbeam import InputError, NuScenesEvaluator
 from highbeam.detection.headings import ROTATION
 from highbeam.protocols.nuscenes import packed_boxes
@@ -14,6 +13,7 @@ from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.planning import resolve
 from tests.nuscenes_cases import score_files
+from tools.timing.in_memory import pack
 
 
 @pytest.mark.parametrize("model", ["fastbev", "pointpillars", "labels_as_predictions"])

@@ -9,13 +9,13 @@ import polars as pl
 import pytest
 
 import highbeam
-from benchmarks.agreement import largest_difference
-from benchmarks.nuscenes import DEVKIT
 from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M
 from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.synthetic.models import Model, write_submission
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.world import World, make_scene
+from tools.timing.agreement import largest_difference
+from tools.timing.nuscenes import DEVKIT
 
 pytestmark = pytest.mark.reference
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import highbeam
-from benchmarks.agreement import largest_difference
 from tests.nuscenes_cases import rewritten
+from tools.timing.agreement import largest_difference
 
 SUMMARY = ("metrics_summary.json",)
 

@@ -7,14 +7,14 @@ import subprocess
 import polars as pl
 import pytest
 
-from benchmarks.agreement import largest_difference
-from benchmarks.tracking import TRACKING_DEVKIT
 from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.protocols.nuscenes_tracking import BENCHMARK
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.trackers import Tracker, write_tracks
 from highbeam.synthetic.world import World, make_scene
 from tests.plain_runs import run_plainly
+from tools.timing.agreement import largest_difference
+from tools.timing.tracking import TRACKING_DEVKIT
 
 pytestmark = pytest.mark.reference
 

@@ -11,13 +11,13 @@ import yaml
 from polars.testing import assert_frame_equal
 
 import highbeam
-from benchmarks.agreement import largest_difference
 from highbeam import devkit
 from highbeam.protocols.nuscenes_tracking import BENCHMARK
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.trackers import Tracker, write_tracks
 from highbeam.synthetic.world import World, make_scene
 from tests.plain_runs import run_plainly
+from tools.timing.agreement import largest_difference
 
 WORLD = World([f"scene-{number}" for number in range(8)], samples_per_scene=6, objects_per_scene=20)
 FIRST_RELEASE = Path(__file__).parents[2] / "fixtures/format-1"

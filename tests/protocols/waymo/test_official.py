@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.waymo import run_operator, save_for_operator
 from highbeam.protocols.waymo import BENCHMARK
 from highbeam.synthetic.waymo import make_frames, write_frames
 from tests.plain_runs import run_plainly
+from tools.timing.waymo import run_operator, save_for_operator
 
 
 @pytest.mark.parametrize("case", ["official_fake", "nuscenes_fastbev", "awkward", "tied_labels"])

@@ -1,1 +1,0 @@
-"""The commands of `highbeam`, one a module. Each imports its work only when it runs."""

@@ -1,0 +1,110 @@
+"""The `highbeam` command: its subcommands, and errors as exit statuses."""
+
+import ctypes
+import gc
+import io
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from highbeam.schemas.errors import HighbeamError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+app = typer.Typer(
+    help="Scores perception and driving models by the official benchmark protocols. "
+    "Set HIGHBEAM_DEBUG=1 for tracebacks and the engine's logs.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in pkgutil.iter_modules(__path__):
+    if not _module.name.startswith("_"):
+        _command = getattr(import_module(f"highbeam.cli.{_module.name}"), _module.name)
+        app.command(short_help=_command.__doc__)(_command)  # Or the list cuts each one short.
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"highbeam {version('highbeam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that stand before any command."""
+
+
+def main() -> None:
+    _tune_process()
+    debug = bool(os.environ.get("HIGHBEAM_DEBUG"))
+    logging.basicConfig(level=logging.INFO, handlers=None if debug else [logging.NullHandler()])
+    logging.captureWarnings(True)
+    if not debug:  # Beam's threads each print a traceback when they lose their worker.
+        threading.excepthook = lambda _: None
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with _interruptible():
+            app(prog_name="highbeam")
+    except Exception as error:
+        if debug:
+            raise
+        from highbeam.schemas.display import printable
+
+        known = isinstance(error, HighbeamError)
+        print(f"highbeam: {printable(str(error) if known else repr(error))}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, HighbeamError) else 1)
+    finally:
+        gc.freeze()  # Spares the interpreter a last collection on its way out.
+
+
+def _tune_process() -> None:
+    """The command owns its process, unlike a call from Python."""
+    # Importing Beam and Great Expectations creates millions of objects and no garbage. At the
+    # default threshold, the collector nearly doubles the time that takes.
+    gc.set_threshold(5_000_000)
+    # A step that comes back from NumPy waits this long for a thread that is running Python.
+    sys.setswitchinterval(0.0005)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Each shard then reuses the memory of the last, and does not fault in fresh pages.
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_ARENA_MAX, 1)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A scheduler's SIGTERM clears up as Ctrl-C does. Each ends with its status in a shell."""
+    received = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except SystemExit as ending:
+        if ending.code != 128 + signal.SIGINT:  # What Typer makes of a KeyboardInterrupt.
+            raise
+        print("highbeam: Interrupted.", file=sys.stderr)
+        sys.exit(128 + received[0] if received else ending.code)
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,115 @@
+"""The SQL that a user may write: one expression over the columns of one row.
+
+Polars opens the files of a subquery while it parses one, so it never sees the user's text. SQLGlot
+parses that, each node of the tree must be of an allowed kind, and Polars gets the tree written out.
+"""
+
+from sqlglot import Dialect, ErrorLevel, ParseError, Token, TokenError, TokenType, exp
+
+from highbeam.schemas.errors import suggest
+
+MAX_DEPTH = 200
+
+FUNCTIONS = frozenset({
+    "abs", "cbrt", "ceil", "ceiling", "div", "exp", "floor", "ln", "log", "log10", "log1p", "log2",
+    "mod", "pi", "pow", "power", "round", "sign", "sqrt", "trunc",
+    "acos", "acosd", "asin", "asind", "atan", "atan2", "atan2d", "atand", "cos", "cosd", "cot",
+    "cotd", "degrees", "radians", "sin", "sind", "tan", "tand",
+    "coalesce", "greatest", "if", "ifnull", "least", "nullif",
+    "char_length", "concat", "concat_ws", "ends_with", "initcap", "left", "length", "lower",
+    "ltrim", "regexp_like", "replace", "reverse", "right", "rtrim", "split_part", "starts_with",
+    "strpos", "substr", "substring", "trim", "upper",
+    "date_part", "strftime", "strptime",
+})  # fmt: skip
+"""Those of Polars' SQL that look at one row. An aggregate would depend on the rows at hand."""
+
+_SYNTAX = frozenset({
+    exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren, exp.Anonymous,
+    exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.DPipe,
+    exp.And, exp.Or, exp.Not, exp.BitwiseAnd, exp.BitwiseOr,
+    exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ,
+    exp.Is, exp.In, exp.Between, exp.Like, exp.ILike, exp.StartsWith,
+    exp.RegexpLike, exp.RegexpILike, exp.RegexpFullMatch,
+    exp.Case, exp.If, exp.Cast, exp.TryCast, exp.DataType, exp.DataTypeParam,
+})  # fmt: skip
+
+_KEYWORDS = frozenset({
+    "and", "as", "between", "case", "date", "distinct", "else", "end", "false", "from", "ilike",
+    "in", "is", "like", "not", "null", "or", "regexp", "rlike", "select", "then", "true", "when",
+})  # fmt: skip
+"""Any other word that SQL reserves, such as `map`, is the name of a column."""
+
+_DIALECT = Dialect.get_or_raise("duckdb")
+"""Of SQLGlot's grammars, this one is the nearest to Polars'."""
+_CALL = "polars_"
+
+
+def rewrite(sql: str) -> str:
+    """`sql` as Polars may read it, with names in lower case. Anything else raises `ValueError`."""
+    try:
+        tree = _parse(sql)
+        if tree.find(exp.Query, exp.Values, exp.Table):
+            raise ValueError("it cannot hold a subquery")
+        for node in tree.walk():
+            _require_allowed(node)
+        for node in list(tree.walk()):
+            _spell_for_polars(node)
+        return tree.sql(_DIALECT, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _parse(sql: str) -> exp.Expr:
+    try:
+        trees = _DIALECT.parser().parse_into(exp.Condition, _tokens(sql), sql)
+    except TokenError:
+        raise ValueError("a quote or a comment is not closed") from None
+    except ParseError as error:
+        raise ValueError(f"it cannot be read at {error.errors[0]['highlight']!r}") from None
+    if len(trees) != 1 or trees[0] is None:
+        raise ValueError("it must be one expression")
+    return trees[0]
+
+
+def _tokens(sql: str) -> list[Token]:
+    tokens = _DIALECT.tokenize(sql)
+    words = [sql[token.start : token.end + 1].lower() for token in tokens]
+    for token, before, word, after in zip(
+        tokens, ["", *words], words, [*words[1:], ""], strict=False
+    ):
+        if not word.isidentifier() or word in _KEYWORDS or before in ("as", "::"):
+            continue
+        if after == "(":
+            # SQLGlot would translate a function that it knows, as log10(x) into log(10, x), which
+            # Polars reads the other way round. Under another name, a call stays as it was typed.
+            if word not in ("cast", "try_cast"):
+                token.token_type, token.text = TokenType.VAR, _CALL + word
+        else:
+            token.token_type = TokenType.IDENTIFIER
+    return tokens
+
+
+def _require_allowed(node: exp.Expr) -> None:
+    if node.depth > MAX_DEPTH:
+        raise ValueError("it is too long")
+    if isinstance(node, exp.Column) and (node.table or node.name[:1] in ("*", "^")):
+        raise ValueError(f"{node.sql()} is not the name of one column")
+    if isinstance(node, exp.Anonymous):
+        name = node.name.lower().removeprefix(_CALL)
+        if name not in FUNCTIONS:
+            raise ValueError(f"unknown function {name!r}. {suggest(name, sorted(FUNCTIONS))}")
+    elif type(node) not in _SYNTAX:
+        raise ValueError(
+            f"{node.sql().replace(_CALL.upper(), '')} is not allowed, "
+            "but only operators and functions on the values of one row"
+        )
+
+
+def _spell_for_polars(node: exp.Expr) -> None:
+    if isinstance(node, exp.Anonymous):
+        node.set("this", node.name.removeprefix(_CALL))
+    elif isinstance(node, exp.Identifier):
+        node.set("this", node.name.lower())
+    elif isinstance(node, exp.DataType) and node.is_type("float"):
+        # FLOAT has 64 bits in Polars, and SQLGlot would write REAL, which has 32.
+        node.set("this", exp.DataType.Type.DOUBLE)

@@ -47,6 +47,19 @@ class Change:
     def of(cls, row: Mapping[str, Any]) -> "Change":
         return cls(**{name: row[name] for name in cls.__dataclass_fields__})
 
+    @property
+    def ends_at_zero(self) -> bool:
+        """Whether the change lies in so few scenes that some draws hold none of it.
+
+        The interval then includes zero, which is no sign that the change is noise.
+        """
+        ends = (end for end in (self.low, self.high) if end is not None)
+        return abs(self.change or 0) > ROUNDING and any(abs(end) <= ROUNDING for end in ends)
+
+    @property
+    def may_be_noise(self) -> bool:
+        return self.significant is False and not self.ends_at_zero
+
 
 @dataclass(frozen=True)
 class Resampling:

@@ -17,11 +17,16 @@ def _no_boolean(value: object) -> object:
 _Limit = Annotated[float, BeforeValidator(_no_boolean)]
 
 
+def subject_of(slice_name: str | None, metric: str) -> str:
+    """The name of a figure, which is a metric of the whole run or of one slice."""
+    return metric if slice_name is None else f"{metric} in {slice_name}"
+
+
 class Gate(Configuration):
     """Limits on one metric, of the whole run or of a slice, in the metric's own unit.
 
     `min` and `max` bound the candidate's value, and `max_regression` how much worse than the
-    baseline it may be. With `significant`, a regression that may be noise is let through.
+    baseline it may be. With `significant`, a small regression that may be noise is let through.
     In `metric` and `slice`, `*` stands for any text.
     """
 
@@ -44,7 +49,7 @@ class Gate(Configuration):
 
     @property
     def subject(self) -> str:
-        return self.metric if self.slice is None else f"{self.metric} in {self.slice}"
+        return subject_of(self.slice, self.metric)
 
     @property
     def rule(self) -> str:
@@ -59,13 +64,19 @@ class GateFile(Configuration):
 
 @dataclass(frozen=True)
 class GateResult:
-    """A gate's outcome. One that needs a baseline is skipped where there is none yet."""
+    """A gate's outcome for one figure.
+
+    A limit on the regression is skipped only for a night that is itself the baseline. Results that
+    were stored without `metric` and `slice` name their figure in `subject` alone.
+    """
 
     subject: str
     rule: str
     outcome: Literal["passed", "failed", "skipped"]
     reason: str
     value: float | None = None
+    metric: str | None = None
+    slice: str | None = None
 
     @property
     def failed(self) -> bool:

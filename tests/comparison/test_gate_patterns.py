@@ -46,11 +46,14 @@ def test_a_pattern_skips_what_is_undefined_and_fails_what_became_null():
 
 @pytest.mark.slow
 def test_equal_models_fail_a_pattern_at_most_one_time_in_twenty():
-    """Each figure is a mean over 20 scenes, of a skewed quantity that both models draw alike."""
+    """Each figure is a mean over 20 scenes, of a skewed quantity that both models draw alike.
+
+    Its noise stays below the largest regression that noise may excuse.
+    """
     random, weights = np.random.default_rng(0), bootstrap.draw_weights(20) / 20
     together = alone = 0
     for _ in range(400):
-        before, after = random.beta(5, 1.5, (2, 20, 20))
+        before, after = 0.8 + 0.05 * random.beta(5, 1.5, (2, 20, 20))
         table = changes(
             [
                 (

@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from highbeam.comparison import changes
-from highbeam.comparison.gates import judge
+from highbeam.comparison.gates import idle_limit, judge
 from highbeam.schemas import slices
-from highbeam.schemas.benchmark import ERROR, FRACTION
+from highbeam.schemas.benchmark import ERROR, FRACTION, PERCENT
 from highbeam.schemas.gates import Gate
 
 
@@ -50,18 +50,53 @@ def test_limits_follow_the_way_that_is_better(limits, metric, before, after, out
 @pytest.mark.parametrize(
     ("metric", "after", "interval", "outcome"),
     [
-        ("nds", 0.4, (-0.2, -0.001), "failed"),
-        ("nds", 0.4, (-0.2, 0.0), "passed"),
+        ("nds", 0.45, (-0.2, -0.001), "failed"),
+        ("nds", 0.45, (-0.2, 0.0), "failed"),
+        ("nds", 0.45, (-0.2, 0.001), "passed"),
         ("nds", 0.49, (-0.011, -0.009), "passed"),
-        ("nds", 0.4, (None, None), "failed"),
+        ("nds", 0.45, (None, None), "failed"),
         ("nds", 0.49, (None, None), "passed"),
-        ("mate", 0.6, (0.001, 0.2), "failed"),
-        ("mate", 0.6, (-0.001, 0.2), "passed"),
+        ("mate", 0.55, (0.001, 0.2), "failed"),
+        ("mate", 0.55, (0.0, 0.2), "failed"),
+        ("mate", 0.55, (-0.001, 0.2), "passed"),
     ],
 )
 def test_a_significant_gate_forgives_only_what_may_be_noise(metric, after, interval, outcome):
     gate = Gate(metric=metric, max_regression=0.02, significant=True)
     assert judge(gate, table(metric, 0.5, after, interval)).outcome == outcome
+
+
+@pytest.mark.parametrize(("limit", "most"), [(0.02, 0.08), (0.001, 0.01), (0, 0.01)])
+def test_noise_excuses_four_times_the_limit_or_a_fiftieth_of_the_baseline(limit, most):
+    gate = Gate(metric="nds", max_regression=limit, significant=True)
+    at, past = (judge(gate, table("nds", 0.5, 0.5 - most - e, (-0.3, 0.1))) for e in (0, 1e-6))
+    assert (at.outcome, past.outcome) == ("passed", "failed")
+    assert "inconclusive" in past.reason
+
+
+def test_widening_does_not_carry_an_interval_past_the_zero_at_which_it_ends():
+    gate = Gate(metric="nds", max_regression=0.02, significant=True)
+    ending, near = (
+        judge(gate, table("nds", 0.5, 0.45, (-0.1, high)).with_columns(units=20), among=5)
+        for high in (0.0, -0.001)
+    )
+    assert (ending.outcome, near.outcome) == ("failed", "passed")
+    assert "widened for the pattern's 5 figures" in near.reason
+
+
+@pytest.mark.parametrize(
+    ("key", "scale", "idle", "live"),
+    [
+        ("max_regression", FRACTION, 1, 0.99),
+        ("max_regression", PERCENT, 100, 1),
+        ("min", FRACTION, 0, 0.01),
+        ("min", ERROR, -1, 0.01),
+        ("max", FRACTION, 40, 0.99),
+    ],
+)
+def test_a_limit_that_no_value_could_break_is_named(key, scale, idle, live):
+    assert f"{key} {idle} can never fail" in idle_limit(Gate(metric="m", **{key: idle}), "m", scale)
+    assert idle_limit(Gate(metric="m", **{key: live}), "m", scale) is None
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,30 @@
-"""Judging regression gates."""
+"""Judging regression gates. A gate passes only on evidence: what cannot be judged fails."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from highbeam.comparison.bootstrap import widening
+from highbeam.schemas.benchmark import Scale
 from highbeam.schemas.comparison import ROUNDING, Change
 from highbeam.schemas.errors import suggest
 from highbeam.schemas.gates import Gate, GateResult
 
+NOISE_LIMITS, NOISE_SHARE = 4, 0.02
+"""Noise excuses at most this many times `max_regression`, or this share of the baseline's value."""
+
+AGAINST = "against"
+"""An optional column of the changes, which names each row's baseline where there are several."""
+
 _Reason = tuple[bool, str]
 """Whether a limit holds, and the words that say so."""
+
+
+def gated_rows(gate: Gate, values: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose `slice` and `metric` the gate names."""
+    rows = values.filter(_named(values, "slice", gate.slice))
+    return rows.filter(_named(rows, "metric", gate.metric))
 
 
 def unknown_name(gate: Gate, values: pl.DataFrame) -> str | None:
@@ -35,11 +47,26 @@ def unknown(kind: str, name: str, valid: Collection[str] | pl.Series) -> str:
         return f"{start} This benchmark has none."
     hint = suggest(by_lower_case.get(name.lower(), name), valid)
     if kind == "slice" and hint.startswith("Did"):
-        # Those like it first, and then one of each other key.
+        # The slices of the same key are listed first, and then one slice of each other key.
         alike = [each for each in valid if each.partition("=")[0] == name.partition("=")[0]]
         others = {each.partition("=")[0]: each for each in reversed(list(valid))}.values()
         hint += f" {suggest('', dict.fromkeys([*alike[:10], *reversed(others)]))}"
     return f"{start} {hint}"
+
+
+def idle_limit(gate: Gate, metric: str, scale: Scale) -> str | None:
+    """The words for a limit that no value of `metric` could break. None if each one can fail."""
+    idle = {
+        "min": gate.min is not None and gate.min <= scale.low,
+        "max": gate.max is not None and gate.max >= scale.high,
+        "max_regression": (gate.max_regression or 0) >= scale.high - scale.low,
+    }
+    for key in filter(idle.get, idle):
+        return (
+            f"{key} {getattr(gate, key):g} can never fail, since {metric} lies between "
+            f"{scale.low:g} and {scale.high:g}. Give the limit in the metric's own unit."
+        )
+    return None
 
 
 def judge_all(
@@ -50,13 +77,12 @@ def judge_all(
     It leaves out those that the data does not define, such as a class in a slice without it.
     """
     results = []
+    undefined = pl.all_horizontal(pl.col("baseline", "candidate").is_null())
+    if not has_baseline:
+        undefined &= pl.col("labels").fill_null(0) == 0
     for gate in gates:
-        rows = changes.filter(_named(changes, "slice", gate.slice))
-        rows = rows.filter(_named(rows, "metric", gate.metric))
-        undefined = pl.all_horizontal(pl.col("baseline", "candidate").is_null())
-        if not has_baseline:
-            undefined &= pl.col("labels").fill_null(0) == 0
-        names = rows.filter(~undefined).select("slice", "metric").unique(maintain_order=True)
+        rows = gated_rows(gate, changes).filter(~undefined)
+        names = rows.select("slice", "metric").unique(maintain_order=True)
         each = [gate.model_copy(update=row) for row in names.iter_rows(named=True)] or [gate]
         results += [judge(one, changes, has_baseline=has_baseline, among=len(each)) for one in each]
     return results
@@ -65,19 +91,18 @@ def judge_all(
 def judge(
     gate: Gate, changes: pl.DataFrame, *, has_baseline: bool = True, among: int = 1
 ) -> GateResult:
-    """The outcome for one figure, `among` so many. One that is unknown or null never passes."""
-    result = partial(GateResult, gate.subject, gate.rule)
+    """The outcome for one figure, which a pattern may have matched `among` others."""
+    result = partial(GateResult, gate.subject, gate.rule, metric=gate.metric, slice=gate.slice)
     if problem := unknown_name(gate, changes):
         return result("failed", problem)
-    rows = changes.filter(_named(changes, "slice", gate.slice))
-    row = rows.filter(_named(rows, "metric", gate.metric)).sort("class").row(0, named=True)
+    row = gated_rows(gate, changes).sort("class").row(0, named=True)
     change = Change.of(row)
     if change.candidate is None:
         return result("failed", f"it is null: {change.note}")
     reasons = list(_bounds(gate, change.candidate))
     if gate.max_regression is not None and has_baseline:
-        change = _widened(change, row["units"], among) if among > 1 else change
-        reasons.append(_regression(change, gate.max_regression, significant=gate.significant))
+        holds, words = _regression(gate, change, row["units"], among)
+        reasons.append((holds, f"against {row[AGAINST]}, {words}" if row.get(AGAINST) else words))
     if broken := [words for holds, words in reasons if not holds]:
         return result("failed", "; ".join(broken), change.candidate)
     held = [words for _, words in reasons]
@@ -87,19 +112,17 @@ def judge(
     return result("passed", "; ".join(held), change.candidate)
 
 
+def over_limit(gate: Gate) -> pl.Expr:
+    """Whether a row of the changes is a larger regression than `max_regression`."""
+    size = pl.col("change").abs()
+    return (pl.col("direction") == "worse") & (size > (gate.max_regression or 0) + ROUNDING)
+
+
 def _named(rows: pl.DataFrame, column: str, name: str | None) -> pl.Expr:
     """`*` stands for any text, unless some row has that very name."""
     if name is None or "*" not in name or name in rows[column]:
         return pl.col(column).eq_missing(name)
     return pl.col(column).str.contains(f"(?s)^{'.*'.join(map(pl.escape_regex, name.split('*')))}$")
-
-
-def _widened(change: Change, units: int, comparisons: int) -> Change:
-    if change.change is None or change.low is None or change.high is None:
-        return change
-    reach = max(change.change - change.low, change.high - change.change)
-    reach *= widening(units, comparisons)
-    return replace(change, low=change.change - reach, high=change.change + reach)
 
 
 def _bounds(gate: Gate, value: float) -> Iterator[_Reason]:
@@ -111,22 +134,31 @@ def _bounds(gate: Gate, value: float) -> Iterator[_Reason]:
         yield holds, f"{value:.6g} is {'at most' if holds else 'above'} {gate.max:g}"
 
 
-def _regression(change: Change, limit: float, *, significant: bool) -> _Reason:
-    if change.change is None:
-        return False, f"the change is null: {change.note}"
+def _regression(gate: Gate, change: Change, units: int, among: int) -> _Reason:
+    if change.change is None or change.baseline is None:
+        return False, f"the change cannot be judged: {change.note}"
     if change.direction == "same":
         return True, "unchanged"
-    size = abs(change.change)
+    size, limit = abs(change.change), gate.max_regression or 0
     moved = f"{change.direction} by {size:.4g} ({change.baseline:.4f} to {change.candidate:.4f})"
     if change.direction == "better" or size <= limit + ROUNDING:
         return True, moved
-    if not significant:
+    if not gate.significant:
         return False, moved
     if change.low is None or change.high is None:
-        # Without an interval nothing shows the regression to be noise, so it stands.
         return False, f"{moved}, and it cannot be put down to noise ({change.note})"
-    excluded = change.low > ROUNDING if change.change > 0 else change.high < -ROUNDING
-    span = f"the interval [{change.low:+.4f}, {change.high:+.4f}]"
-    return not excluded, f"{moved}, " + (
-        f"and {span} excludes zero" if excluded else f"but {span} allows no change"
-    )
+
+    low, high, widened = change.low, change.high, ""
+    if among > 1 and not change.ends_at_zero:
+        reach = max(change.change - low, high - change.change) * widening(units, among)
+        low, high = change.change - reach, change.change + reach
+        widened = f", widened for the pattern's {among:,} figures,"
+    span = f"the interval [{low:+.4f}, {high:+.4f}]{widened}"
+    if change.ends_at_zero:
+        return False, f"{moved}, and inconclusive: {span} ends at zero, which excuses nothing"
+    if low > 0 if change.change > 0 else high < 0:
+        return False, f"{moved}, and {span} excludes zero"
+    if size > (most := max(NOISE_LIMITS * limit, NOISE_SHARE * abs(change.baseline))) + ROUNDING:
+        excuse = f"noise excuses at most {most:.4g}"
+        return False, f"{moved}, and inconclusive: {span} allows no change, but {excuse}"
+    return True, f"{moved}, but {span} allows no change"

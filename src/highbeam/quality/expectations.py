@@ -1,11 +1,11 @@
-"""Great Expectations, which takes seconds to import. So only the functions here do.
+"""Great Expectations, which takes seconds to import. So only the functions here import it.
 
-Importing it beside the job saves no time, as an import holds Python's lock, and costs memory.
+They take and return plain data, which lets a process of its own run them.
 """
 
-import threading
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,9 +16,15 @@ from highbeam.schemas.errors import InputError, suggest
 Expectation = Mapping[str, Any]
 """As Great Expectations saves one: its `type`, `kwargs`, and perhaps `meta` and `severity`."""
 
-_ONE_AT_A_TIME = threading.Lock()
-"""Great Expectations keeps its context in a global."""
-_ABOUT_NULLS = ("expect_column_values_to_be_null", "expect_column_values_to_not_be_null")
+_NOT_NULL = "expect_column_values_to_not_be_null"
+_ABOUT_NULLS = (
+    _NOT_NULL,
+    "expect_column_values_to_be_null",
+    "expect_column_proportion_of_non_null_values_to_be_between",
+)
+_ABOUT_THE_SCHEMA = ("expect_column_to_exist", "expect_column_type_to_be")
+_ONLY_IN_A_DATABASE = {"like_pattern", "like_pattern_list", "base_query", "other_table_name"}
+_SCHEMA_LINKS = ("$ref", "$dynamicRef", "$recursiveRef", "$id", "id")
 
 
 class Result(NamedTuple):
@@ -29,7 +35,7 @@ class Result(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return bool(self.document["success"]) and not self.unjudged
+        return bool(self.document["success"])
 
     @property
     def offenders(self) -> list[int]:
@@ -37,39 +43,62 @@ class Result(NamedTuple):
         return [row for row in found if isinstance(row, int)]
 
 
-def require_known(expectation: Expectation) -> None:
-    """Refuses an unknown type, and arguments that its class does not take."""
-    import great_expectations as gx
-    from pydantic.alias_generators import to_snake
+def resolve(expectation: Expectation, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's expectation with the suite's `parameters` put in, and with only data as arguments.
 
-    classes = {
-        to_snake(n): each for n, each in vars(gx.expectations).items() if n.startswith("Expect")
-    }
-    classes = {name: each for name, each in classes.items() if name.startswith("expect_")}
-    if (kind := expectation["type"]).lower() not in classes:
-        raise InputError(f"unknown expectation {kind!r}. {suggest(kind, classes)}")
-    arguments = classes[kind.lower()].schema()["properties"]
-    for name in expectation["kwargs"].keys() - arguments.keys():
-        raise InputError(f"{kind} takes no {name!r}. {suggest(name, arguments)}")
+    Refuses an unknown type, arguments that it does not take, and any that would run or open a file.
+    """
+    import great_expectations as gx
+
+    _require_known(expectation["type"], expectation["kwargs"])
     try:
-        _build(expectation)
+        arguments = _with_parameters(expectation["kwargs"], parameters)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            built = _build({**expectation, "kwargs": arguments})
     except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
         raise InputError(" ".join(str(error).split())) from None
+    # The library has by now turned a condition of its older, written kind into a structured one.
+    arguments.pop("condition_parser", None)
+    if condition := getattr(built, "row_condition", None):
+        stated = condition if isinstance(condition, str) else _plain(condition.dict())
+        _require_data(stated)
+        arguments["row_condition"] = stated
+    for link in _links(arguments.get("json_schema")):
+        if not link.startswith("#"):
+            raise InputError(f"its json_schema may point only into itself, and not to {link!r}.")
+    return {**expectation, "kwargs": arguments}
 
 
 def validate(table: pl.DataFrame, expectations: Sequence[Expectation]) -> list[Result]:
+    """One result for each, in order. One that has no value to look at does not pass."""
     import pandas as pd
+    from great_expectations.core.batch import Batch
+    from great_expectations.execution_engine import PandasExecutionEngine
+    from great_expectations.validator.validator import Validator
 
+    # A data source would do the same at three times the cost, as it saves itself in the context.
     frame = pd.DataFrame({each.name: each.to_numpy() for each in table})
-    with _context() as context:
-        batch = context.data_sources.add_pandas("profile").read_dataframe(frame)
-        documents = [
-            batch.validate(_build(each), result_format="COMPLETE").to_json_dict()
-            for each in expectations
-        ]
-    results = [Result(each, _why_unjudged(each)) for each in documents]
-    for result in results:
-        result.document["success"] = result.passed
+    validator = Validator(
+        PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)]
+    )
+
+    def run(expectation: Expectation) -> Any:
+        (result,) = validator.graph_validate(
+            [_build(expectation).configuration], {"result_format": "COMPLETE"}
+        )
+        return _plain(result.to_json_dict())
+
+    results = []
+    for each in expectations:
+        document = run(each)
+        unjudged = _error(document)
+        if not unjudged and (rows := document["result"]).get("element_count") is not None:
+            unjudged = _why_empty(each, rows["element_count"], rows.get("missing_count"))
+        elif not unjudged and (count := _count_of_nulls(each)):
+            rows = run(count)["result"]
+            unjudged = _why_empty(each, rows.get("element_count"), rows.get("unexpected_count"))
+        document["success"] = bool(document["success"]) and not unjudged
+        results.append(Result(document, unjudged))
     return results
 
 
@@ -97,40 +126,118 @@ def suite_document(name: str, results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
+def _require_known(kind: str, arguments: Mapping[str, Any]) -> None:
+    if (known := _arguments_by_type().get(kind.lower())) is None:
+        raise InputError(f"unknown expectation {kind!r}. {suggest(kind, _arguments_by_type())}")
+    for name in sorted(arguments.keys() - known):
+        raise InputError(f"{kind} takes no {name!r}. {suggest(name, known)}")
+    if _ONLY_IN_A_DATABASE.intersection(known):
+        raise InputError(f"{kind} works only in a database, and the profile is not in one.")
+
+
+@cache
+def _arguments_by_type() -> dict[str, list[str]]:
+    import great_expectations as gx
+    from pydantic.alias_generators import to_snake
+
+    classes = {to_snake(name): each for name, each in vars(gx.expectations).items()}
+    return {
+        name: list(each.__fields__)
+        for name, each in classes.items()
+        if name.startswith("expect_") and isinstance(each, type)
+    }
+
+
+def _with_parameters(arguments: Mapping[str, Any], parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A parameter may be a sum or product of others. A power could take for ever to compute."""
+    from great_expectations.core.suite_parameters import build_suite_parameters, is_suite_parameter
+
+    for value in filter(is_suite_parameter, arguments.values()):
+        if not isinstance(value["$PARAMETER"], str) or "^" in value["$PARAMETER"]:
+            raise InputError("a $PARAMETER is a name, or names and numbers joined by + - * /.")
+    filled: dict[str, Any] = _plain(build_suite_parameters(_plain(arguments), dict(parameters))[0])
+    if any(map(is_suite_parameter, filled.values())):
+        raise InputError("the value of a suite parameter cannot be another $PARAMETER.")
+    return filled
+
+
+def _require_data(condition: Any) -> None:
+    """pandas runs a condition as code, which is safe only if the library wrote that code."""
+    match condition:
+        case {"type": "and" | "or", "conditions": parts}:
+            for part in parts:
+                _require_data(part)
+        case {"type": "comparison" | "column_comparison" | "nullity"}:
+            for side in ("column", "other_column"):
+                # The library puts a name between backticks, and does not escape those in it.
+                if "`" in (name := condition.get(side, {}).get("name", "")):
+                    raise InputError(f"a row_condition cannot use {name!r}, which has a backtick.")
+            if isinstance(condition.get("parameter"), dict):
+                raise InputError("a row_condition compares with values, and not with a $PARAMETER.")
+        case _:
+            raise InputError(
+                "its row_condition is text that pandas would run as code. "
+                'Build it with Column instead, as in Column("labels") > 0.'
+            )
+
+
+def _links(schema: Any) -> Iterator[str]:
+    """The addresses in a JSON schema, which its validator would open."""
+    if isinstance(schema, dict):
+        yield from (schema[key] for key in _SCHEMA_LINKS if isinstance(schema.get(key), str))
+        schema = list(schema.values())
+    if isinstance(schema, list):
+        for each in schema:
+            yield from _links(each)
+
+
 def _build(expectation: Expectation) -> Any:
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-    copy = msgspec.json.decode(msgspec.json.encode(expectation))
-    return ExpectationConfiguration(**copy).to_domain_obj()
+    return ExpectationConfiguration(**_plain(expectation)).to_domain_obj()
 
 
-def _why_unjudged(document: Mapping[str, Any]) -> str | None:
-    """The library passes a rule that has no value to look at."""
-    info, result = document.get("exception_info") or {}, document["result"]
+def _plain(value: Any) -> Any:
+    """A copy as JSON holds it, so without the NumPy numbers that the library leaves in results."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda each: each.tolist()))
+
+
+def _error(document: Mapping[str, Any]) -> str | None:
+    info = document.get("exception_info") or {}
     for raised in (info, *info.values()):
         if isinstance(raised, dict) and raised.get("raised_exception"):
             return str(raised["exception_message"])
-    if (rows := result.get("element_count")) == 0:
-        return "there is no such row"
-    if rows and rows == result.get("missing_count"):
-        return (
-            None
-            if document["expectation_config"]["type"] in _ABOUT_NULLS
-            else "every value is null"
-        )
     return None
 
 
-@contextmanager
-def _context() -> Iterator[Any]:
-    """A context that stores nothing, shows no progress bars and sends no analytics."""
-    import great_expectations as gx
+def _count_of_nulls(expectation: Expectation) -> Expectation | None:
+    """An aggregate, such as a sum, does not say how many values it saw. This one counts them."""
+    arguments = expectation["kwargs"]
+    if "column" not in arguments or expectation["type"].lower() in _ABOUT_THE_SCHEMA:
+        return None
+    rows = {key: arguments[key] for key in ("column", "row_condition") if key in arguments}
+    return {"type": _NOT_NULL, "kwargs": rows}
+
+
+def _why_empty(expectation: Expectation, rows: int | None, nulls: int | None) -> str | None:
+    """The library passes a rule that has no value to look at."""
+    if not rows:
+        return "there is no such row"
+    if rows == nulls and expectation["type"].lower() not in _ABOUT_NULLS:
+        return "every value is null"
+    return None
+
+
+@cache
+def _context() -> Any:
+    """Turns the progress bars off. `get_context` would also replace the caller's own context."""
+    from great_expectations.data_context import EphemeralDataContext
     from great_expectations.data_context.types import base
 
-    config = base.DataContextConfig(
-        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-        progress_bars=base.ProgressBarsConfig(globally=False),
-        analytics_enabled=False,
+    return EphemeralDataContext(
+        base.DataContextConfig(
+            store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            progress_bars=base.ProgressBarsConfig(globally=False),
+            analytics_enabled=False,
+        )
     )
-    with _ONE_AT_A_TIME:
-        yield gx.get_context(project_config=config, mode="ephemeral")

@@ -9,13 +9,7 @@ import msgspec
 import polars as pl
 import xxhash
 
-from highbeam.quality.expectations import (
-    Expectation,
-    Result,
-    require_known,
-    suite_document,
-    validate,
-)
+from highbeam.quality.expectations import Expectation, Result, resolve, suite_document, validate
 from highbeam.schemas.checks import EXAMPLES, Judgement, Verdict
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.profile import KEYS, METRICS, SAMPLES, TABLES, Profile, Suite
@@ -38,10 +32,11 @@ class _Expectation(msgspec.Struct):
 class _Suite(msgspec.Struct):
     expectations: list[_Expectation]
     name: str = "suite"
+    suite_parameters: dict[str, Any] | None = None
 
 
 def read_suite(path: str) -> Suite:
-    """Refuses a misspelt table, expectation or argument."""
+    """Refuses a misspelt table, expectation or argument, and any argument that is not data."""
     text = files.read_text(path, MAX_SUITE_BYTES)
     try:
         saved = msgspec.json.decode(text, type=_Suite)
@@ -51,15 +46,18 @@ def read_suite(path: str) -> Suite:
         ) from None
     if not 0 < len(saved.expectations) <= MAX_EXPECTATIONS:
         raise InputError(f"{path} must hold from 1 to {MAX_EXPECTATIONS:,} expectations.")
-    listed = msgspec.to_builtins(saved.expectations)
+    listed, resolved = msgspec.to_builtins(saved.expectations), []
     for number, each in enumerate(listed, 1):
         try:
             if (table := _table(each)) not in TABLES:
                 raise InputError(f"unknown table {table!r}. {suggest(table, TABLES)}")
-            require_known(each)
+            resolved.append(resolve(each, saved.suite_parameters or {}))
         except InputError as error:
             raise InputError(f"{path}, expectation {number}: {error}") from None
-    return Suite(path, saved.name, listed, xxhash.xxh3_64_hexdigest(msgspec.json.encode(listed)))
+        except RecursionError:
+            raise InputError(f"{path}, expectation {number} is nested too deeply.") from None
+    stated = [*listed, saved.suite_parameters] if saved.suite_parameters else listed
+    return Suite(path, saved.name, resolved, xxhash.xxh3_64_hexdigest(msgspec.json.encode(stated)))
 
 
 def require_columns(suite: Suite, known: Mapping[str, Collection[str]]) -> None:
@@ -106,8 +104,8 @@ def _columns(arguments: Any) -> Iterator[str]:
         for each in arguments:
             yield from _columns(each)
     elif isinstance(arguments, dict):
-        for key in ("column", "column_A", "column_B", "column_list"):
-            value = arguments.get(key, [])
+        for key in ("column", "other_column", "column_A", "column_B", "column_list"):
+            value = arguments.get(key) or []
             for name in value if isinstance(value, list) else [value]:
                 yield str(name.get("name") if isinstance(name, dict) else name)
         yield from _columns([arguments.get("row_condition"), arguments.get("conditions")])

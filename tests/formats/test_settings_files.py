@@ -141,20 +141,15 @@ def test_ordinary_aliases_are_read(settings):
     assert found.class_range == {"car": 30, "bus": 30}
 
 
-@pytest.mark.parametrize(
-    ("existing", "meant"),
-    [(["conf"], "conf"), (["work"], "work"), (["conf", "work"], "conf"), ([], "conf")],
-)
+@pytest.mark.parametrize("existing", [["conf"], ["work"], ["conf", "work"], []])
 @pytest.mark.parametrize("reader", [from_config, from_nightly, from_nightlys_config, from_study])
-def test_a_path_is_beside_its_file_or_else_in_the_working_directory(
-    tmp_path, monkeypatch, reader, existing, meant
-):
+def test_a_path_is_beside_its_file_wherever_else_it_exists(tmp_path, monkeypatch, reader, existing):
     for folder in ("conf", "work"):
         (tmp_path / folder).mkdir()
     for folder in existing:
         (tmp_path / folder / "table.csv").touch()
     monkeypatch.chdir(tmp_path / "work")
-    assert reader(Path("../conf/file.json")) == f"{tmp_path}/{meant}/table.csv"
+    assert reader(Path("../conf/file.json")) == f"{tmp_path}/conf/table.csv"
 
 
 def test_a_path_on_the_command_line_is_in_the_working_directory(tmp_path, monkeypatch):

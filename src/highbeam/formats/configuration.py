@@ -117,9 +117,10 @@ def read_settings(
 def locate_paths(
     model: type[Settings], values: Mapping[str, Any], source: str | None
 ) -> dict[str, Any]:
-    """`values` with each path setting made absolute, as it is meant in the file `source`."""
+    """`values` with absolute paths: from the file `source`, or without one from this directory."""
+    folder, paths = folder_of(source) if source else "", model.PATHS
     return {
-        name: _locate(value, source) if name in model.PATHS and isinstance(value, str) else value
+        name: value and beside(folder, value) if name in paths and isinstance(value, str) else value
         for name, value in values.items()
     }
 
@@ -133,16 +134,6 @@ def beside(folder: str, path: str) -> str:
     return files.absolute(
         path if files.is_remote(path) else os.path.join(folder, os.path.expanduser(path))
     )
-
-
-def _locate(path: str, source: str | None) -> str:
-    """Beside `source`, unless it is found only from the working directory."""
-    here = path and files.absolute(path)
-    if not (path and source) or (there := beside(folder_of(source), path)) == here:
-        return here
-    if os.path.exists(here) and not (files.is_file(there) or files.list_files(there)):
-        return here
-    return there
 
 
 def _parse(text: str, source: str) -> Any:

@@ -1,5 +1,7 @@
 """Dataflow as far as it goes offline: Cloud Storage is an emulator, and no job is submitted."""
 
+import gzip
+import io
 import json
 import subprocess
 import sys
@@ -14,6 +16,7 @@ import highbeam
 from highbeam.storage import buckets, files
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.servers import LOOPBACK, Servers, free_ports, listens
+from tests.nights import CARS, METRIC
 
 pytestmark = pytest.mark.cluster
 
@@ -123,6 +126,38 @@ def test_an_evaluation_runs_from_cloud_storage_to_cloud_storage(uploaded, nuscen
 
     assert_same_result(run, expected)
     assert not buckets.list_below("gs://jobs/run [2]/.highbeam")
+
+
+def upload_encoded(content, name):
+    """Stores it as `gcloud storage cp --gzip-local-all` does."""
+    from google.cloud.storage import Client
+
+    blob = Client.create_anonymous_client().bucket("jobs").blob(name)
+    blob.content_encoding = "gzip"
+    blob.upload_from_string(gzip.compress(content))
+    return f"gs://jobs/{name}"
+
+
+def test_tables_that_are_stored_with_gzip_encoding_are_decoded(tmp_path):
+    CARS.with_columns(score=0.5).write_parquet(predictions := io.BytesIO())
+    inputs = {
+        "truth": upload_encoded(CARS.write_csv().encode(), "encoded/truth.csv"),
+        "predictions": upload_encoded(predictions.getvalue(), "encoded/found.parquet"),
+    }
+
+    run = highbeam.evaluate("boxes", **inputs, output=tmp_path, beam_flags=["--no_auth"])
+
+    assert (run.metrics[METRIC], run.matches().height) == (1, 2 * CARS.height)
+
+
+def test_a_submission_that_is_stored_with_gzip_encoding_is_decoded(nuscenes, tmp_path):
+    expected = highbeam.evaluate("nuscenes", **nuscenes, output=tmp_path / "plain")
+    stored = upload_encoded(nuscenes["predictions"].read_bytes(), "encoded/results.json")
+    inputs = nuscenes | {"predictions": stored, "beam_flags": ["--no_auth"]}
+
+    assert (
+        highbeam.evaluate("nuscenes", **inputs, output=tmp_path / "a").metrics == expected.metrics
+    )
 
 
 def test_a_missing_object_is_named():

@@ -1,8 +1,10 @@
+import gzip
 import io
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -122,6 +124,42 @@ def test_a_bucket_in_another_region_is_followed_there(monkeypatch):
     buckets.configure([*keys, "--s3_region_name=us-west-2"])
 
     assert [file[:2] for file in files.list_files("s3://far/a")] == [("s3://far/a/b", 3)]
+
+
+def test_a_policy_on_one_folder_is_enough(s3, monkeypatch):
+    """A stand-in refuses what a policy on `team/*` would, and hides which objects are absent."""
+    from botocore import awsrequest, httpsession
+
+    def answer(session, request):
+        address = urlsplit(request.url)
+        if listed := parse_qs(address.query).get("prefix"):
+            permitted = listed[0].startswith("team/")
+        else:
+            permitted = address.path == f"/{BUCKET}/team/readable"
+        if permitted:
+            return send(session, request)
+        raw = SimpleNamespace(stream=lambda: [b"<Error><Code>AccessDenied</Code></Error>"])
+        return awsrequest.AWSResponse(request.url, 403, {}, raw)
+
+    for name in ("readable", "withheld"):
+        s3.client().put_object(Bucket=BUCKET, Key=f"team/{name}", Body=b"x")
+    send, team = httpsession.URLLib3Session.send, f"s3://{BUCKET}/team"
+    monkeypatch.setattr(httpsession.URLLib3Session, "send", answer)
+    buckets.configure(s3.flags)
+
+    assert len(files.files_at(team)) == 2
+    assert files.read_bytes(f"{team}/readable") == b"x"
+    assert not files.is_file(f"{team}/read")
+    for forbidden in (f"{team}/withheld", f"s3://{BUCKET}/others"):
+        with pytest.raises(InputError, match="do not permit"):
+            files.is_file(forbidden)
+
+
+def test_an_object_that_is_stored_with_gzip_encoding_is_decoded(s3, folder):
+    key = f"{folder.split('/', 3)[3]}/a.txt"
+    s3.client().put_object(Bucket=BUCKET, Key=key, Body=gzip.compress(b"a"), ContentEncoding="gzip")
+
+    assert files.read_text(f"{folder}/a.txt") == "a"
 
 
 def test_two_runs_at_once_each_keep_their_own_flags(s3, tmp_path, monkeypatch):

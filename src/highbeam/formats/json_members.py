@@ -168,7 +168,7 @@ def _open(path: str, scratch: str, bracket: bytes) -> Container:
 
 
 def _seekable(path: str, scratch: str) -> JsonFile:
-    if not path.lower().endswith(".gz"):
+    if not files.is_gzipped(path):
         return JsonFile(path, path)
     copy = files.join(scratch, f"{xxhash.xxh3_64_hexdigest(path.encode())}.json")
     with files.open_file(path, decompress=True) as source, files.create(copy) as target:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
-from itertools import chain
+from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from time import perf_counter
 from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
@@ -29,12 +29,12 @@ _SPOOL_BYTES = 64 << 20
 
 _flags = ContextVar[Flags]("storage flags")
 _latest: Flags = ()
-"""For a thread that has started no run, and opens the result of another's."""
+"""The flags that any thread set last. They serve a thread that has set none of its own."""
 _stores: dict[tuple[str, str, Flags], Store] = {}
 
 
 class ReplacedError(InputError):
-    """An object no longer has the version that was opened. An open file on a disk keeps its own."""
+    """An object was replaced after it was opened, and its old content can no longer be read."""
 
 
 def configure(flags: Sequence[str]) -> None:
@@ -104,7 +104,23 @@ def stat(path: str) -> File:
         store = _store(path)
         if not split(path)[1]:
             raise FileNotFoundError(path)
-        return store.stat(path)
+        try:
+            return store.stat(path)
+        except Exception as error:
+            if _http_status(error) == 403 and _listed_without(store, path):
+                raise FileNotFoundError(path) from None
+            raise
+
+
+def _listed_without(store: Store, path: str) -> bool:
+    """Whether a listing shows that there is no such object.
+
+    A policy on `folder/*` forbids asking for `folder` itself, and may for an object that is absent.
+    """
+    for prefix in (path, f"{path}/"):
+        with suppress(Exception):
+            return all(first.path != path for first in islice(store.list(prefix), 1))
+    return False
 
 
 def list_below(folder: str) -> list[File]:
@@ -113,8 +129,8 @@ def list_below(folder: str) -> list[File]:
         return [file for file in _store(prefix).list(prefix) if not file.path.endswith("/")]
 
 
-def open_file(path: str) -> BinaryIO:
-    return io.BufferedReader(_Download(_store(path), stat(path)), _READ_AHEAD_BYTES)
+def open_file(file: File) -> BinaryIO:
+    return io.BufferedReader(_Download(_store(file.path), file), _READ_AHEAD_BYTES)
 
 
 @contextmanager

@@ -25,7 +25,10 @@ MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
 
 _FRESH_STARTS = 20
-"""Each takes another write by somebody else. Eight writers of one object cause up to three."""
+"""How often a read starts again because the object was replaced meanwhile.
+
+Eight processes that wrote one object at once were seen to need three.
+"""
 
 
 def is_remote(path: str) -> bool:
@@ -60,7 +63,7 @@ def stat(path: str) -> File:
 def list_files(folder: str, *, complete: bool = False) -> list[File]:
     """Every file at any depth, sorted, without hidden ones. A missing folder has none.
 
-    Nor has one that may not be read, unless the list must be `complete`.
+    A folder that may not be read has none either, or is an error if the list must be `complete`.
     """
     if is_remote(folder):
         found = buckets.list_below(folder)
@@ -78,13 +81,22 @@ def files_at(path: str) -> list[File]:
 
 @contextmanager
 def open_file(path: str, *, decompress: bool = False) -> Iterator[BinaryIO]:
-    """A seekable stream. With `decompress`, a name that ends in `.gz` is read through gzip."""
-    with _reading(path), buckets.open_file(path) if is_remote(path) else open(path, "rb") as stream:
-        if decompress and path.lower().endswith(".gz"):
+    """A seekable stream. With `decompress`, a file that `is_gzipped` is read through gzip."""
+    stored = stat(path) if is_remote(path) else None
+    with _reading(path), buckets.open_file(stored) if stored else open(path, "rb") as stream:
+        if decompress and is_gzipped(path, stored):
             with gzip.GzipFile(fileobj=stream) as unzipped:
                 yield unzipped  # type: ignore[misc]
         else:
             yield stream
+
+
+def is_gzipped(path: str, stored: File | None = None) -> bool:
+    """Whether its name ends in `.gz`, or a bucket holds it with `Content-Encoding: gzip`.
+
+    Such a file can be read only from its start. Passing its `stat` saves a request.
+    """
+    return path.lower().endswith(".gz") or (is_remote(path) and (stored or stat(path)).gzip_encoded)
 
 
 def read_bytes(path: str, limit: int = MAX_WHOLE_FILE_BYTES) -> bytes:

@@ -12,16 +12,16 @@ from google.cloud.storage import Client
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from highbeam.schemas.errors import InputError
-from highbeam.storage.stores import PROBE_SECONDS, File, no_answer, refusal, split
+from highbeam.storage.stores import PROBE_SECONDS, File, as_folder, no_answer, refusal, split
 
 
 class GcsStore:
     def __init__(self, path: str, options: Any) -> None:
-        name, key = split(path)
+        name, folder = split(path)[0], as_folder(path)
         client = _client(path, options.view_as(GoogleCloudOptions))
         self._bucket = client.bucket(name)
         try:
-            list(self._bucket.list_blobs(1, prefix=key, timeout=3 * PROBE_SECONDS, retry=None))
+            list(self._bucket.list_blobs(1, prefix=folder, timeout=3 * PROBE_SECONDS, retry=None))
         except GoogleAPICallError as error:
             if error.code != 429 and error.code < 500:  # What is busy now may answer later.
                 raise refusal(path, error.code, type(error).__name__) from None
@@ -93,4 +93,5 @@ def _client(path: str, options: Any) -> Any:
 def _describe(blob: Any) -> File:
     path = f"gs://{blob.bucket.name}/{blob.name}"
     # `updated` also moves when only the metadata or the storage class changes.
-    return File(path, blob.size, blob.time_created.timestamp(), str(blob.generation))
+    modified, encoded = blob.time_created.timestamp(), blob.content_encoding == "gzip"
+    return File(path, blob.size, modified, str(blob.generation), encoded)

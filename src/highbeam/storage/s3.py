@@ -9,7 +9,7 @@ from botocore import exceptions as errors
 from botocore.config import Config
 
 from highbeam.schemas.errors import InputError
-from highbeam.storage.stores import PROBE_SECONDS, File, no_answer, refusal, split
+from highbeam.storage.stores import PROBE_SECONDS, File, as_folder, no_answer, refusal, split
 
 _PATIENT = Config(retries={"mode": "standard", "total_max_attempts": 10}, max_pool_connections=32)
 _IMPATIENT = Config(
@@ -24,13 +24,13 @@ _BROKEN_DOWNLOAD = (
 
 class S3Store:
     def __init__(self, path: str, options: Any) -> None:
-        self._bucket, key = split(path)
+        self._bucket, _ = split(path)
         arguments = _client_arguments(options.get_all_options())
         try:
             session = boto3.Session()
             self._client = session.client("s3", config=_PATIENT, **arguments)
             probe = session.client("s3", config=_IMPATIENT, **arguments)
-            probe.list_objects_v2(Bucket=self._bucket, Prefix=key, MaxKeys=1)
+            probe.list_objects_v2(Bucket=self._bucket, Prefix=as_folder(path), MaxKeys=1)
         except (errors.NoCredentialsError, errors.PartialCredentialsError):
             raise InputError(
                 f"{path} needs AWS credentials, and none were found. "
@@ -46,7 +46,8 @@ class S3Store:
 
     def stat(self, path: str) -> File:
         head = self._client.head_object(**_object(path))
-        return File(path, head["ContentLength"], head["LastModified"].timestamp(), head["ETag"])
+        modified, encoded = head["LastModified"].timestamp(), head.get("ContentEncoding") == "gzip"
+        return File(path, head["ContentLength"], modified, head["ETag"], encoded)
 
     def list(self, prefix: str) -> Iterator[File]:
         pages = self._client.get_paginator("list_objects_v2")

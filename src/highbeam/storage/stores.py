@@ -20,6 +20,8 @@ class File(NamedTuple):
     """Seconds since the epoch."""
     version: str = ""
     """An object's ETag or generation, which changes whenever its content does."""
+    gzip_encoded: bool = False
+    """Whether an object is stored with `Content-Encoding: gzip`. A listing may not say."""
 
 
 class Store(Protocol):
@@ -82,6 +84,12 @@ def split(path: str) -> tuple[str, str]:
     """The bucket and the key."""
     bucket, _, key = path.partition("://")[2].partition("/")
     return bucket, key
+
+
+def as_folder(path: str) -> str:
+    """The prefix of the keys below `path`. A policy on `folder/*` requires the slash."""
+    key = split(path)[1].rstrip("/")
+    return key and f"{key}/"
 
 
 def require_extra(extra: str, module: str, user: str) -> None:

@@ -89,7 +89,7 @@ def parquet_spans(file: TableFile) -> list[ParquetSpan]:
     with _open(file.path) as opened:
         groups = _row_groups(opened)
     rows = groups[-1][1] if groups else 0
-    zipped = file.path.lower().endswith(".gz")
+    zipped = files.is_gzipped(file.path)
     edges = [0]
     for _, stop in groups:
         if not zipped and stop - edges[-1] >= PIECE_ROWS and stop < rows:

@@ -55,7 +55,7 @@ class TextSpan:
 
 def text_spans(file: TableFile, size: int, *, delimited: bool) -> list[TextSpan]:
     """A span per block. A gzip file can only be read from its start, so it is one span."""
-    if file.path.lower().endswith(".gz"):
+    if files.is_gzipped(file.path):
         return [TextSpan(file, delimited, 0, None, 4 * size / PIECE_BYTES)]
     return [
         TextSpan(file, delimited, number, 1, min(size / PIECE_BYTES - number, 1))

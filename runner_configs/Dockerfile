@@ -17,9 +17,9 @@ ARG BEAM_VERSION
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 RUN --mount=type=bind,target=/src,rw \
     pip install --no-cache-dir "apache-beam==${BEAM_VERSION}" "/src[aws,gcp]"
-# Beam starts a process for each core, so each gets one thread.
-ENV POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
-ENTRYPOINT ["/opt/apache/beam/boot"]
+# Beam starts a process for each core, so each gets one thread. These are set for Beam's workers
+# alone, since ENV would also hold the `highbeam` command in this image to one thread.
+ENTRYPOINT ["env", "POLARS_MAX_THREADS=1", "OPENBLAS_NUM_THREADS=1", "/opt/apache/beam/boot"]
 
 FROM worker AS launcher
 COPY --from=flex /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher

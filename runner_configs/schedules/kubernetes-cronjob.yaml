@@ -38,7 +38,8 @@ spec:
                 - {name: HOME, value: /tmp}
               resources:
                 requests: {cpu: "4", memory: 8Gi}
-                limits: {memory: 8Gi}
+                # Without a limit on CPU, a run would use every core of the node.
+                limits: {cpu: "4", memory: 8Gi}
               securityContext:
                 allowPrivilegeEscalation: false
               volumeMounts:

@@ -335,6 +335,7 @@ def test_an_expectation_opens_no_file_and_no_database(tmp_path):
     "condition",
     [
         {"row_condition": 'col("n") > 1', "condition_parser": "great_expectations"},
+        {"row_condition": (Column("n") == 2).dict(), "batch_id": "some-earlier-table"},
         {"row_condition": ((Column("n") > Column("one")) & Column("n").is_not_null()).dict()},
         {"row_condition": (Column("a text") == "\\'`\" | @x & `").dict()},
     ],

@@ -57,6 +57,7 @@ def resolve(expectation: Expectation, parameters: Mapping[str, Any]) -> dict[str
             built = _build({**expectation, "kwargs": arguments})
     except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
         raise InputError(" ".join(str(error).split())) from None
+    arguments.pop("batch_id", None)  # It names the data that the expectation was last tried on.
     # The library has by now turned a condition of its older, written kind into a structured one.
     arguments.pop("condition_parser", None)
     if condition := getattr(built, "row_condition", None):
@@ -140,11 +141,9 @@ def _arguments_by_type() -> dict[str, list[str]]:
     import great_expectations as gx
     from pydantic.alias_generators import to_snake
 
-    classes = {to_snake(name): each for name, each in vars(gx.expectations).items()}
+    classes = {to_snake(n): each for n, each in vars(gx.expectations).items() if n[0].isupper()}
     return {
-        name: list(each.__fields__)
-        for name, each in classes.items()
-        if name.startswith("expect_") and isinstance(each, type)
+        name: list(each.__fields__) for name, each in classes.items() if name.startswith("expect_")
     }
 
 

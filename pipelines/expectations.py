@@ -1,6 +1,6 @@
 """`highbeam expectations`, and the drift between two runs."""
 
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import benchmark_of
 from highbeam.quality.drift import draft_suite, find_drift
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.profile import TABLES, Profile
@@ -14,7 +14,7 @@ def write_suite(run: Run, path: str, *, overwrite: bool) -> int:
     """Returns the number of expectations."""
     if files.is_file(path) and not overwrite:
         raise InputError(f"{path} exists. Pass --overwrite to replace it.")
-    scale, floors = find_benchmark(run.manifest.benchmark).scale, {}
+    scale, floors = benchmark_of(run).scale, {}
     for name in run.manifest.headline.values():
         if value := run.metrics[name]:
             key, sign = ("min_value", -1) if scale(name).higher_is_better else ("max_value", 1)

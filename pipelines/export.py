@@ -12,8 +12,7 @@ import polars as pl
 
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.report.birds_eye import OUTCOMES, drawn_boxes
-from highbeam.pipelines.compare.comparable import settings_of
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import run as layout
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -50,19 +49,19 @@ def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
     """One recording with a timeline for each scene, in the vehicle's frame."""
     import rerun as rr
 
-    if not isinstance(benchmark := find_benchmark(run.manifest.benchmark), BoxBenchmark):
+    if not isinstance(benchmark := benchmark_of(run), BoxBenchmark):
         raise InputError(f"{run.path} is a run of {benchmark.name}, which has no boxes to show.")
     path = files.absolute(output or files.join(run.path, "recording.rrd"))
     if files.is_file(path) and not overwrite:
         raise InputError(f"{path} exists. Pass --overwrite to replace it.")
-    detection, samples = benchmark.detection(settings_of(benchmark, run)), run.samples()
-    boxes = drawn_boxes(detection, run.scan_matches(), samples).partition_by("sample", as_dict=True)
+    samples = run.samples()
+    boxes = drawn_boxes(benchmark, run.scan_matches(), samples).partition_by("sample", as_dict=True)
     parts = pl.format(
         "samples from {}",
         pl.col("sample").first().over(pl.int_range(pl.len()) // _SAMPLES_PER_TIMELINE),
     )
     scenes = samples.group_by(
-        pl.coalesce(pl.col(f"^{detection.unit}$"), parts).alias("timeline"), maintain_order=True
+        pl.coalesce(pl.col(f"^{benchmark.unit}$"), parts).alias("timeline"), maintain_order=True
     ).agg("sample")
     with TemporaryDirectory() as folder:
         recording = rr.RecordingStream("highbeam", recording_id=run.manifest.run_id)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import Any
 
+from highbeam.driver.workflow import Workflow
 from highbeam.reports.progress import show_progress
 from highbeam.reports.terminal import format_failures
 from highbeam.runners.runner import Runner
@@ -15,9 +15,6 @@ from highbeam.schemas.errors import HighbeamError, InputError, QualityError, Run
 from highbeam.schemas.outcome import OUTCOME, Outcome
 from highbeam.storage import buckets, documents, files, fingerprints, progress
 from highbeam.storage.staging import Staging
-
-Build = Callable[[Mapping[str, str], Any], None]
-"""Adds a graph to a pipeline, given the stamps of its inputs."""
 
 _BEAM_STEP = re.compile(r" \[while running '.*'\]")
 
@@ -29,26 +26,27 @@ class Submitted(HighbeamError):  # noqa: N818
 
 
 def launch(
-    build: Build,
+    workflow: Callable[[Mapping[str, str]], Workflow],
     sources: fingerprints.Sources,
     staging: Staging,
     runner: Runner,
     *,
     overwrite: bool,
 ) -> Sequence[Verdict]:
-    """Runs a graph that ends in `Conclude`. Returns the verdicts of one that publishes nothing.
+    """Runs a workflow, which is made from the stamps of its inputs.
 
-    Raises `Submitted` if the runner does not wait for the job.
+    Returns the verdicts of one that publishes nothing. Raises `Submitted` if the runner does not
+    wait for the job.
     """
     with _explaining_failures(runner):
         if runner.dry_run:
-            runner.run(partial(build, {}))
+            runner.run(workflow({}))
             raise Submitted("The job was built. This was a dry run, so nothing was submitted.")
         runner.require_visible([staging.output, *chain(*sources.values())])
         stamps = fingerprints.stamps(sources, staging.output)
         with staging.claim(overwrite=overwrite, inputs=stamps), _discarding(staging):
             with _blaming_changes(stamps, staging):
-                _run(partial(runner.run, partial(build, stamps)), staging)
+                _run(partial(runner.run, workflow(stamps)), staging)
             if not runner.waits:
                 manifest = files.join(staging.output, staging.manifest)
                 raise Submitted(
@@ -72,15 +70,8 @@ def require_success(outcome: Outcome) -> Sequence[Verdict]:
 
 
 def _run(job: Callable[[], None], staging: Staging) -> None:
-    latest = None
-
-    def shards_done() -> tuple[int, int] | None:
-        nonlocal latest
-        latest = progress.shards_done(staging) or latest  # The job clears its staging as it ends.
-        return latest
-
     try:
-        with show_progress(buckets.configured(shards_done)):
+        with show_progress(buckets.configured(partial(progress.read_progress, staging))):
             job()
     except Exception:
         # A job that fails after its commitment has a whole result all the same.

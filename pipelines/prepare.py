@@ -2,22 +2,21 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
+from highbeam.driver.planning import planning_stages
+from highbeam.driver.stage import Carried
+from highbeam.driver.workflow import Workflow
 from highbeam.pipelines.launch import launch
 from highbeam.runners.runner import Runner
-from highbeam.schemas.benchmark import Preparation
+from highbeam.schemas.abilities import Preparation
 from highbeam.schemas.run import TRUTH_MANIFEST
 from highbeam.schemas.settings import Settings
 from highbeam.storage.fingerprints import require_unchanged
 from highbeam.storage.staging import Staging
 
-if TYPE_CHECKING:
-    from highbeam.transforms.elements import Planning
-
 
 def prepare_truth(
-    preparation: Preparation,
+    benchmark: type[Preparation],
     truth: str,
     split: str | None,
     settings: Settings,
@@ -28,21 +27,18 @@ def prepare_truth(
 ) -> None:
     staging = Staging(output, TRUTH_MANIFEST)
     store = staging.staged("").rstrip("/")
-    plan = partial(preparation.plan, truth, split, settings, staging.private(), store)
+    plan = partial(benchmark.prepare, truth, split, settings, staging.private(), store)
+    stages = planning_stages(plan, benchmark.planning_rounds)
 
-    def build(stamps: Mapping[str, str], pipeline: Any) -> None:
-        from highbeam.transforms.concluding import Conclude
-        from highbeam.transforms.planning import Begin, RunPlanning
+    def workflow(stamps: Mapping[str, str]) -> Workflow:
+        return Workflow(staging, stages, partial(_publish, benchmark, staging, stamps))
 
-        planned = (pipeline | Begin()).then(RunPlanning(plan, preparation.planning_rounds))
-        planned | Conclude(staging, partial(_publish, preparation, staging, stamps))
-
-    sources = {"truth": preparation.sources(truth, split)}
-    launch(build, sources, staging, runner, overwrite=overwrite)
+    sources = {"truth": benchmark.raw_truth(truth, split)}
+    launch(workflow, sources, staging, runner, overwrite=overwrite)
 
 
 def _publish(
-    preparation: Preparation, staging: Staging, stamps: Mapping[str, str], planned: "Planning[Any]"
+    benchmark: type[Preparation], staging: Staging, stamps: Mapping[str, str], last: Carried
 ) -> None:
     require_unchanged(stamps, staging.output)
-    staging.publish(preparation.manifest(planned.result, staging.run_id, staging.digests()))
+    staging.publish(benchmark.describe_prepared(last.value, staging.run_id, staging.digests()))

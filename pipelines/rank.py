@@ -9,9 +9,9 @@ from highbeam.comparison import bootstrap
 from highbeam.comparison.gates import unknown
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import resample_runs
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import benchmark_of
 from highbeam.reports.ranking import ranking_files, ranking_table, ranking_verdict
-from highbeam.schemas import ranking
+from highbeam.schemas import abilities, ranking
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import ROUNDING, Resampling
 from highbeam.schemas.errors import InputError
@@ -27,10 +27,10 @@ def rank_runs(
     if len({run.path for run in runs}) < max(len(runs), 2):
         raise InputError("Give two or more runs to rank, each once.")
     first = runs[0]
-    benchmark = find_benchmark(first.manifest.benchmark)
+    benchmark = benchmark_of(first)
     metric = metric or next(iter(first.manifest.headline.values()))
     for run in runs[1:]:
-        comparable.require_comparable(benchmark, first, run)
+        comparable.require_comparable(first, run)
     values = {run.path: _value(run, metric) for run in runs}
     sign = -1 if benchmark.scale(metric).higher_is_better else 1
     names = dict(zip(values, distinct_names(runs), strict=True))
@@ -80,11 +80,11 @@ def _value(run: Run, metric: str) -> float:
 def _against_best(
     benchmark: Benchmark[Any], runs: Sequence[Run], metric: str, replicates: int, seed: int
 ) -> tuple[Resampling | None, list[tuple[float, float] | None]]:
-    if benchmark.bootstrap is None or not all(map(comparable.has_records, runs)):
+    if not isinstance(benchmark, abilities.Resampling) or not all(
+        map(comparable.has_records, runs)
+    ):
         return None, [None] * len(runs)
-    resampling, resampled = resample_runs(
-        benchmark, benchmark.bootstrap, runs, replicates, seed, sliced=False
-    )
+    resampling, resampled = resample_runs(benchmark, runs, replicates, seed, sliced=False)
     best, *_ = drawn = [
         (list(run[None].units), run[None].replicates().get(metric)) for run in resampled
     ]

@@ -8,14 +8,18 @@ from typing import Any
 import polars as pl
 
 from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.completing import with_diagnosis, with_tags
 from highbeam.detection.settings import DetectionSettings
+from highbeam.driver.evaluation import Evaluation, MatchedRun
+from highbeam.driver.order import scoring_stages
+from highbeam.driver.stage import run_here
+from highbeam.driver.stores import InFiles, Store
 from highbeam.formats.configuration import read_settings
 from highbeam.protocols.catalogue import find_benchmark
-from highbeam.protocols.in_process import finish_run
 from highbeam.quality.verdicts import judge
 from highbeam.reports.run_files import describe_run, run_files
 from highbeam.schemas import run as layout
-from highbeam.schemas.benchmark import Job, Totals
+from highbeam.schemas.benchmark import Job
 from highbeam.schemas.checks import Finding, Judgement
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.profile import CLASSES, SAMPLES, profile_file
@@ -29,34 +33,34 @@ def slice_run(
 ) -> None:
     """The run's own settings hold where `config` and `overrides` are silent."""
     old = run.manifest
-    if not isinstance(benchmark := find_benchmark(old.benchmark), BoxBenchmark):
+    if not issubclass(kind := find_benchmark(old.benchmark), BoxBenchmark):
         raise InputError(
             f"{run.path} is a run of {old.benchmark}. Only box benchmarks have slices."
         )
-    before = benchmark.settings.parse(old.settings, f"The settings of {run.path}")
-    settings = read_settings(benchmark.settings, config, overrides, start=before)
-    for name in benchmark.settings.model_fields.keys() - DetectionSettings.model_fields.keys():
+    before = kind.Settings.parse(old.settings, f"The settings of {run.path}")
+    settings = read_settings(kind.Settings, config, overrides, start=before)
+    benchmark = kind(settings)
+    for name in kind.Settings.model_fields.keys() - DetectionSettings.model_fields.keys():
         if getattr(settings, name) != getattr(before, name):
             raise InputError(
                 f"{name} decides the matches, so it takes a new evaluation to change it."
             )
     samples, findings = run.samples(), list[Finding]()
     if settings.sample_tags != before.sample_tags:
-        samples, findings = benchmark.tagged(samples, settings)
+        samples, findings = with_tags(benchmark, samples)
 
     staging = Staging(output)
     with staging.claim(overwrite=overwrite, inputs=[run.path]):
         try:
-            by_class = _copy_records(run, benchmark, samples, settings, staging)
-            summaries = {
-                n: benchmark.combine(n, rows, samples, settings) for n, rows in by_class.items()
-            }
-            totals = Totals(samples, old.counts, old.tallies, old.facts)
             job = Job(None, run.path, old.split, settings, staging.private("scratch"))
-            scores = finish_run(benchmark, job, summaries, list(by_class.values()), totals)
+            evaluation = Evaluation(benchmark, job, InFiles(staging))
+            evaluation.store.write(layout.SAMPLES, samples)
+            copies = _copy_records(run, benchmark, samples, evaluation.store)
+            matched = MatchedRun(copies, old.shards, old.counts, old.tallies, old.facts)
+            _, scores, _ = run_here(scoring_stages(evaluation), matched).result()
             new = judge(found, {}, []).verdicts if (found := [*findings, *scores.findings]) else []
             verdicts = [e for e in run.checks() if e.name not in {each.name for each in new}] + new
-            copied: dict[str, bytes | pl.DataFrame] = {layout.SAMPLES: samples}
+            copied: dict[str, bytes | pl.DataFrame] = {}
             if run.profiled:
                 copied |= {profile_file(table): run.profile(table) for table in (SAMPLES, CLASSES)}
             records = [name for names in old.record_files().values() for name in names]
@@ -66,7 +70,11 @@ def slice_run(
                 suites=[],
             )
             manifest, contents = run_files(
-                benchmark.title, manifest, scores, Judgement(verdicts, {}), [*copied, *records]
+                benchmark.title,
+                manifest,
+                scores,
+                Judgement(verdicts, {}),
+                [layout.SAMPLES, *copied, *records],
             )
             for name, content in {**copied, **contents}.items():
                 files.write(staging.staged(name), content)
@@ -76,26 +84,22 @@ def slice_run(
 
 
 def _copy_records(
-    run: Run, benchmark: BoxBenchmark[Any], samples: pl.DataFrame, settings: Any, staging: Staging
-) -> dict[str, pl.LazyFrame]:
-    """Shard by shard. Gives the copies by class."""
+    run: Run, benchmark: BoxBenchmark[Any], samples: pl.DataFrame, store: Store
+) -> dict[str, dict[str, int]]:
+    """Shard by shard, with the diagnosis that the first release may not have made."""
     listed, shards = run.manifest.record_files(), defaultdict[str, dict[str, str]](dict)
     for class_name, names in listed.items():
         for name in names:
             shards[name.rpartition("/")[2]][class_name] = name
+    copies = {class_name: dict.fromkeys(names, 0) for class_name, names in listed.items()}
     for shard in shards.values():
         parts = (
             run.read_table(name).select(pl.lit(c).alias("class"), pl.all())
             for c, name in shard.items()
         )
-        records = benchmark.reanalysable(pl.concat(parts), samples, settings)
-        for (class_name,), rows in records.partition_by(
-            "class", include_key=False, as_dict=True
-        ).items():
-            files.write(staging.staged(shard[class_name]), rows)
-    return {
-        name: files.scan_parquet([*map(staging.staged, own)]).select(
-            pl.lit(name).alias("class"), pl.all()
-        )
-        for name, own in listed.items()
-    }
+        records = with_diagnosis(benchmark, samples, pl.concat(parts))
+        by_class = records.partition_by("class", include_key=False, as_dict=True)
+        for (class_name,), rows in by_class.items():
+            store.write(shard[class_name], rows)
+            copies[class_name][shard[class_name]] = rows.height
+    return copies

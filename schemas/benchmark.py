@@ -1,24 +1,16 @@
-"""The one shape that every benchmark has.
+"""`Benchmark`, and the values that pass between its methods."""
 
-    plan -> read -> steps -> match -> records by class -> combine -> finish -> checks -> publish
-
-A benchmark whose records depend on the whole run has a `SecondPass` before the combining.
-
-A benchmark supplies plain functions, and the graph in `pipelines/evaluate/` runs them. Any of
-them may raise `InputError` for an input that cannot be read; whatever a check can describe is
-returned as a `Finding` instead.
-"""
-
+import os
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from math import ceil, inf
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
-from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
 from highbeam.schemas.errors import InputError
@@ -28,6 +20,8 @@ from highbeam.schemas.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 T = TypeVar("T")
+
+Metrics: TypeAlias = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,14 @@ class Job(Generic[S]):
         if self.truth is None:
             raise InputError("This benchmark needs --truth.")
         return self.truth
+
+    def sources(self) -> dict[str, list[str]]:
+        """The truth, the predictions, a split that is a file, and the paths among the settings."""
+        named = {name: getattr(self.settings, name) for name in sorted(self.settings.PATHS)}
+        named |= {"truth": self.required_truth, "predictions": self.predictions}
+        if self.split and (os.path.isabs(self.split) or "://" in self.split):
+            named["split"] = self.split
+        return {role: [path] for role, path in named.items() if path}
 
     def cut(self, items: Sequence[T], per_shard: float) -> list[Sequence[T]]:
         """Consecutive, even, non-empty runs of `items`: of about `per_shard`, or `shards` many."""
@@ -156,7 +158,8 @@ class Scale:
 
     low: float = 0.0
     high: float = 1.0
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True
+    """None for a figure that has no better way, such as a threshold."""
 
 
 FRACTION = Scale()
@@ -165,172 +168,143 @@ COUNT = Scale(high=inf)
 ERROR = Scale(high=inf, higher_is_better=False)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Bootstrap(Generic[S]):
-    """How a comparison gets its intervals, and its labels lost and gained."""
+class Names(NamedTuple):
+    """What a run will have. A misspelt gate or expectation is then refused before the work.
 
-    unit: str
-    """What is resampled, as a noun that takes an s: `scene`, `route`. If the run's samples have a
-    column of this name, it tells each sample's unit."""
+    None is for names that cannot be told beforehand.
+    """
 
-    unit_otherwise: str = ""
-    """Where a setting gives that column, the noun for a sample, which is resampled without it."""
+    metrics: Sequence[str] | None = None
+    """With `*` for a part that the data decides: `AP/*@0.5`."""
+    slices: Sequence[str] | None = None
+    """Each up to its `=`: `night`, `scene`."""
+    sample_columns: Sequence[str] | None = None
 
-    pool_unnamed: bool = False
-    """Whether the samples without a unit form one together. Otherwise each is its own."""
 
-    if_unnamed: str = ""
-    """The warning to give when there are such samples."""
-
-    statistics: Callable[[pl.LazyFrame, Totals, S], Statistics]
-    """From all the records, or with `by_class` from those of one class."""
-
-    by_class: bool = False
-    """For a benchmark with a record per object, whose runs may be too large to hold."""
-
-    outcomes: Callable[[pl.LazyFrame, S], pl.LazyFrame] | None = None
-    """A row for each label that counts: `class`, `sample`, the Boolean `found`, perhaps its `row`,
-    and whatever else the truth says of it."""
+class Wording(NamedTuple):
+    """How the pages speak of a benchmark's labels and metrics."""
 
     found: str = "found"
-    """What `found` means, to complete "Labels ...": "matched within 2 m"."""
-
-    class_metric: Callable[[S], str] | None = None
+    """Completes "Labels ...", as in "matched within 2 m"."""
+    on: str = "above the IoU threshold"
+    """When a prediction is on a label."""
+    near: str = "above IoU 0.1"
+    """When a prediction is near a label, and so badly placed."""
+    class_metric: str = ""
     """The metric to chart by class, with `{}` for the class's name: `map_{}`."""
+    recall_metric: str = "recall"
+    """The name of the recall in a slice of labels alone. That of a class adds `_NAME`."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SecondPass(Generic[S]):
-    """For records that depend on something which only all the shards together can tell."""
-
-    decide: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]
-    """Something small, such as a threshold, from the same arguments as `Benchmark.combine`."""
-
-    revise: Callable[[pl.DataFrame, Any, S], pl.DataFrame]
-    """The final records of one class in one shard, from the first ones and that class's decision.
-    They are as many as before."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Preparation:
-    """How `highbeam prepare` keeps a truth that is slow to read."""
-
-    settings: type[Settings]
-
-    sources: Callable[[str, str | None], Sequence[str]]
-    """The files to read, from the truth and the split. Refuses a truth that needs no preparing."""
-
-    plan: Callable[[str, str | None, Any, str, str], Pending[Any]]
-    """Takes the truth, the split, the settings, a scratch folder, and the folder to fill."""
-
-    planning_rounds: int
-
-    manifest: Callable[[Any, str, dict[str, Any]], object]
-    """`truth.json`, from the result of `plan`, the run's id and the digests of the files."""
-
-
-def given_paths(job: Job[Any]) -> dict[str, list[str]]:
-    """The usual `Benchmark.sources`: the truth and the predictions, as they were given."""
-    return {"truth": [job.required_truth], "predictions": [job.predictions]}
-
-
-def _as_planned(_: str | None, facts: Mapping[str, Any]) -> float:
-    return float(facts.get("unnamed_samples", 0))
-
-
-def _nothing(*_: object) -> Iterable[Any]:
-    return ()
-
-
-def named_columns(_: Batch, rows: pl.DataFrame, __: object) -> dict[str, pl.Expr]:
-    """The usual `Benchmark.profile`."""
+def named_columns(rows: pl.DataFrame) -> dict[str, pl.Expr]:
+    """The columns that already have a name of the profile's."""
     return {name: pl.col(name) for name in ("sample", "class", "score", "points") if name in rows}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Benchmark(Generic[S]):
-    """A protocol, as the functions that the graph calls, in the order that it calls them."""
+Step: TypeAlias = Callable[[Batch, S], Batch]
+"""A mapping or a filter, from a batch and the settings."""
 
-    name: str
-    title: str
-    settings: type[S]
 
-    sources: Callable[[Job[S]], Mapping[str, Sequence[str]]] = given_paths
-    """The files and folders that the run reads, by role. The graph fingerprints them."""
+class Benchmark(ABC, Generic[S]):
+    """A protocol under one choice of settings. A run calls its methods in this order:
 
-    scored_truth: Callable[[Job[S]], Container[str] | None] = lambda _: None
-    """The files of the truth to fingerprint, where its folder may hold others. None is all."""
+        plan -> read -> steps -> match -> records by class -> combine -> finish
 
-    plan: Callable[[Job[S]], Pending[Plan]]
-    planning_rounds: int = 0
-    """The most rounds of workers that `plan` asks for."""
+    `read`, the steps and `match` run once for each shard, and `combine` once for each class, in any
+    process and perhaps twice. A method raises `InputError` for an input that cannot be read, and
+    returns a `Finding` for whatever a check can describe.
+    """
 
-    read: Callable[[Job[S], Any], Batch]
-    """Reads and checks one shard. A batch with a blocking finding goes no further."""
+    name: ClassVar[str]
+    """As on the command line."""
+    title: ClassVar[str]
+    Settings: type[S] = Settings  # type: ignore[assignment]
 
-    steps: Mapping[str, Callable[[Batch, S], Batch]] = field(default_factory=dict)
-    """Mappings and filters, in order. Each becomes a transform of that name."""
+    official: ClassVar[bool] = False
+    """Whether an official evaluator defines the figure, which then stands even where a mistake is
+    recognised in the input. Otherwise such a mistake blocks the run."""
 
-    profile: Callable[[Batch, pl.DataFrame, S], Mapping[str, pl.Expr]] = named_columns
-    """What the profile measures of the labels or the predictions, before and after each step:
-    `sample`, as a name or a row of the samples, `class`, and any of `score`, `length`, `width`,
-    `height`, `range`, `speed` and `points`."""
+    planning_rounds: ClassVar[int] = 1
+    """How many of the rounds that `plan` asks for are spread over the workers."""
 
-    rules: Callable[[S], Iterable[Rule]] = _nothing
-    """The input checks that are expectations on the profile."""
+    wording = Wording()
 
-    check_totals: Callable[[Totals, S], Iterable[Finding]] = _nothing
-    """The input checks that need the totals of all the shards."""
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
 
-    match: Callable[[Batch, S], pl.DataFrame]
-    """The match records, with the text columns `class` and `sample`. They may not depend on where
-    the shards were cut, and every shard gives the same columns and types."""
+    @abstractmethod
+    def plan(self, job: Job[S]) -> Pending[Plan]:
+        """The shards, as small descriptors that `read` understands."""
 
-    check_records: Callable[[Batch, pl.DataFrame, S], Iterable[Finding]] = _nothing
-    """The result checks on one shard's records."""
+    @abstractmethod
+    def read(self, job: Job[S], shard: Any) -> Batch:
+        """Reads and checks one shard. A batch with a blocking finding goes no further."""
 
-    second_pass: SecondPass[S] | None = None
+    def steps(self) -> Mapping[str, Step[S]]:
+        """The mappings and filters by name, in order. The run counts what each one leaves."""
+        return {}
 
-    combine: Callable[[str, pl.LazyFrame, pl.DataFrame, S], Any]
-    """A small summary of one class, from its name, all its records and the run's samples."""
+    @abstractmethod
+    def match(self, batch: Batch) -> pl.DataFrame:
+        """The match records, with the text columns `class` and `sample`.
 
-    finish: Callable[[Mapping[str, Any], Totals, S], Scores]
-    """The result, from the summaries by class. A class without records has no summary."""
+        They may not depend on where the shards were cut, and every shard gives the same columns.
+        """
 
-    illustrate: (
-        Callable[[Job[S], pl.LazyFrame, Mapping[str, Any], Totals], Sequence[Section]] | None
-    ) = None
-    """Report sections that go back to single samples, from all the records and the summaries."""
+    @abstractmethod
+    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
+        """A small summary of one class, from all its records and the run's samples."""
 
-    scale: Callable[[str], Scale]
-    """The scale of a metric, by its name."""
+    @abstractmethod
+    def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        """The result, from the summaries by class. A class without records has no summary."""
 
-    truth_rows: Callable[[pl.LazyFrame], pl.LazyFrame]
-    """The part of the records that the truth alone decides. Comparable runs agree on it."""
+    def illustrate(
+        self, job: Job[S], records: pl.LazyFrame, summaries: Mapping[str, Any], totals: Totals
+    ) -> Sequence[Section]:
+        """Sections of the page that go back to single samples."""
+        return ()
 
-    digests_truth: bool = False
-    """Whether the samples have a `truth_digest`, of what else in the truth decides a score."""
+    # Checks
 
-    unnamed_samples: Callable[[str | None, Mapping[str, Any]], float] = _as_planned
-    """How many samples a run covers without listing them, from its split and its facts: those that
-    only predictions would name. A comparable run may list that many more."""
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        """The checks on one shard's records, which catch a bug before it is published."""
+        return ()
 
-    bootstrap: Bootstrap[S] | None = None
-    """Without it, a comparison has changes and gates, and no intervals."""
+    def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
+        """The checks on the inputs that need all the shards."""
+        return ()
 
-    metric_names: Callable[[S], Iterable[str]] | None = None
-    """Every metric of a run or a slice, with `*` for a part that the data decides: `AP/*@0.5`. With
-    it, a misspelt gate is refused before the evaluation rather than after."""
+    def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
+        """What the profile measures of `rows`, which are the batch's labels or predictions.
 
-    slice_keys: Callable[[S], Iterable[str]] | None = None
-    """Likewise for the slices, each name up to its `=`: `night`, `scene`."""
+        That is `sample`, as a name or a row of the samples, `class`, and any of `score`, `length`,
+        `width`, `height`, `range`, `speed` and `points`.
+        """
+        return named_columns(rows)
 
-    sample_columns: Callable[[S], Iterable[str]] | None = None
-    """Likewise for what may describe a sample, so that a misspelt expectation is refused early."""
+    # The metrics
 
-    write_predictions: Callable[[str, int, Mapping[str, pl.DataFrame]], None] | None = None
-    """For `highbeam.beam.Evaluate`: stores the n-th part of the predictions, which are tables by
-    sample, in a folder that then serves as `Job.predictions`."""
+    def scale(self, metric: str) -> Scale:
+        """A metric's range, and which way is better."""
+        return FRACTION
 
-    preparation: Preparation | None = None
-    """Without it, the truth is read as it is, and `highbeam prepare` refuses the benchmark."""
+    def names(self) -> Names:
+        return Names()
+
+    # What makes two runs comparable
+
+    def sources(self, job: Job[S]) -> Mapping[str, Sequence[str]]:
+        """The files and folders that the run reads, by role. The run records their digests."""
+        return job.sources()
+
+    def scored_truth(self, job: Job[S]) -> Container[str] | None:
+        """The files of the truth that count, where its folder may hold others. None is all."""
+        return None
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame | None:
+        """The part of the records that the truth alone decides. Comparable runs agree on it.
+
+        Without it, they must have read the very same files as their truth.
+        """
+        return None

@@ -18,14 +18,17 @@ EXAMPLES = 5
 
 @dataclass(frozen=True)
 class Check:
-    """A rule. An error blocks the result; a warning does not.
+    """A rule. An error blocks the result, and a warning does not.
+
+    A `mistake` is a sign that the input follows another convention. Unless the setting `accept`
+    names it, it blocks, or in an official benchmark keeps the run from passing any gate.
 
     `problem` completes "3 of 81 ...", as in "samples have no predictions". The rule fails when more
     than the share `tolerance` of the rows offend, provided that `min_examined` rows were seen.
     """
 
     name: str
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "mistake", "warning"]
     problem: str
     remedy: str
     suite: Literal["inputs", "results"] = "inputs"
@@ -84,6 +87,10 @@ class Verdict:
     remedy: str
     examples: tuple[str, ...]
     expectation: str
+    mistake: bool = False
+    """Whether the check recognises a mistake."""
+    accepted: bool = False
+    """Whether the setting `accept` has overruled it."""
 
     @property
     def blocks(self) -> bool:
@@ -97,15 +104,12 @@ class Judgement(NamedTuple):
     validations: dict[str, dict[str, Any]]
 
 
-def pool(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding per check, over all the parts. Examples keep the order of the parts.
-
-    Of the failed checks that contradict each other, only the one that explains most is kept.
-    """
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding per check, over all the parts. Examples keep the order of the parts."""
     by_check: dict[Check, list[Finding]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
-    totals = [
+    return [
         Finding(
             check,
             sum(part.examined for part in parts),
@@ -115,6 +119,11 @@ def pool(findings: Iterable[Finding]) -> list[Finding]:
         )
         for check, parts in by_check.items()
     ]
+
+
+def pool(findings: Iterable[Finding]) -> list[Finding]:
+    """As `merge`, but of failed checks that contradict each other it keeps the likeliest."""
+    totals = merge(findings)
     failed = (total for total in totals if total.failed > total.check.allowed(total.examined))
     rivals = (total for total in failed if total.explains is not None)
     outdone = sorted(rivals, key=lambda total: -(total.explains or 0))[1:]

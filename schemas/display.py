@@ -74,7 +74,7 @@ class Trail(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TopView:
     """Boxes or trails from above. With `vehicle`, it stands at the origin and faces forward."""
 
     title: str
@@ -101,7 +101,7 @@ class Explorer:
     columns: Sequence[str]
     filters: Sequence[str]
     entries: Sequence[Entry]
-    views: Mapping[str, Sequence[Plan]]
+    views: Mapping[str, Sequence[TopView]]
     note: str = ""
 
 
@@ -117,7 +117,7 @@ class Section:
     """A titled part of a report."""
 
     title: str
-    items: Sequence[Table | Chart | Plan | Explorer | Picture]
+    items: Sequence[Table | Chart | TopView | Explorer | Picture]
     note: str = ""
 
 

@@ -32,6 +32,10 @@ class GateError(HighbeamError):
     exit_status = 4
 
 
+class HighbeamWarning(UserWarning):
+    """A check failed without blocking the result."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a misspelt one, or else lists them."""
     names = list(valid)

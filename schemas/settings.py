@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from highbeam.schemas.errors import InputError, suggest
 
@@ -36,11 +36,30 @@ class Configuration(BaseModel):
 class Settings(Configuration):
     """A benchmark's settings. The defaults are the official protocol."""
 
-    NEUTRAL: ClassVar[frozenset[str]] = frozenset()
-    """The settings that leave the official figures as they are, whatever their value."""
+    missing_samples: MissingSamples = "block"
+    accept: tuple[str, ...] = ()
+    """The recognised mistakes that are meant, by the names of their checks."""
+    independent_samples: bool = False
+    """Whether samples without a scene may be resampled one by one."""
+
+    NEUTRAL: ClassVar[frozenset[str]] = frozenset({"accept", "independent_samples"})
+    """The settings that leave the official figures as they are. A subclass lists only its own."""
+
+    REDEFINES: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The settings that change the meaning of some metrics alone, with patterns of their names."""
 
     PATHS: ClassVar[frozenset[str]] = frozenset()
     """The settings that name a file or a folder."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        for parent in (each for each in cls.__bases__ if issubclass(each, Settings)):
+            cls.NEUTRAL, cls.PATHS = cls.NEUTRAL | parent.NEUTRAL, cls.PATHS | parent.PATHS
+
+    @field_validator("accept", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """An evaluator in a checkpoint gets the defaults of the settings that were added since."""

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from highbeam import cli
+from highbeam.runners.runner import Runner
 from highbeam.synthetic.demo import write_demo_data
 from highbeam.synthetic.world import World
 
@@ -17,6 +18,23 @@ settings.load_profile("seeded")
 
 # No test may look for cloud credentials at a metadata address.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+
+
+ON_BEAM = Runner.run
+
+
+def without_beam(runner, workflow):
+    """The same stages in a plain loop, unless the test has given Beam some options."""
+    if runner.local and not runner.options:
+        workflow.run_here()
+    else:
+        ON_BEAM(runner, workflow)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Launching Beam would take most of a small case's time."""
+    Runner.run = ON_BEAM if item.get_closest_marker("beam") else without_beam
 
 
 @pytest.fixture(scope="session")

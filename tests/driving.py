@@ -2,7 +2,7 @@
 
 import json
 
-from highbeam.protocols.bench2drive import BENCHMARK
+from highbeam.protocols.bench2drive import Bench2Drive
 from tests.plain_runs import run_plainly
 
 
@@ -44,4 +44,4 @@ def write_results(path, *records):
 
 
 def score(predictions, truth=None, **settings):
-    return run_plainly(BENCHMARK, truth, predictions, **settings)
+    return run_plainly(Bench2Drive, truth, predictions, **settings)

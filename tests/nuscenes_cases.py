@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import polars as pl
 
-from highbeam.protocols.nuscenes import BENCHMARK, filters
+from highbeam.driver.matching import apply_steps
+from highbeam.protocols.nuscenes import NuScenes, filters
 from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.records import match_records
@@ -53,12 +54,13 @@ def scored(labels, predictions, **settings):
 
 
 def score_batch(filtered, settings):
+    benchmark = NuScenes(settings)
     by_class = match_records(filtered, settings).partition_by("class", as_dict=True)
     results = {
-        name: BENCHMARK.combine(name, rows.lazy(), filtered.samples, settings)
+        name: benchmark.combine(name, rows.lazy(), filtered.samples)
         for (name,), rows in by_class.items()
     }
-    scores = BENCHMARK.finish(results, Totals(filtered.samples, tallies=filtered.tallies), settings)
+    scores = benchmark.finish(results, Totals(filtered.samples, tallies=filtered.tallies))
     analyses = {name: each.analysis for name, each in results.items()}
     return SimpleNamespace(
         metrics=scores.metrics, slices=scores.files["slices.parquet"], analyses=analyses
@@ -70,10 +72,8 @@ def read_files(truth, predictions, scratch, split=None, **settings):
     settings = NuScenesSettings(**settings)
     job = Job(str(truth), str(predictions), split and str(split), settings, str(scratch), shards=1)
     plan = resolve(inputs.plan(job))
-    read = BENCHMARK.read(job, plan.shards[0]) if plan.shards else None
-    if read and not any(finding.blocks for finding in read.findings):
-        for step in BENCHMARK.steps.values():
-            read = step(read, settings)
+    benchmark = NuScenes(settings)
+    read = apply_steps(benchmark, benchmark.read(job, plan.shards[0])) if plan.shards else None
     findings = pool([*plan.findings, *(read.findings if read else ())])
     return read, {f.check.name: f for f in findings if f.failed > f.check.allowed(f.examined)}
 

@@ -1,38 +1,38 @@
-"""A benchmark's functions called in order without Beam, for the many small cases."""
+"""The stages of a run, in memory and without the judging, for the many small cases."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from highbeam.protocols.in_process import apply_steps, final_records
-from highbeam.schemas.benchmark import Batch, Count, Job, Plan, Scores, Totals
+from highbeam.driver.evaluation import Evaluation
+from highbeam.driver.order import evaluation_stages
+from highbeam.driver.stage import run_here
+from highbeam.driver.stores import InMemory
+from highbeam.schemas.benchmark import Batch, Benchmark, Job, Scores, Totals
 from highbeam.schemas.checks import pool
-from highbeam.schemas.planning import resolve
-from highbeam.schemas.settings import Settings
 
 
 @dataclass
 class PlainRun:
-    """`batches` are as they were read. A blocked run has no records, scores or metrics."""
+    """`batches` are as they were read. A blocked run has no totals, records, scores or metrics."""
 
-    settings: Settings
-    plan: Plan
+    benchmark: Benchmark
     batches: list[Batch]
     noted: list
+    blocked: bool
+    partial: bool
     totals: Totals | None = None
     records: pl.DataFrame | None = None
     scores: Scores | None = None
-    illustrations: list = field(default_factory=list)
+
+    @property
+    def settings(self):
+        return self.benchmark.settings
 
     @property
     def metrics(self):
         return self.scores and self.scores.metrics
-
-    @property
-    def blocked(self):
-        return any(finding.blocks for finding in self.noted)
 
     @property
     def findings(self):
@@ -46,50 +46,23 @@ class PlainRun:
         return {name: "\n".join(each.examples) for name, each in self.findings.items()}
 
 
-def run_plainly(benchmark, truth, predictions, split=None, shards=None, **settings):
-    settings = benchmark.settings.parse(settings, "Settings")
+def run_plainly(kind, truth, predictions, split=None, shards=None, **settings):
+    benchmark, batches = kind(kind.Settings.parse(settings, "Settings")), []
+
+    def read(job, shard, read=benchmark.read):
+        batches.append(read(job, shard))
+        return batches[-1]
+
+    benchmark.read = read
     with TemporaryDirectory() as scratch:
         paths = (path and str(path) for path in (truth, predictions, split))
-        job = Job(*paths, settings, scratch, shards)
-        plan = resolve(benchmark.plan(job))
-        run = PlainRun(settings, plan, [], list(plan.findings))
-        if not run.blocked:
-            run.batches = [benchmark.read(job, shard) for shard in plan.shards]
-            _score(benchmark, job, run)
+        evaluation = Evaluation(
+            benchmark, Job(*paths, benchmark.settings, scratch, shards), InMemory()
+        )
+        matched, scores, noted = run_here(evaluation_stages(evaluation)).result()
+    run = PlainRun(benchmark, batches, noted, matched.blocked, matched.partial, scores=scores)
+    if not matched.blocked:
+        run.totals = evaluation.totals(matched)
+        classes = [evaluation.scan_class(*each) for each in matched.records.items()]
+        run.records = pl.concat(classes).collect() if classes else pl.DataFrame()
     return run
-
-
-def _score(benchmark, job, run):
-    batches = [apply_steps(benchmark.steps, batch, job.settings) for batch in run.batches]
-    run.noted += [finding for batch in batches for finding in batch.findings]
-    if run.blocked:
-        return
-    run.totals = _add_up(batches, run.plan)
-    run.noted += benchmark.check_totals(run.totals, job.settings)
-    if run.blocked:
-        return
-    parts = [benchmark.match(batch, job.settings) for batch in batches]
-    for batch, records in zip(batches, parts, strict=True):
-        run.noted += benchmark.check_records(batch, records, job.settings)
-    run.records = pl.concat(parts)
-    by_class = final_records(benchmark, run.records, run.totals.samples, job.settings)
-    if benchmark.second_pass and by_class:
-        run.records = pl.concat(by_class.values())
-    summaries = {
-        name: benchmark.combine(name, records.lazy(), run.totals.samples, job.settings)
-        for name, records in by_class.items()
-    }
-    run.scores = benchmark.finish(summaries, run.totals, job.settings)
-    run.noted += run.scores.findings
-    if benchmark.illustrate:
-        run.illustrations = benchmark.illustrate(job, run.records.lazy(), summaries, run.totals)
-
-
-def _add_up(batches, plan):
-    samples = pl.concat(batch.samples for batch in batches)
-    labels = sum(batch.labels.height for batch in batches)
-    predictions = sum(batch.predictions.height for batch in batches)
-    tallies = Counter()
-    for batch in batches:
-        tallies.update(batch.tallies)
-    return Totals(samples, [Count("kept", labels, predictions)], tallies, plan.facts)

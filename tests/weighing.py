@@ -8,7 +8,7 @@ from highbeam.schemas.bootstrap import Statistic
 def over_all_classes(benchmark, records, totals, settings):
     by_slice = {}
     for (name,), rows in records.collect().group_by("class"):
-        for key, statistic in benchmark.bootstrap.statistics(rows.lazy(), totals, settings).items():
+        for key, statistic in benchmark(settings).statistics(rows.lazy(), totals).items():
             by_slice.setdefault(key, {})[name] = statistic
     return {
         key: Statistic(first.units, partial(_under, first.over_classes, classes))

@@ -1,8 +1,8 @@
 """Stopping a graph that runs on threads of this process.
 
 Beam's local engine cannot be cancelled, and when one thread fails the others carry on. So every
-step passes a gate, which the launcher closes when it leaves. On a cluster no launcher shares the
-workers' process, and the gate is always open.
+step asks a brake, which the launcher pulls when it leaves. On a cluster no launcher shares the
+workers' process, and nobody pulls it.
 """
 
 import threading
@@ -16,9 +16,9 @@ from weakref import WeakKeyDictionary
 _PATIENCE_S = 1.0
 
 _changed = threading.Condition()
-_gates: "WeakKeyDictionary[Any, Gate]" = WeakKeyDictionary()
-_closed: set["Gate"] = set()
-_inside: list[tuple["Gate", bool]] = []
+_brakes: "WeakKeyDictionary[Any, Brake]" = WeakKeyDictionary()
+_pulled: set["Brake"] = set()
+_inside: list[tuple["Brake", bool]] = []
 
 
 class StoppedError(Exception):
@@ -26,21 +26,21 @@ class StoppedError(Exception):
 
 
 @dataclass(frozen=True)
-class Gate:
+class Brake:
     """Only a name, since Beam pickles the steps that hold it."""
 
     name: str
 
     @classmethod
-    def of(cls, pipeline: Any) -> "Gate":
+    def of(cls, pipeline: Any) -> "Brake":
         with _changed:
-            return _gates.setdefault(pipeline, cls(uuid4().hex))
+            return _brakes.setdefault(pipeline, cls(uuid4().hex))
 
     @contextmanager
     def passing(self, *, must_finish: bool = False) -> Iterator[None]:
-        """Surrounds a step. `close` waits a second for it, or with `must_finish` to its end."""
+        """Surrounds a step. `pull` waits a second for it, or with `must_finish` to its end."""
         with _changed:
-            if self in _closed:
+            if self in _pulled:
                 raise StoppedError
             _inside.append((self, must_finish))
         try:
@@ -50,9 +50,9 @@ class Gate:
                 _inside.remove((self, must_finish))
                 _changed.notify_all()
 
-    def close(self) -> None:
+    def pull(self) -> None:
         with _changed:
-            _closed.add(self)
+            _pulled.add(self)
             _changed.wait_for(lambda: (self, True) not in _inside)
             _changed.wait_for(lambda: (self, False) not in _inside, _PATIENCE_S)
 
@@ -63,5 +63,5 @@ def stoppable(pipeline: Any) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        Gate.of(pipeline).close()
+        Brake.of(pipeline).pull()
         raise

@@ -15,7 +15,7 @@ from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
 from highbeam.pipelines.expectations import drift_between
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import benchmark_of
 from highbeam.reports.comparison_page import render_comparison
 from highbeam.reports.comparison_summary import (
     format_comparison,
@@ -36,15 +36,14 @@ from highbeam.storage.runs import Run, distinct_names
 from highbeam.storage.staging import Staging
 
 
-def check_gates(
-    gates: Sequence[Gate], benchmark: Benchmark[Any], settings: Any, source: str
-) -> None:
+def check_gates(gates: Sequence[Gate], benchmark: Benchmark[Any], source: str) -> None:
     """Refuses a misspelt gate before there is a run, as far as the benchmark knows its names."""
     for gate in gates:
-        if benchmark.metric_names:
-            _require(source, "metric", gate.metric, list(benchmark.metric_names(settings)))
-        if benchmark.slice_keys and gate.slice is not None:
-            key, keys = gate.slice.partition("=")[0], list(benchmark.slice_keys(settings))
+        names = benchmark.names()
+        if names.metrics is not None:
+            _require(source, "metric", gate.metric, list(names.metrics))
+        if names.slices is not None and gate.slice is not None:
+            key, keys = gate.slice.partition("=")[0], list(names.slices)
             _require(source, "slice", key if key in keys else key.partition(" & ")[0], keys)
 
 
@@ -58,7 +57,7 @@ def check_gates_on(gates: Sequence[Gate], runs: Sequence[Run], source: str) -> N
 
 def judge_run(run: Run, gates: Sequence[Gate]) -> list[GateResult]:
     """The gates' outcomes for a run that has no baseline."""
-    values, scale = _values(run), find_benchmark(run.manifest.benchmark).scale
+    values, scale = _values(run), benchmark_of(run).scale
     table = changes.without_intervals(changes.subtract(values.clear(), values, scale))
     return judge_all(gates, table, has_baseline=False)
 
@@ -73,20 +72,19 @@ def compare_runs(
     seed: int = 0,
 ) -> Comparison:
     """Compares two runs into the folder `output`, and replaces an earlier comparison there."""
-    benchmark = find_benchmark(candidate.manifest.benchmark)
-    comparable.require_comparable(benchmark, baseline, candidate)
+    benchmark = benchmark_of(candidate)
+    comparable.require_comparable(baseline, candidate)
     if Staging(output).finished:
         raise InputError(f"{output} holds a run. Give the comparison a folder of its own.")
-    settings = comparable.settings_of(benchmark, candidate)
     staging = Staging(output, comparison.MANIFEST)
     with staging.claim(overwrite=True):
         try:
             table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
             paired = pair_runs(benchmark, baseline, candidate, table, replicates, seed)
             result = _conclude(benchmark, baseline, candidate, output, paired, gates)
-            explorer = _explorer(benchmark, settings, baseline, candidate, result.labels)
+            explorer = _explorer(benchmark, baseline, candidate, result.labels)
             names = distinct_names([baseline, candidate])
-            page = render_comparison(benchmark, settings, result, names, explorer)
+            page = render_comparison(benchmark, result, names, explorer)
             _publish(result, page, staging)
         finally:
             staging.discard()
@@ -118,7 +116,7 @@ def _conclude(
         gates=results,
         warnings=[
             *(f"Drift: {each}." for each in drift),
-            *_warnings(benchmark, baseline, candidate),
+            *_warnings(baseline, candidate),
         ],
         drift=drift,
         **paired._asdict(),
@@ -128,7 +126,6 @@ def _conclude(
 
 def _explorer(
     benchmark: Benchmark[Any],
-    settings: Any,
     baseline: Run,
     candidate: Run,
     labels: pl.DataFrame | None,
@@ -137,13 +134,13 @@ def _explorer(
         return None
     runs = {"Baseline": baseline, "Candidate": candidate}
     return explore_labels(
-        benchmark.detection(settings),
+        benchmark,
         labels,
         {name: (run.scan_matches(), run.samples()) for name, run in runs.items()},
     )
 
 
-def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Iterator[str]:
+def _warnings(baseline: Run, candidate: Run) -> Iterator[str]:
     before, after = baseline.manifest, candidate.manifest
     if before.inputs["predictions"].digest == after.inputs["predictions"].digest:
         yield "Both runs scored the same predictions."
@@ -154,15 +151,8 @@ def _warnings(benchmark: Benchmark[Any], baseline: Run, candidate: Run) -> Itera
             "The truth's files differ, and a run is too old to show that all of their content, "
             "such as ignored regions, is the same. Evaluate it again to be sure."
         )
-    if (bootstrap := benchmark.bootstrap) and bootstrap.if_unnamed:
-        run = candidate
-        if bootstrap.unit_otherwise and bootstrap.unit not in run.samples():
-            run = baseline
-        units = run.samples().get_column(bootstrap.unit, default=None)
-        if units is None or units.has_nulls():
-            yield bootstrap.if_unnamed
     yield from caveats(after.departures, partial=before.partial or after.partial)
-    for words in comparable.other_settings(benchmark, baseline, candidate).values():
+    for words in comparable.other_settings(baseline, candidate).values():
         yield f"The setting {words}."
     for role, run in {"candidate": candidate, "baseline": baseline}.items():
         for check in run.checks():

@@ -69,7 +69,7 @@ class Baselines:
             self._score_again(baseline.date, stored, folder)
         except (InputError, QualityError) as error:
             with suppress(InputError):  # The truth may only have been saved in another way.
-                require_comparable(self._candidate.benchmark, stored, run)
+                require_comparable(stored, run)
                 if not truth_unproven(stored, run):
                     return baseline
             raise InputError(

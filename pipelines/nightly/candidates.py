@@ -10,10 +10,9 @@ import xxhash
 
 from highbeam.formats.configuration import read_settings
 from highbeam.pipelines.compare import check_gates
-from highbeam.pipelines.compare.comparable import settings_of
 from highbeam.pipelines.evaluate import read_suites, run_evaluation
 from highbeam.pipelines.nightly.job_file import locate_inputs
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import benchmark_of, find_benchmark
 from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
@@ -48,10 +47,11 @@ class Candidate:
         """Refuses a misspelt benchmark, setting, baseline, metric or slice."""
         try:
             model = locate_inputs(model, source)
-            benchmark = find_benchmark(str(model.benchmark))
-            settings = read_settings(benchmark.settings, model.config, model.settings, source)
-            check_gates(model.gates, benchmark, settings, "gates")
-            suites = read_suites(benchmark, settings, model.expectations)
+            kind = find_benchmark(str(model.benchmark))
+            settings = read_settings(kind.Settings, model.config, model.settings, source)
+            benchmark = kind(settings)
+            check_gates(model.gates, benchmark, "gates")
+            suites = read_suites(benchmark, model.expectations)
         except InputError as error:
             raise InputError(f"{source}, model {model.name!r}: {error}") from None
         return cls(model, benchmark, settings, runner, suites, history)
@@ -84,7 +84,7 @@ class Candidate:
         manifest, paths = run.manifest, set(self.settings.PATHS)
         if manifest.benchmark != self.benchmark.name:
             return False
-        settings = settings_of(self.benchmark, run)
+        settings = benchmark_of(run).settings
         differing = _differing(manifest.inputs, inputs) - _MODEL_OUTPUTS
         return (
             settings.model_dump(exclude=paths) == self.settings.model_dump(exclude=paths)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from highbeam.schemas.comparison import Comparison as Comparison
     from highbeam.schemas.errors import GateError as GateError
     from highbeam.schemas.errors import HighbeamError as HighbeamError
+    from highbeam.schemas.errors import HighbeamWarning as HighbeamWarning
     from highbeam.schemas.errors import InputError as InputError
     from highbeam.schemas.errors import QualityError as QualityError
     from highbeam.schemas.errors import RunError as RunError
@@ -36,6 +37,7 @@ _HOMES = {
     "Comparison": "schemas.comparison",
     "GateError": "schemas.errors",
     "HighbeamError": "schemas.errors",
+    "HighbeamWarning": "schemas.errors",
     "InputError": "schemas.errors",
     "InstanceEvaluator": "protocols.scannet.evaluator",
     "NuScenesEvaluator": "protocols.nuscenes.evaluator",

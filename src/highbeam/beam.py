@@ -7,12 +7,15 @@ from typing import Any
 
 import apache_beam as beam
 
+from highbeam.driver.evaluation import Evaluation
+from highbeam.driver.publishing import evaluation_workflow
+from highbeam.driver.stores import InFiles
 from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.frames import PathLike
-from highbeam.pipelines.evaluate.graph import build_evaluation
 from highbeam.pipelines.launch import require_success
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import BenchmarkType, find_benchmark
+from highbeam.schemas.abilities import Delivery
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.outcome import Outcome
@@ -20,7 +23,7 @@ from highbeam.storage import buckets, files, fingerprints
 from highbeam.storage.runs import load_run
 from highbeam.storage.staging import Staging
 from highbeam.transforms.delivering import StorePredictions
-from highbeam.transforms.evaluation import Evaluation
+from highbeam.transforms.stages import RunWorkflow
 
 __all__ = ["Evaluate"]
 
@@ -34,7 +37,7 @@ class Evaluate(beam.PTransform):
 
     def __init__(
         self,
-        benchmark: str,
+        benchmark: str | BenchmarkType,
         *,
         truth: PathLike,
         output: PathLike,
@@ -45,29 +48,31 @@ class Evaluate(beam.PTransform):
         overwrite: bool = False,
     ) -> None:
         super().__init__()
-        self._benchmark, self._overwrite = find_benchmark(benchmark), overwrite
-        if not self._benchmark.write_predictions:
-            raise InputError(f"Evaluate is for box benchmarks. Score {benchmark} from its files.")
+        kind, self._overwrite = find_benchmark(benchmark), overwrite
+        if not issubclass(kind, Delivery):
+            raise InputError(f"Evaluate is for box benchmarks. Score {kind.name} from its files.")
         self._staging = staging = Staging(files.absolute(output))
         file = None if config is None else os.fspath(config)
         self._job = Job(
             truth=files.absolute(truth),
             predictions=staging.private("predictions"),
             split=locate_split(split),
-            settings=read_settings(self._benchmark.settings, file, settings or {}),
+            settings=read_settings(kind.Settings, file, settings or {}),
             scratch=staging.private("scratch"),
             shards=shards,
             delivered=staging.private("delivered.json"),
         )
+        self._benchmark = kind(self._job.settings)
 
     def expand(self, predictions: beam.PCollection) -> beam.PCollection:
         staging, sources = self._staging, dict(self._benchmark.sources(self._job))
         del sources["predictions"]
         stamps = fingerprints.stamps(sources, staging.output)
         with staging.claim(overwrite=self._overwrite, inputs=chain(*sources.values())):
-            evaluation = Evaluation(self._benchmark, self._job, staging, stamps)
-        outcomes = build_evaluation(evaluation, predictions | StorePredictions(evaluation))
-        return outcomes | beam.Flatten() | beam.Map(buckets.configured(_metrics), staging.output)
+            evaluation = Evaluation(self._benchmark, self._job, InFiles(staging))
+        start = predictions | StorePredictions(self._benchmark, self._job, staging)
+        outcome = start | RunWorkflow(evaluation_workflow(evaluation, staging, stamps))
+        return outcome | beam.Map(buckets.configured(_metrics), staging.output)
 
 
 def _metrics(outcome: Outcome, output: str) -> dict[str, float | None]:

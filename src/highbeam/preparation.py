@@ -7,8 +7,9 @@ from typing import Any
 from highbeam.formats.configuration import read_settings
 from highbeam.formats.splits import locate_split
 from highbeam.pipelines.prepare import prepare_truth
-from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.catalogue import BenchmarkType, find_benchmark
 from highbeam.runners.runner import load_runner
+from highbeam.schemas.abilities import Preparation
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -16,7 +17,7 @@ PathLike = str | os.PathLike[str]
 
 
 def prepare(
-    benchmark: str,
+    benchmark: str | BenchmarkType,
     *,
     truth: PathLike,
     output: PathLike,
@@ -27,11 +28,11 @@ def prepare(
     overwrite: bool = False,
 ) -> str:
     """Reads a split's truth once. Returns the folder `output`, which then serves as `truth`."""
-    if not (preparation := find_benchmark(benchmark).preparation):
-        raise InputError(f"Only nuscenes truth can be prepared. {benchmark!r} is read as it is.")
+    if not issubclass(kind := find_benchmark(benchmark), Preparation):
+        raise InputError(f"The truth of {kind.name!r} is read as it is, and needs no preparing.")
     runner = load_runner(None if runner_config is None else os.fspath(runner_config), beam_flags)
     folder = files.absolute(output)
-    chosen = read_settings(preparation.settings, None, settings or {})
+    chosen = read_settings(kind.PreparationSettings, None, settings or {})
     source, listed = files.absolute(truth), locate_split(split)
-    prepare_truth(preparation, source, listed, chosen, folder, runner, overwrite=overwrite)
+    prepare_truth(kind, source, listed, chosen, folder, runner, overwrite=overwrite)
     return folder

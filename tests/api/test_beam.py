@@ -51,7 +51,7 @@ def test_nuscenes_in_any_order_and_with_an_empty_sample(synthetic, tmp_path):
 
     results = json.loads(path.read_text())["results"]
     pairs = [(key, pa.Table.from_pylist([*map(flat, boxes)])) for key, boxes in results.items()]
-    expected = run_plainly(nuscenes.BENCHMARK, synthetic.truth, path, "demo").metrics
+    expected = run_plainly(nuscenes.NuScenes, synthetic.truth, path, "demo").metrics
     score(pairs[::-1], "nuscenes", expected, truth=synthetic.truth, split="demo", output=tmp_path)
 
 
@@ -69,7 +69,7 @@ def test_kitti(tmp_path):
         )
         for file in results.iterdir()
     ]
-    expected = run_plainly(kitti.BENCHMARK, truth, results).metrics
+    expected = run_plainly(kitti.Kitti, truth, results).metrics
     score(pairs, "kitti", expected, truth=truth, output=tmp_path / "run")
 
 

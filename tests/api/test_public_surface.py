@@ -19,7 +19,7 @@ from highbeam import cli
 from highbeam.detection import box_tables
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.tags import UNTAGGED_SAMPLE
-from highbeam.protocols.catalogue import BENCHMARKS, find_benchmark
+from highbeam.protocols.catalogue import find_benchmark, installed
 from highbeam.schemas.checks import Check, Verdict
 from highbeam.schemas.gates import Gate
 
@@ -37,7 +37,7 @@ def flags():
 
 
 def settings():
-    return {name: list(find_benchmark(name).settings.model_fields) for name in BENCHMARKS}
+    return {name: list(find_benchmark(name).Settings.model_fields) for name in installed()}
 
 
 def exported():
@@ -68,7 +68,7 @@ def members(path, value):
 
 def checks(benchmark):
     module = "checks" if benchmark in ("nuscenes", "waymo") else "settings"
-    values = [*vars(import_module(f"{BENCHMARKS[benchmark]}.{module}")).values()]
+    values = [*vars(import_module(f"{find_benchmark(benchmark).__module__}.{module}")).values()]
     values += [UNTAGGED_SAMPLE] * ("sample_tags" in settings()[benchmark])
     values += [*vars(box_tables).values()] * (benchmark in ("boxes", "waymo"))
     return {each.name for each in values if isinstance(each, Check)}

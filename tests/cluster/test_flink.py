@@ -1,11 +1,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
 import highbeam
-from highbeam.protocols import nuscenes as nuscenes_pipeline
+from highbeam.protocols.catalogue import find_benchmark
+from highbeam.protocols.nuscenes import NuScenes
 from tests.cluster.flink import flink_cluster
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET
@@ -109,13 +109,16 @@ def test_a_blocked_input_ends_as_it_does_locally(flink, nuscenes, command, tmp_p
     assert [file.name for file in (tmp_path / "flink").glob("[!.]*")] == ["quality.json"]
 
 
-def test_a_job_that_fails_for_good_publishes_nothing(
-    flink, nuscenes, command, tmp_path, monkeypatch
-):
-    broken = replace(nuscenes_pipeline.BENCHMARK, match=lambda batch, settings: 1 / 0)
-    monkeypatch.setattr(nuscenes_pipeline, "BENCHMARK", broken)
+def test_a_job_that_fails_for_good_publishes_nothing(flink, nuscenes, command, tmp_path):
+    class Broken(NuScenes):
+        name = "broken"
 
-    ended = command(*evaluation("nuscenes", nuscenes, tmp_path, *on(flink)))
+        def match(self, batch):
+            return 1 / 0
+
+    find_benchmark(Broken)
+
+    ended = command(*evaluation("broken", nuscenes, tmp_path, *on(flink)))
 
     assert (ended.status, ended.stdout) == (1, "")
     assert "ZeroDivisionError: division by zero" in ended.stderr

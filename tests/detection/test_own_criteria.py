@@ -9,7 +9,7 @@ import pytest
 import highbeam
 from examples import warehouse
 from highbeam.protocols import nuscenes
-from highbeam.protocols.boxes import BENCHMARK
+from highbeam.protocols.boxes import Boxes
 from tests.oriented_boxes import box, table
 from tests.plain_runs import run_plainly
 
@@ -21,7 +21,7 @@ POINTS = {"at_precision": [0.9, 1], "at_score": [0.5]}
 
 @pytest.fixture
 def score(tmp_path):
-    def run(truth=TRUTH, found=FOUND, benchmark=BENCHMARK, shards=2, **settings):
+    def run(truth=TRUTH, found=FOUND, benchmark=Boxes, shards=2, **settings):
         truth.write_csv(tmp_path / "t.csv")
         found.write_parquet(tmp_path / "p.parquet")
         return run_plainly(
@@ -108,7 +108,7 @@ def test_operating_points_in_the_run_and_in_slices(score, name):
 def test_a_replicate_equals_the_run_with_its_scenes_repeated(score):
     run, weights = score(**RULES, **POINTS), [2, 0, 1, 3, 0, 1, 1, 0]
     records = run.records.lazy().filter(pl.col("class") == "worker")
-    statistic = BENCHMARK.bootstrap.statistics(records, run.totals, run.settings)[None]
+    statistic = run.benchmark.statistics(records, run.totals)[None]
     drawn = statistic.under(np.array([weights], float))
 
     def repeated(rows):
@@ -183,7 +183,7 @@ def test_own_columns_keep_their_type_and_cannot_spoil_a_table(score, tmp_path):
     )
     for form in ("parquet", "ndjson"):
         getattr(truth.with_columns(corners=[1, 2]), f"write_{form}")(path := tmp_path / f"t.{form}")
-        assert run_plainly(BENCHMARK, path, tmp_path / "p.parquet").metrics["mAP@0.5"] == 0.5
+        assert run_plainly(Boxes, path, tmp_path / "p.parquet").metrics["mAP@0.5"] == 0.5
 
 
 def test_one_table_serves_boxes_and_nuscenes(score):
@@ -199,7 +199,7 @@ def test_one_table_serves_boxes_and_nuscenes(score):
         names = {"length": "dx", "width": "dy", "height": "dz", "sample": "sample_token"}
         return rows.with_columns(**turn).drop("yaw").rename(names)
 
-    for options in ({}, {"benchmark": nuscenes.BENCHMARK, "frame": "ego"}):
+    for options in ({}, {"benchmark": nuscenes.NuScenes, "frame": "ego"}):
         one = score(truth, found, **options, slices=[{"by": "occlusion"}])
         assert score(other_names(truth), other_names(found), **options).metrics == pytest.approx(
             one.metrics

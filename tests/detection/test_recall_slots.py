@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from highbeam.detection.curves import average_precision, best_from_here
-from highbeam.detection.ranking import Ranking
+from highbeam.detection.ranking import Ranked
 from highbeam.detection.recall_slots import cutoff_ranks, r11
 
 
@@ -25,7 +25,7 @@ def test_cutoffs_equal_a_walk_over_every_rank():
 
 @pytest.mark.parametrize(("labels", "expected"), [(1, 0), (21, 0.5), (40, 0.975), (41, 1), (99, 1)])
 def test_a_perfect_result_needs_41_labels_to_score_one(labels, expected):
-    perfect = Ranking(np.ones(labels), np.ones(labels, bool), labels)
+    perfect = Ranked(np.ones(labels), np.ones(labels, bool), labels)
     assert average_precision(perfect, "r40") == expected
 
 

@@ -14,9 +14,9 @@ from tests.conftest import Ended
 PATIENCE_S = 180
 """Only a hang takes this long."""
 
-STARTING = r"import highbeam\.pipelines\.evaluate\.graph"
+STARTING = r"import highbeam\.transforms\.stages"
 READING = r"open .*/(candidate|sample_annotation)\.json"
-MATCHING = r"os\.rename .*/shards/00001\.parquet"
+MATCHING = r"os\.rename .*/working/00001/samples\.parquet"
 REPORTING = r"os\.rename .*/files/report\.html"
 COMMITTING = r"os\.rename .*/\.highbeam/(run|truth)\.json"
 MOVING_IN = r"os\.rename .*/output/samples\.parquet"

@@ -112,9 +112,9 @@ CHANGES = {
 @pytest.mark.parametrize(
     ("change", "moment"),
     [
-        ("rewritten at the same size", "shards/00001.parquet"),
-        ("cut short", "shard_count"),
-        ("removed", "shard_count"),
+        ("rewritten at the same size", "working/00001/samples.parquet"),
+        ("cut short", "working/00000/samples.parquet"),
+        ("removed", "working/00000/samples.parquet"),
     ],
 )
 def test_an_input_that_changes_in_mid_run_is_named(rerun, command, monkeypatch, change, moment):

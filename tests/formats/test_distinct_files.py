@@ -27,13 +27,13 @@ def rooms(tmp_path):
 
 def test_a_linked_folder_of_boxes_counts_once(rooms):
     (rooms[1] / "latest").symlink_to("v1")
-    run = run_plainly(boxes.BENCHMARK, *rooms)
+    run = run_plainly(boxes.Boxes, *rooms)
     assert (run.metrics["mAP@0.5"], run.failed) == (pytest.approx(1), {})
 
 
 def test_a_copy_under_another_name_warns(rooms):
     (rooms[1] / "v1/p (copy).csv").write_bytes((rooms[1] / "v1/p.csv").read_bytes())
-    finding = run_plainly(boxes.BENCHMARK, *rooms).findings["duplicate_predictions"]
+    finding = run_plainly(boxes.Boxes, *rooms).findings["duplicate_predictions"]
     assert (finding.failed, finding.examined, finding.blocks) == (10, 20, False)
     assert finding.examples[0] == f"{rooms[1]}/v1/p.csv, line 2"
 
@@ -47,10 +47,10 @@ def test_a_part_of_a_table_that_may_not_be_read_is_not_left_out(rooms, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", scandir)
         (rooms[1] / "lost+found").mkdir()
-        assert run_plainly(boxes.BENCHMARK, *rooms).metrics["mAP@0.5"] == pytest.approx(1)
+        assert run_plainly(boxes.Boxes, *rooms).metrics["mAP@0.5"] == pytest.approx(1)
         (rooms[1] / "v2").mkdir()
         with pytest.raises(InputError, match="v2: no permission to read it"):
-            run_plainly(boxes.BENCHMARK, *rooms)
+            run_plainly(boxes.Boxes, *rooms)
 
 
 def test_driving_results_count_once_and_twins_are_refused(tmp_path):
@@ -65,12 +65,12 @@ def test_driving_results_count_once_and_twins_are_refused(tmp_path):
 
 def test_linked_keypoints_and_scenes_count_once(tmp_path):
     truth, feats = write_data_set(tmp_path, scenes=2).values()
-    expected = run_plainly(keypoints.BENCHMARK, truth, feats).metrics
+    expected = run_plainly(keypoints.Keypoints, truth, feats).metrics
     (truth / "latest.ini").symlink_to("scene1.ini")
     (folder := tmp_path / "linked").mkdir()
     for name in ("v1", "latest"):
         (folder / name).symlink_to(feats)
-    assert run_plainly(keypoints.BENCHMARK, truth, folder).metrics == expected
+    assert run_plainly(keypoints.Keypoints, truth, folder).metrics == expected
 
 
 def test_a_linked_category_counts_once_and_linked_shapes_are_two(tmp_path):
@@ -81,4 +81,4 @@ def test_a_linked_category_counts_once_and_linked_shapes_are_two(tmp_path):
         shape = min(side.glob("*/*"))
         shape.with_stem("equal").symlink_to(shape)
         (side / "latest").symlink_to(shape.parent)
-    assert run_plainly(shapenetpart.BENCHMARK, *sides).totals.samples.height == 5
+    assert run_plainly(shapenetpart.ShapeNetPart, *sides).totals.samples.height == 5

@@ -3,7 +3,7 @@
 import json
 import shutil
 import weakref
-from dataclasses import replace
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import polars as pl
@@ -11,8 +11,9 @@ import pytest
 
 import highbeam
 from highbeam import compare
-from highbeam.pipelines.compare import check_gates, judge_run
+from highbeam.pipelines.compare import check_gates, intervals, judge_run
 from highbeam.protocols import boxes
+from highbeam.schemas.benchmark import Names
 from highbeam.schemas.gates import Gate
 from tests.oriented_boxes import box, table
 
@@ -60,16 +61,15 @@ def test_a_comparison_says_what_changed_and_where(baseline, candidate, tmp_path)
 
 
 def test_a_comparison_holds_one_class_at_a_time(tmp_path, monkeypatch):
-    def statistics(records, totals, settings):
-        found = original.statistics(records, totals, settings)
+    def statistics(benchmark, records, totals):
+        found = original(benchmark, records, totals)
         (name,) = records.collect()["class"].unique()
         loaded.append((name, weakref.ref(found[None].under)))
         held.append({name for name, under in loaded if under()})
         return found
 
-    loaded, held, original = [], [], boxes.BENCHMARK.bootstrap
-    bootstrap = replace(original, statistics=statistics)
-    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=bootstrap))
+    loaded, held, original = [], [], boxes.Boxes.statistics
+    monkeypatch.setattr(boxes.Boxes, "statistics", statistics)
     labels = [each | {"class": name} for each in LABELS for name in ("bed", "chair")]
     before = evaluate(tmp_path / "before", labels, labels)
     after = evaluate(tmp_path / "after", [*labels[::2], box("lamp", "000")], labels)
@@ -130,14 +130,12 @@ def test_a_misspelt_gate_is_named_before_any_work(baseline, candidate, tmp_path)
 
 
 def test_a_benchmark_that_knows_its_names_checks_gates_without_a_run():
-    knowing = replace(
-        boxes.BENCHMARK, metric_names=lambda _: ["nds", "AP/*@0.5"], slice_keys=lambda _: ["scene"]
-    )
-    check_gates([Gate(metric="AP/bed@0.5", slice="scene=a", min=0)], knowing, None, "file")
+    knowing = SimpleNamespace(names=lambda: Names(["nds", "AP/*@0.5"], ["scene"]))
+    check_gates([Gate(metric="AP/bed@0.5", slice="scene=a", min=0)], knowing, "file")
     with pytest.raises(highbeam.InputError, match="file: unknown metric 'nsd'"):
-        check_gates([Gate(metric="nsd", min=0)], knowing, None, "file")
+        check_gates([Gate(metric="nsd", min=0)], knowing, "file")
     with pytest.raises(highbeam.InputError, match="Did you mean 'scene'"):
-        check_gates([Gate(metric="nds", slice="scen=a", min=0)], knowing, None, "file")
+        check_gates([Gate(metric="nds", slice="scen=a", min=0)], knowing, "file")
 
 
 def test_a_run_is_judged_without_a_baseline(candidate):
@@ -149,7 +147,7 @@ def test_a_benchmark_without_a_bootstrap_has_changes_and_gates(
     baseline, candidate, tmp_path, monkeypatch
 ):
     compare(baseline, candidate, output=tmp_path)
-    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, bootstrap=None))
+    monkeypatch.setattr(intervals, "Resampling", type("Other", (), {}))
     gates = [{"metric": "mAP@0.5", "max_regression": 0.1}]
     result = compare(baseline, candidate, output=tmp_path, gates=gates)
     assert result.verdict == (

@@ -4,14 +4,12 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import pytest
 
-from highbeam.formats.splits import paths_with_split
-from highbeam.pipelines.nightly import candidates
 from highbeam.pipelines.nightly.candidates import Candidate
-from highbeam.protocols.kitti import BENCHMARK as KITTI
+from highbeam.protocols.kitti import Kitti
+from highbeam.schemas.benchmark import Benchmark
 from tests.kitti_files import line, write_frames
 from tests.nights import CARS, METRIC, Site, interrupt
 
@@ -241,8 +239,8 @@ def test_a_history_that_fingerprinted_a_whole_kitti_root_knows_its_inputs(site, 
     (site.folder / "root" / "000000.png").write_bytes(b"an image")
     site.configure(benchmark="kitti", truth="root", predictions="{date}", gates=[])
     with monkeypatch.context() as patch:
-        whole = replace(KITTI, sources=paths_with_split, scored_truth=lambda _: None)
-        patch.setattr(candidates, "find_benchmark", lambda _: whole)
+        patch.setattr(Kitti, "sources", Benchmark.sources)
+        patch.setattr(Kitti, "scored_truth", Benchmark.scored_truth)
         assert night(2).status == 0
     assert "nothing has changed" in night(2).stderr
 

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.protocols.nuscenes import BENCHMARK
+from highbeam.driver.matching import apply_steps
+from highbeam.protocols.nuscenes import NuScenes
 from highbeam.protocols.nuscenes.columns import PREDICTIONS, conform
 from highbeam.quality.drift import find_drift
 from highbeam.quality.profiling import ShardProfile, classes_table
@@ -18,22 +19,21 @@ from highbeam.synthetic.world import make_scene
 from tests.nights import CARS, Site
 from tests.plain_runs import run_plainly
 
-SETTINGS = BENCHMARK.settings()
+SETTINGS = NuScenes.Settings()
 
 
 @pytest.fixture(scope="module")
 def batch(tmp_path_factory):
     data = demo.write_demo_data(str(tmp_path_factory.mktemp("demo")))
-    (read,) = run_plainly(BENCHMARK, data.truth, data.baseline, demo.SPLIT, shards=1).batches
+    (read,) = run_plainly(NuScenes, data.truth, data.baseline, demo.SPLIT, shards=1).batches
     return read
 
 
 def profile(batch):
-    part = ShardProfile.of(BENCHMARK, batch, SETTINGS)
-    for name, step in BENCHMARK.steps.items():
-        part = part.after(name, BENCHMARK, batch := step(batch, SETTINGS), SETTINGS)
-    classes = classes_table(part.counts.lazy(), list(BENCHMARK.steps))
-    return {"samples": part.finished(BENCHMARK, batch, SETTINGS), "classes": classes}
+    part = ShardProfile(benchmark := NuScenes(SETTINGS))
+    part.add("read", batch)
+    tables = part.tables(apply_steps(benchmark, batch, part.add))
+    return tables | {"classes": classes_table(tables["classes"].lazy(), list(benchmark.steps()))}
 
 
 def test_the_profile_equals_a_plain_count(batch):

@@ -34,11 +34,11 @@ def test_a_record_that_is_lost_on_its_way_to_the_disk(tmp_path, monkeypatch):
 def test_metrics_outside_their_range(tmp_path, monkeypatch):
     wrong = {METRIC: 1.001, "mAP@0.25": -0.001, "AP/car@0.5": math.nan}
 
-    def miscalculate(*arguments, finish=boxes.BENCHMARK.finish):
+    def miscalculate(*arguments, finish=boxes.Boxes.finish):
         scores = finish(*arguments)
         return replace(scores, metrics={**scores.metrics, **wrong, "AP/car@0.25": None})
 
-    monkeypatch.setattr(boxes, "BENCHMARK", replace(boxes.BENCHMARK, finish=miscalculate))
+    monkeypatch.setattr(boxes.Boxes, "finish", miscalculate)
 
     ((name, examples),) = blocking_checks(tmp_path).items()
     assert name == "metrics_in_range"

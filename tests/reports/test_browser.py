@@ -8,7 +8,17 @@ import pytest
 import highbeam
 from highbeam.reports.html import render_page
 from highbeam.schemas import display
-from highbeam.schemas.display import Box, Chart, Figure, Notice, Page, Plan, Section, Series, Table
+from highbeam.schemas.display import (
+    Box,
+    Chart,
+    Figure,
+    Notice,
+    Page,
+    Section,
+    Series,
+    Table,
+    TopView,
+)
 from tests.driving import collision, record, write_results
 from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
@@ -216,7 +226,7 @@ def test_the_demo_shows_what_broke(visit, command, tmp_path):
 def test_users_text_stays_text(visit, tmp_path, text):
     named = [Series(name, [text, "b", "c"], [1.0, 2.0, 3.0]) for name in (text, "other")]
     charts = [Chart(text, kind, text, text, named) for kind in ("line", "bar", "heatmap")]
-    plan = Plan(text, [Box("missed", 5, 0, 4, 2, 0, text)], text)
+    plan = TopView(text, [Box("missed", 5, 0, 4, 2, 0, text)], text)
     entry = display.Entry([text, text], [[text]], text, (5, 0))
     explorer = display.Explorer(text, [text, text], [text], [entry], {text: [plan]})
     items = [Table(text, [text], [[text]]), *charts, plan, explorer]

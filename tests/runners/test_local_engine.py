@@ -14,11 +14,14 @@ import nbformat
 import pytest
 
 import highbeam
+from highbeam.driver.stage import Stage
+from highbeam.driver.workflow import Workflow
 from highbeam.runners.local import run_locally
-from highbeam.transforms.elements import Start
-from highbeam.transforms.planning import Begin
-from highbeam.transforms.steps import Spread, Step
-from highbeam.transforms.stopping import Gate, StoppedError
+from highbeam.storage.staging import Staging
+from highbeam.transforms.stages import RunWorkflow
+from highbeam.transforms.stopping import Brake, StoppedError
+
+pytestmark = pytest.mark.beam
 
 WATCHED_RUN = """
 import json, logging, os, signal, sys, threading
@@ -90,27 +93,27 @@ def meet(_):
     return ()
 
 
-def test_beams_in_memory_engine_runs_bundles_side_by_side():
+def alone(stage, folder):
+    return RunWorkflow(Workflow(Staging(str(folder)), [stage], lambda _: None))
+
+
+def test_beams_in_memory_engine_runs_bundles_side_by_side(tmp_path):
     """Beam's own log says that it does not."""
-
-    def build(pipeline):
-        spread = Spread("spread", lambda start: [start] * MEETING_SIZE, Start)
-        (pipeline | Begin()).then(spread).then(Step("meet", meet, Start))
-
-    run_locally(build, [f"--direct_num_workers={MEETING_SIZE}"])
+    stage = Stage("meet", lambda *_: None, lambda _: range(MEETING_SIZE), meet)
+    run_locally(lambda p: p | alone(stage, tmp_path), [f"--direct_num_workers={MEETING_SIZE}"])
     assert not MEETING.broken
 
 
-def test_after_a_failure_no_step_of_that_graph_starts():
+def test_after_a_failure_no_step_of_that_graph_starts(tmp_path):
     pipelines = []
 
     def build(pipeline):
         pipelines.append(pipeline)
-        (pipeline | Begin()).then(Step("divide", lambda start: 1 / start.index, Start))
+        pipeline | alone(Stage("divide", lambda *_: 1 / 0), tmp_path)
 
     with pytest.raises(Exception, match="division by zero"):
         run_locally(build, [])
-    with pytest.raises(StoppedError), Gate.of(pipelines[0]).passing():
+    with pytest.raises(StoppedError), Brake.of(pipelines[0]).passing():
         pass
 
 

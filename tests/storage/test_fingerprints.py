@@ -70,8 +70,10 @@ def test_after_a_slow_file_the_others_are_read_side_by_side(folder_of, monkeypat
 def truth_fingerprint(name, truth, split=None, **settings):
     benchmark = find_benchmark(name)
     (predictions := truth.with_name("predictions")).mkdir(exist_ok=True)
-    job = Job(str(truth), str(predictions), split, benchmark.settings(**settings), "")
-    return resolve(fingerprints.fingerprint_job(benchmark, job, "/elsewhere"))["truth"]
+    job = Job(str(truth), str(predictions), split, benchmark.Settings(**settings), "")
+    return resolve(fingerprints.fingerprint_job(benchmark(job.settings), job, "/elsewhere"))[
+        "truth"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,

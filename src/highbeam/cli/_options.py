@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from highbeam.protocols.catalogue import BENCHMARKS
-
-BenchmarkName = Annotated[str, Argument(metavar="BENCHMARK", help=f"{', '.join(BENCHMARKS)}.")]
+BenchmarkName = Annotated[
+    str, Argument(metavar="BENCHMARK", help="`highbeam benchmarks` lists them.")
+]
 Truth = Annotated[str | None, Option(metavar="PATH", help="The labels.")]
 Predictions = Annotated[str, Option(metavar="PATH", help="The model's output.")]
 Output = Annotated[str, Option(metavar="DIR", help="The folder to write.")]

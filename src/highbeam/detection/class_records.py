@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.detection.pairs import Floats, Indices, Mask
-from highbeam.detection.ranking import Draws, Ranking, best_first
+from highbeam.detection.ranking import Draws, Ranked, best_first
 from highbeam.detection.repeated import count_copies
 from highbeam.detection.view import IS_LABEL, Matching
 from highbeam.schemas.bootstrap import Weights
@@ -54,7 +54,7 @@ class ClassRecords:
     labels: pl.DataFrame
     sample_count: int = 1
     own: Any = None
-    """What `Detection.prepare` has made of the rest."""
+    """What a benchmark that overrides `load` has worked out for its `score`."""
 
     @property
     def main(self) -> Outcomes:
@@ -75,7 +75,7 @@ class Part:
     """Each sample's unit, and the units' weights."""
 
     @cached_property
-    def main(self) -> Ranking:
+    def main(self) -> Ranked:
         return self._ranking(next(iter(self.records.outcomes)))
 
     def sample_copies(self) -> Floats:
@@ -84,11 +84,11 @@ class Part:
             return count_copies(self.resampled[0][self.samples], self.resampled[1])
         return np.array([np.arange(self.records.sample_count)[self.samples].size], float)
 
-    def __getitem__(self, matching: str) -> Ranking:
+    def __getitem__(self, matching: str) -> Ranked:
         is_main = self.records.outcomes[matching] is self.records.main
         return self.main if is_main else self._ranking(matching)
 
-    def _ranking(self, matching: str) -> Ranking:
+    def _ranking(self, matching: str) -> Ranked:
         records, rows = self.records, self.predictions(matching)
         outcomes = records.outcomes[matching]
         states, counted, values = (
@@ -106,7 +106,7 @@ class Part:
             units, weights = self.resampled
             labelled = records.label_samples[self.labels][counted]
             draws = Draws(units.take(records.samples[rows]), units.take(labelled), weights)
-        return Ranking(records.scores[rows], hits, int(np.count_nonzero(counted)), values, draws)
+        return Ranked(records.scores[rows], hits, int(np.count_nonzero(counted)), values, draws)
 
 
 def load_class(

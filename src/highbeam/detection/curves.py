@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # Loads scipy.sparse on first use, which an evaluation never comes to.
 
 from highbeam.detection.pairs import Floats
-from highbeam.detection.ranking import Ranking
+from highbeam.detection.ranking import Ranked
 from highbeam.detection.recall_slots import cutoff_ranks, r11, r40
 from highbeam.detection.repeated import few_at_once, first_beyond
 from highbeam.schemas.display import Series
@@ -39,7 +39,7 @@ def best_from_here(precision: Floats) -> Floats:
     return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
 
 
-def envelope(ranking: Ranking) -> Curve:
+def envelope(ranking: Ranked) -> Curve:
     """The best precision at or beyond 101 recalls, for drawing. It is 0 beyond the last hit."""
     ranks, recall = np.flatnonzero(ranking.hits), np.arange(101) / 100
     found = np.arange(1, len(ranks) + 1)
@@ -48,7 +48,7 @@ def envelope(ranking: Ranking) -> Curve:
     return Curve(recall, *(np.append(each, 0.0)[reached] for each in at_hits))
 
 
-def average_precision(ranking: Ranking, interpolation: Interpolation) -> Floats:
+def average_precision(ranking: Ranked, interpolation: Interpolation) -> Floats:
     """AP (R,), from the precision at each hit. Without one it is 0."""
     ranks, labels = np.flatnonzero(ranking.hits), ranking.label_copies()
     if not len(ranks):

@@ -4,7 +4,7 @@ Everything is judged in the main matching. A label is *on* a prediction if it is
 match, and *near* it within a wider limit, which the benchmark sets.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import polars as pl
 
 from highbeam.detection.overlap.rotated import nearby_pairs, overlapping_pairs
 from highbeam.detection.pairs import Floats, Indices, Mask
-from highbeam.detection.view import BOX
+from highbeam.detection.view import VIEWED_BOX
 
 FALSE_POSITIVE_KINDS = ("badly_placed", "wrong_class", "duplicate", "background", "both")
 DIAGNOSES = pl.Enum([*FALSE_POSITIVE_KINDS, "missed"])
@@ -36,14 +36,19 @@ class Neighbours(NamedTuple):
 
 
 def neighbours_by_iou(
-    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats, *, from_above: bool = False
+    predictions: pl.DataFrame,
+    labels: pl.DataFrame,
+    min_iou: Callable[[str], float],
+    *,
+    from_above: bool = False,
 ) -> Iterator[Neighbours]:
-    """For rows of the view. Each label has `needed` an IoU above this to match."""
+    """For rows of the view. `min_iou` gives the IoU that a match of a class must exceed."""
+    needed = _by_label(labels, min_iou)
     has_box = pl.all_horizontal(pl.col("length", "width", "height") > 0)
     sides = [each.with_row_index("at").filter(has_box) for each in (predictions, labels)]
     places = [each["at"].to_numpy().astype(np.int64) for each in sides]
     for left, right, iou in overlapping_pairs(
-        sides[0], sides[1], BOX, by=["sample"], from_above=from_above
+        sides[0], sides[1], VIEWED_BOX, by=["sample"], from_above=from_above
     ):
         prediction, label = places[0][left], places[1][right]
         on = iou > needed[label]
@@ -51,12 +56,21 @@ def neighbours_by_iou(
 
 
 def neighbours_by_distance(
-    predictions: pl.DataFrame, labels: pl.DataFrame, needed: Floats
+    predictions: pl.DataFrame, labels: pl.DataFrame, max_distance: Callable[[str], float]
 ) -> Iterator[Neighbours]:
-    """Each label has `needed` a distance below this to match, and is near within twice that."""
+    """A match of a class lies within its `max_distance`, and a near label within twice that."""
+    needed = _by_label(labels, max_distance)
     reach = 2 * needed.max(initial=0)
-    for left, right, apart in nearby_pairs(predictions, labels, BOX[:2], reach, by=["sample"]):
+    for left, right, apart in nearby_pairs(
+        predictions, labels, VIEWED_BOX[:2], reach, by=["sample"]
+    ):
         yield Neighbours(left, right, apart < needed[right], apart).where(apart < 2 * needed[right])
+
+
+def _by_label(labels: pl.DataFrame, of_class: Callable[[str], float]) -> Floats:
+    by_class = {name: of_class(name) for name in labels["class"].unique()}
+    values = labels["class"].replace_strict(by_class, return_dtype=pl.Float64)
+    return values.cast(pl.Float64).to_numpy()
 
 
 def diagnose(

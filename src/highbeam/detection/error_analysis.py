@@ -10,7 +10,7 @@ from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.diagnosis import DIAGNOSES
 from highbeam.detection.operating_points import OperatingPoint, at_best_f1, at_score
 from highbeam.detection.pairs import Floats, Indices
-from highbeam.detection.ranking import Ranking, at_least
+from highbeam.detection.ranking import Ranked, at_least
 
 _RESCUED_AT = {"badly_placed": "misplaced_score", "wrong_class": "confused_score"}
 
@@ -40,7 +40,7 @@ def analyse_class(
     records: ClassRecords,
     samples: int,
     least: float,
-    average_precision: Callable[[Ranking], Floats],
+    average_precision: Callable[[Ranked], Floats],
 ) -> ClassAnalysis:
     """`least` is the operating score."""
     main, ranking = records.main, Part(records).main
@@ -61,7 +61,7 @@ def analyse_class(
 
 
 def _costs(
-    records: ClassRecords, ranking: Ranking, average_precision: Callable[[Ranking], Floats]
+    records: ClassRecords, ranking: Ranked, average_precision: Callable[[Ranked], Floats]
 ) -> dict[str, Cost]:
     """Fixing a kind removes its false positives. Where they aim at a missed label, the best one
     becomes that label's hit, in the label's class. Fixing `missed` removes those labels."""
@@ -76,6 +76,6 @@ def _costs(
             ranks = at_least(scores, rescued)
             scores, hits = np.insert(scores, ranks, rescued), np.insert(hits, ranks, True)
         forgiven = int((misses["diagnosis"] == kind).sum()) if kind == "missed" else 0
-        after = average_precision(Ranking(scores, hits, ranking.labels - forgiven))
+        after = average_precision(Ranked(scores, hits, ranking.labels - forgiven))
         costs[kind] = Cost(forgiven + int((~kept).sum()), (after - before).item())
     return costs

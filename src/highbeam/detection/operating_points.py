@@ -7,7 +7,7 @@ import numpy as np
 
 from highbeam.detection.class_records import Part
 from highbeam.detection.pairs import Floats
-from highbeam.detection.ranking import Ranking, at_least, total_above
+from highbeam.detection.ranking import Ranked, at_least, total_above
 from highbeam.detection.repeated import few_at_once
 from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.benchmark import ERROR, FRACTION, Scale
@@ -41,13 +41,13 @@ class OperatingPoint(NamedTuple):
         return 2 * self.hits / max(2 * self.hits + self.false_positives + self.misses, 1)
 
 
-def at_score(ranking: Ranking, least: float) -> OperatingPoint:
+def at_score(ranking: Ranked, least: float) -> OperatingPoint:
     kept = int(np.count_nonzero(ranking.scores >= least))
     found = int(np.count_nonzero(ranking.hits[:kept]))
     return OperatingPoint(least, found, kept - found, ranking.labels - found)
 
 
-def at_best_f1(ranking: Ranking) -> OperatingPoint | None:
+def at_best_f1(ranking: Ranked) -> OperatingPoint | None:
     """A threshold keeps all of a tied score or none. Of equally good ones, the highest is taken."""
     if not len(scores := ranking.scores[ranking.hits]):
         return None
@@ -55,7 +55,7 @@ def at_best_f1(ranking: Ranking) -> OperatingPoint | None:
     return at_score(ranking, float(scores[np.argmax(found / (kept + ranking.labels))]))
 
 
-def at_precision(ranking: Ranking, least: float) -> tuple[Floats, Floats]:
+def at_precision(ranking: Ranked, least: float) -> tuple[Floats, Floats]:
     """The hits and the score (R,) of the threshold with most hits and at least that precision.
 
     Of equals it is the highest. Where there is none, the hits are 0 and the score is NaN.
@@ -88,7 +88,7 @@ def operating_metrics(
         yield f"{FALSE_PER_SAMPLE}{least:g}_{name}", false / _or_nan(part.sample_copies())
 
 
-def recall_thresholds(settings: DetectionSettings, name: str, whole: Ranking) -> dict[str, float]:
+def recall_thresholds(settings: DetectionSettings, name: str, whole: Ranked) -> dict[str, float]:
     """The least score of each recall above. A slice of labels alone takes those of its class."""
     by_precision = {
         f"recall_at_p{100 * each:g}_{name}": at_precision(whole, each)[1].item()
@@ -101,7 +101,7 @@ def operating_scale(metric: str) -> Scale | None:
     return next((scale for start, scale in _SCALES.items() if metric.startswith(start)), None)
 
 
-def _totals(ranking: Ranking, scores: Floats) -> list[Floats]:
+def _totals(ranking: Ranked, scores: Floats) -> list[Floats]:
     """The hits and the false positives (R, S) that reach each score."""
     cutoffs = np.tile(scores, (len(ranking.draws.weights) if ranking.draws else 1, 1))
     return [total_above(ranking, cutoffs, chosen) for chosen in (ranking.hits, ~ranking.hits)]

@@ -18,7 +18,7 @@ class Draws(NamedTuple):
     weights: Weights
 
 
-class Ranking(NamedTuple):
+class Ranked(NamedTuple):
     """The N predictions of one class that count in one matching, best first, and its labels.
 
     `values` is (E, K), for the K hits. Only in a bootstrap are there `draws`.
@@ -60,7 +60,7 @@ def at_least(ranked: Floats, limits: Floats) -> Indices:
 
 
 def total_above(
-    ranking: Ranking, cutoffs: Floats, chosen: Mask, values: Floats | None = None
+    ranking: Ranked, cutoffs: Floats, chosen: Mask, values: Floats | None = None
 ) -> Floats:
     """The count of the `chosen` predictions that reach each cut-off, or the sum of their values."""
     reached, totals = at_least(ranking.scores[chosen], cutoffs), np.empty_like(cutoffs)
@@ -70,7 +70,7 @@ def total_above(
 
 
 def running_totals(
-    ranking: Ranking, chosen: Mask, values: Floats | None = None
+    ranking: Ranked, chosen: Mask, values: Floats | None = None
 ) -> Iterator[tuple[slice, Floats]]:
     """For some replicates at a time, the totals (R, 1 + N) from before the first to the last."""
     units, weights = np.zeros(np.count_nonzero(chosen), np.int64), np.ones((1, 1))
@@ -85,7 +85,7 @@ def running_totals(
         yield some, copies.cumsum(axis=1, out=copies)
 
 
-def mean_over_hits(ranking: Ranking, values: Floats) -> Floats:
+def mean_over_hits(ranking: Ranked, values: Floats) -> Floats:
     """The mean (R,) of one value per hit. NaN values are left out, and of none it is NaN."""
     known = ~np.isnan(values)
     totals = np.array([[values[known].sum()], [known.sum()]], float)

@@ -1,18 +1,22 @@
 """The setting `slices`, applied to the columns that a run turns out to have."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from highbeam.detection.conditions import parse_condition
-from highbeam.detection.protocol import Detection
 from highbeam.detection.settings import SliceRule
-from highbeam.detection.view import BOX, Slicing, binned
+from highbeam.detection.view import VIEWED_BOX, Slicing, binned
 from highbeam.formats.tables.kinds import as_kind, kind_of
 from highbeam.schemas.errors import InputError, suggest
 
-_SHARED = ("class", "sample", "distance", *BOX)
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
+
+_SHARED = ("class", "sample", "distance", *VIEWED_BOX)
 _OUTCOMES = ("score", "kind", "hit", "match", "diagnosis")
 
 
@@ -24,19 +28,21 @@ class Sliced(NamedTuple):
     of_objects: list[Slicing]
 
 
-def apply_rules(detection: Detection[Any], records: pl.LazyFrame, samples: pl.DataFrame) -> Sliced:
+def apply_rules(
+    benchmark: BoxBenchmark[Any], records: pl.LazyFrame, samples: pl.DataFrame
+) -> Sliced:
     """A rule replaces the built-in slices of its key."""
-    rows, key = detection.view(records, samples), detection.sample_key
+    rows, key = benchmark.view(records, samples), benchmark.columns.sample_key
     flags = (each for each in samples.drop("sample") if each.dtype in (pl.String, pl.Boolean))
     of_samples = {each.name: (Slicing(each.name, pl.col(each.name)), each) for each in flags}
-    built_in = {each.key: each for each in detection.slicings()}
+    built_in = {each.key: each for each in benchmark.slicings()}
     of_objects = dict(built_in)
-    if detection.settings.slices:
+    if benchmark.settings.slices:
         tags = samples.with_columns(
-            map(_typed, samples.drop("sample", *detection.sample_columns, strict=False))
+            map(_typed, samples.drop("sample", *benchmark.columns.of_samples, strict=False))
         )
         stored = rows.collect_schema()
-    for rule in detection.settings.slices:
+    for rule in benchmark.settings.slices:
         used = _columns(rule, [*tags.columns, *stored, *built_in])
         of_objects.pop(rule.key, None)
         of_samples.pop(rule.key, None)
@@ -49,7 +55,7 @@ def apply_rules(detection: Detection[Any], records: pl.LazyFrame, samples: pl.Da
             pl.col(key).replace_strict(known[key], known[name], default=None).alias(name)
             for name in used & set(tags.columns) - {key, "sample"}
         )
-        shared = {*_SHARED, *detection.shared_columns, *tags.columns}
+        shared = {*_SHARED, *benchmark.columns.of_objects, *tags.columns}
         shared -= {
             n for n in rule.by if n in built_in and built_in[n].labels_only and not rule.bins
         }

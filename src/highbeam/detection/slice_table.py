@@ -1,7 +1,9 @@
 """The metrics of every slice: one class's figures, and `slices.parquet` from those of all."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,6 @@ from highbeam.detection import slices
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.operating_points import FALSE_PER_SAMPLE, recall_thresholds
 from highbeam.detection.pairs import Mask
-from highbeam.detection.protocol import Detection
 from highbeam.detection.scoring import (
     LABELS,
     PREDICTIONS,
@@ -22,6 +23,9 @@ from highbeam.detection.scoring import (
 from highbeam.detection.slice_rules import Sliced
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.slices import SCHEMA
+
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
 
 FOUND = "found"
 
@@ -35,12 +39,12 @@ class ClassSlices(NamedTuple):
 
 
 def slice_class(
-    detection: Detection[Any], name: str, sliced: Sliced, records: ClassRecords
+    benchmark: BoxBenchmark[Any], name: str, sliced: Sliced, records: ClassRecords
 ) -> ClassSlices:
     def scored(parts: Iterable[tuple[str, Part]]) -> dict[str, Replicates]:
-        return {key: score_part(detection, name, part) for key, part in parts}
+        return {key: score_part(benchmark, name, part) for key, part in parts}
 
-    marks = counted_labels(detection, name, records)
+    marks = counted_labels(benchmark, name, records)
     return ClassSlices(
         scored(slices.by_sample(sliced, records)),
         scored(slices.by_object(sliced, records)),
@@ -51,21 +55,23 @@ def slice_class(
     )
 
 
-def counted_labels(detection: Detection[Any], name: str, records: ClassRecords) -> dict[str, Mask]:
+def counted_labels(
+    benchmark: BoxBenchmark[Any], name: str, records: ClassRecords
+) -> dict[str, Mask]:
     """Which labels count as `LABELS`, as `FOUND`, and as found at each operating point."""
     main, found_at = records.main, np.full(len(records.main.found) + 1, -np.inf)
     np.maximum.at(found_at, main.taken, records.scores[main.ranks])
-    thresholds = recall_thresholds(detection.settings, name, Part(records).main)
+    thresholds = recall_thresholds(benchmark.settings, name, Part(records).main)
     at_points = {metric: found_at[:-1] >= least for metric, least in thresholds.items()}
     return {LABELS: main.counted, FOUND: main.found, **at_points}
 
 
-def recalls(detection: Detection[Any], counts: Mapping[str, Replicates]) -> ByClass:
+def recalls(benchmark: BoxBenchmark[Any], counts: Mapping[str, Replicates]) -> ByClass:
     """The recalls of each class and that of all their labels, from sums of `counted_labels`."""
     pooled = {key: sum(each[key] for each in counts.values()) for key in (LABELS, FOUND)}
     by_class: ByClass = {}
     for name, each in [(None, pooled), *counts.items()]:
-        named = {FOUND: detection.recall_metric + ("" if name is None else f"_{name}")}
+        named = {FOUND: benchmark.wording.recall_metric + ("" if name is None else f"_{name}")}
         labels = np.asarray(each[LABELS])
         shares = {named.get(k, k): v / np.where(labels, labels, np.nan) for k, v in each.items()}
         by_class[name] = shares | {LABELS: labels}
@@ -73,7 +79,7 @@ def recalls(detection: Detection[Any], counts: Mapping[str, Replicates]) -> ByCl
 
 
 def slice_table(
-    detection: Detection[Any], classes: Mapping[str, ClassSlices], unsupported: Collection[str]
+    benchmark: BoxBenchmark[Any], classes: Mapping[str, ClassSlices], unsupported: Collection[str]
 ) -> pl.DataFrame:
     """`classes` are those with records."""
     tables = [SCHEMA.to_frame()]
@@ -81,10 +87,10 @@ def slice_table(
         scored = {name: of.by_object if by_object else of.by_sample for name, of in classes.items()}
         if names := list(dict.fromkeys(key for each in scored.values() for key in each)):
             figures = {
-                name: _side_by_side(detection, name, names, of) for name, of in scored.items()
+                name: _side_by_side(benchmark, name, names, of) for name, of in scored.items()
             }
-            joined = join_classes(detection, figures, by_object=by_object)
-            left_out = by_object or detection.skips_unlabelled
+            joined = join_classes(benchmark, figures, by_object=by_object)
+            left_out = by_object or benchmark.skips_unlabelled
             tables.append(
                 slice_rows(names, joined, "are left out" if left_out else "count as AP 0")
             )
@@ -92,13 +98,13 @@ def slice_table(
         counts = {
             name: each.by_label[key] for name, each in classes.items() if key in each.by_label
         }
-        tables.append(slice_rows([key], recalls(detection, counts)))
+        tables.append(slice_rows([key], recalls(benchmark, counts)))
     labels, metric = pl.col("labels"), pl.col("metric")
     # False positives are worth counting where there is no label.
     defined = (labels > 0) | metric.str.starts_with(FALSE_PER_SAMPLE)
-    table = pl.concat(tables, how="diagonal_relaxed").filter(~_beyond_reach(detection, classes))
+    table = pl.concat(tables, how="diagonal_relaxed").filter(~_beyond_reach(benchmark, classes))
     value = pl.when(defined, ~metric.is_in(list(unsupported))).then(pl.col("value").fill_nan(None))
-    return noting_few_labels(table.with_columns(value), detection.settings.min_slice_labels)
+    return noting_few_labels(table.with_columns(value), benchmark.settings.min_slice_labels)
 
 
 def noting_few_labels(table: pl.DataFrame, least: int) -> pl.DataFrame:
@@ -113,16 +119,19 @@ def noting_few_labels(table: pl.DataFrame, least: int) -> pl.DataFrame:
 
 
 def _side_by_side(
-    detection: Detection[Any], name: str, names: Sequence[str], by_slice: Mapping[str, Replicates]
+    benchmark: BoxBenchmark[Any],
+    name: str,
+    names: Sequence[str],
+    by_slice: Mapping[str, Replicates],
 ) -> Replicates:
     """Each figure with one value per slice. The class may have no object in some."""
-    nothing = score_part(detection, name, Part(no_records(detection), by_object=True))
+    nothing = score_part(benchmark, name, Part(no_records(benchmark), by_object=True))
     return {key: np.concatenate([by_slice.get(n, nothing)[key] for n in names]) for key in nothing}
 
 
-def _beyond_reach(detection: Detection[Any], present: Collection[str]) -> pl.Expr:
+def _beyond_reach(benchmark: BoxBenchmark[Any], present: Collection[str]) -> pl.Expr:
     """The rows of distance bands that start where their class is no longer scored."""
-    reach = {name: detection.reach(name) for name in detection.classes(present)}
+    reach = {name: benchmark.reach(name) for name in benchmark.classes(present)}
     limit = pl.col("class").replace_strict(
         reach, default=max(reach.values(), default=np.inf), return_dtype=pl.Float64
     )

@@ -4,21 +4,25 @@ A slice by sample equals the protocol run on just those samples. In a slice by o
 distance band, a matched prediction goes with its label, so a match is never split across two.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from highbeam.detection.class_records import ALL, ClassRecords, Columns, Part, Rows
 from highbeam.detection.pairs import Indices
-from highbeam.detection.protocol import Detection
 from highbeam.detection.slice_rules import Sliced, as_text
 from highbeam.detection.tags import MAX_TAG_VALUES, MOST_NUMBERS
 from highbeam.detection.view import Slicing
 from highbeam.formats.natural_order import natural_key
 from highbeam.schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
 
 
 class Partition(NamedTuple):
@@ -53,7 +57,7 @@ def partition_by(values: pl.Series, slicing: Slicing) -> Partition:
 
 
 def load_sliced(
-    detection: Detection[Any],
+    benchmark: BoxBenchmark[Any],
     sliced: Sliced,
     samples: pl.DataFrame,
     of_predictions: Columns = (),
@@ -62,7 +66,7 @@ def load_sliced(
 ) -> ClassRecords:
     """One class with what the functions below need, and with any further columns."""
     values = [(each.values.alias(f"by {each.key}"), each.labels_only) for each in sliced.of_objects]
-    return detection.load(
+    return benchmark.load(
         sliced.rows,
         samples,
         of_predictions=[

@@ -4,7 +4,7 @@ It has one row per object. Beside every column that the benchmark stores, it has
 
     class, sample, kind, row   the object; `kind` is `label` or `prediction`
     score                      null for a label
-    BOX                        in the vehicle's frame; null for an object without a 3D box
+    VIEWED_BOX                        in the vehicle's frame; null for an object without a 3D box
     distance                   from the vehicle in the ground plane, m
     hit, match                 as in `Matching`, at the main threshold
 """
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-BOX = ("forward_m", "left_m", "up_m", "length", "width", "height", "heading")
+VIEWED_BOX = ("forward_m", "left_m", "up_m", "length", "width", "height", "heading")
 """The centre, the full sizes, and radians counter-clockwise from straight ahead."""
 
 IS_LABEL = pl.col("kind") == "label"
@@ -47,6 +47,23 @@ class Slicing(NamedTuple):
     labels_only: bool = False
     title: str = ""
     spelt_out: bool = False
+
+
+class RecordColumns(NamedTuple):
+    """What the analysis needs to know of the columns that a benchmark stores."""
+
+    sample_key: str = "sample"
+    """The column by which the records name their sample most cheaply. The samples have it too."""
+    of_samples: Sequence[str] = ("scene",)
+    """What the truth may say of a sample. Each gives slices."""
+    internal: Sequence[str] = ()
+    """The samples' other columns, which no tag may replace."""
+    of_objects: Sequence[str] = ()
+    """Those that describe predictions and labels alike, for slices."""
+    of_labels: Sequence[str] = ()
+    """Those that describe a label that is lost or gained."""
+    compared: Sequence[str] = ()
+    """Those that `summarise` reads of the hits and of the labels."""
 
 
 def hit_of(outcome: str) -> pl.Expr:

@@ -36,7 +36,7 @@ _COMMA = re.compile(rf"{SPACE},".encode())
 
 
 @dataclass(frozen=True)
-class Piece:
+class JsonPiece:
     """Some consecutive members, with the comma before them unless they are the `first`.
 
     `walked` lists them, where the cuts are no guess.
@@ -91,7 +91,7 @@ class Pieces(NamedTuple, Generic[T]):
 
 
 def read_pieces(
-    container: Container, read: Callable[[Piece], T], piece_bytes: int = PIECE_BYTES
+    container: Container, read: Callable[[JsonPiece], T], piece_bytes: int = PIECE_BYTES
 ) -> Round[Pieces[T]]:
     """One round. `read` must parse all of its piece, and raise `InputError` if that is not JSON.
 
@@ -106,12 +106,12 @@ def read_pieces(
 
 
 def _guess(
-    container: Container, read: Callable[[Piece], T], piece_bytes: int, *offsets: int
-) -> tuple[Piece, T] | None:
+    container: Container, read: Callable[[JsonPiece], T], piece_bytes: int, *offsets: int
+) -> tuple[JsonPiece, T] | None:
     start, stop = (_cut(container, offset, piece_bytes) for offset in offsets)
     if start is None or stop is None or start >= stop:
         return None
-    piece = Piece(container.file, start, stop, start == container.start)
+    piece = JsonPiece(container.file, start, stop, start == container.start)
     try:
         return piece, read(piece)
     except InputError:
@@ -130,9 +130,9 @@ def _cut(container: Container, offset: int, piece_bytes: int) -> int | None:
 
 def _prove(
     container: Container,
-    read: Callable[[Piece], T],
+    read: Callable[[JsonPiece], T],
     piece_bytes: int,
-    guesses: list[tuple[Piece, T] | None],
+    guesses: list[tuple[JsonPiece, T] | None],
 ) -> Pieces[T]:
     parsed = {guess[0].start: guess for guess in guesses if guess}
     results: list[T] = []
@@ -148,7 +148,7 @@ def _prove(
                     break
             if not members:
                 return Pieces(results, container.surroundings(at))
-            piece = Piece(container.file, at, members[-1].stop, at == container.start, members)
+            piece = JsonPiece(container.file, at, members[-1].stop, at == container.start, members)
             result = read(piece)
         results.append(result)
         at = piece.stop

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from highbeam.schemas.benchmark import Job, given_paths
+from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -30,12 +30,6 @@ def read_split(path: str) -> list[str]:
     ids = _listed_ids(text, path) if is_json else text.splitlines()
     names = (unicodedata.normalize("NFC", each.strip()) for each in ids)
     return list(dict.fromkeys(filter(None, names)))
-
-
-def paths_with_split(job: Job[Any]) -> dict[str, list[str]]:
-    """`Benchmark.sources`: the truth, the predictions, and the split if it is a file."""
-    split = {"split": [job.split]} if job.split and files.is_file(job.split) else {}
-    return given_paths(job) | split
 
 
 def _listed_ids(text: str, path: str) -> list[str]:

@@ -5,9 +5,8 @@ does not depend on the shards, and their number does not grow with the data.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise, product, starmap
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -26,45 +25,38 @@ _COUNTS = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
 class ShardProfile:
-    """`samples` has the profile's own columns for each of the batch's samples.
+    """Is shown a batch as it was read, and then after each step."""
 
-    `counts` has, by class, how many objects had each `value` of a `column`. A column named as in
-    `_left` counts the objects that a step left.
-    """
+    def __init__(self, benchmark: Benchmark[Any]) -> None:
+        self._benchmark, self._samples = benchmark, pl.DataFrame()
+        self._counts = [_COUNTS.to_frame()]
 
-    samples: pl.DataFrame
-    counts: pl.DataFrame
-
-    @classmethod
-    def of(cls, benchmark: Benchmark[Any], batch: Batch, settings: object) -> Self:
-        """Of a batch as it was read."""
-        samples, counts = batch.samples.select("sample"), [_COUNTS.to_frame()]
+    def add(self, step: str, batch: Batch) -> None:
+        if step == READ:
+            self._samples = batch.samples.select("sample")
         for side, rows in _sides(batch):
-            objects = _objects(benchmark, batch, rows, settings)
-            samples = samples.hstack(
-                _by_sample(batch, objects, pl.len().alias(side), *_extremes(side, objects))
-            )
-            counts += [_count_values(objects, side, name) for name in _quantities(side, objects)]
-            counts.append(_count_classes(objects, _left(side, READ)))
-        return cls(samples, pl.concat(counts, how="vertical_relaxed"))
+            objects = _objects(self._benchmark, batch, rows, only="" if step == READ else "class")
+            if step == READ:
+                figures = pl.len().alias(side), *_extremes(side, objects)
+                self._samples = self._samples.hstack(_by_sample(batch, objects, *figures))
+                self._counts += [
+                    _count_values(objects, side, n) for n in _quantities(side, objects)
+                ]
+            self._counts.append(_count_classes(objects, _left(side, step)))
 
-    def after(self, step: str, benchmark: Benchmark[Any], batch: Batch, settings: object) -> Self:
-        """With what `step` has left in the batch."""
-        counts = [self.counts]
-        for side, rows in _sides(batch):
-            objects = _objects(benchmark, batch, rows, settings, only="class")
-            counts.append(_count_classes(objects, _left(side, step)))
-        return replace(self, counts=pl.concat(counts, how="vertical_relaxed"))
+    def tables(self, batch: Batch) -> dict[str, pl.DataFrame]:
+        """The shard's part of each table, given the batch after its last step.
 
-    def finished(self, benchmark: Benchmark[Any], batch: Batch, settings: object) -> pl.DataFrame:
-        """The shard's rows of the table `samples`, given the batch after its last step."""
-        table = self.samples
+        That of `classes` has, by class, how many objects had each `value` of a `column`. A column
+        named as in `_left` counts the objects that a step left.
+        """
+        table = self._samples
         for side, rows in _sides(batch):
-            objects = _objects(benchmark, batch, rows, settings, only="sample")
+            objects = _objects(self._benchmark, batch, rows, only="sample")
             table = table.hstack(_by_sample(batch, objects, pl.len().alias(f"{side}_scored")))
-        return table.hstack(batch.samples.drop(*table.columns, "truth_digest", strict=False))
+        table = table.hstack(batch.samples.drop(*table.columns, "truth_digest", strict=False))
+        return {SAMPLES: table, CLASSES: pl.concat(self._counts, how="vertical_relaxed")}
 
 
 def classes_table(counts: pl.LazyFrame, steps: Sequence[str]) -> pl.DataFrame:
@@ -130,11 +122,11 @@ def _sides(batch: Batch) -> list[tuple[str, pl.DataFrame]]:
 
 
 def _objects(
-    benchmark: Benchmark[Any], batch: Batch, rows: pl.DataFrame, settings: object, only: str = ""
+    benchmark: Benchmark[Any], batch: Batch, rows: pl.DataFrame, only: str = ""
 ) -> pl.DataFrame:
     """What the benchmark says of each row, with at least a null `sample` and `class`."""
     described = {"sample": pl.lit(None, pl.String), "class": pl.lit(None, pl.String)}
-    described |= benchmark.profile(batch, rows, settings)
+    described |= benchmark.profile(batch, rows)
     wanted = {only: described[only]} if only else described
     return rows.lazy().with_columns(**wanted).select(list(wanted)).collect()
 

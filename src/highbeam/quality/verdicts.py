@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import inf, isfinite
 from typing import Any
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from highbeam.quality.expectations import Result, suite_document, validate
 from highbeam.schemas import checks
-from highbeam.schemas.benchmark import Scale
+from highbeam.schemas.benchmark import Benchmark, Scale
 from highbeam.schemas.checks import Finding, Judgement, Verdict, pool
 from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
 
@@ -35,6 +36,20 @@ def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) 
         kinds[rule.check] = rule.expectation
     verdicts += [_verdict(each, not each.failed, kinds[each.check]) for each in pool(found)]
     return Judgement(verdicts, {name: suite_document(name, own) for name, own in results.items()})
+
+
+def rule_on_mistakes(verdicts: Sequence[Verdict], benchmark: Benchmark[Any]) -> list[Verdict]:
+    """A recognised mistake blocks, unless it is accepted or the figure is an official one."""
+
+    def ruled(verdict: Verdict) -> Verdict:
+        if verdict.name in benchmark.settings.accept:
+            return replace(verdict, accepted=True)
+        remedy = f"{verdict.remedy} If the input is as you mean it, --set accept=[{verdict.name}]."
+        if benchmark.official:
+            return replace(verdict, remedy=f"{remedy} Until then, this run passes no gate.")
+        return replace(verdict, severity="error", remedy=remedy)
+
+    return [ruled(each) if each.mistake and not each.passed else each for each in verdicts]
 
 
 def shared_rules(
@@ -102,7 +117,7 @@ def _verdict(total: Finding, passed: bool, expectation: str) -> Verdict:
     return Verdict(
         name=check.name,
         suite=check.suite,
-        severity=check.severity,
+        severity="error" if check.severity == "error" else "warning",
         passed=passed,
         examined=total.examined,
         failed=total.failed,
@@ -111,4 +126,5 @@ def _verdict(total: Finding, passed: bool, expectation: str) -> Verdict:
         remedy=check.remedy,
         examples=total.examples,
         expectation=expectation,
+        mistake=check.severity == "mistake",
     )

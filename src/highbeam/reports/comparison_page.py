@@ -32,26 +32,21 @@ _MOST_ROWS = 2000
 
 def render_comparison(
     benchmark: Benchmark[Any],
-    settings: Any,
     comparison: Comparison,
     names: Sequence[str],
     explorer: Explorer | None,
 ) -> bytes:
     """`names` are the baseline's and the candidate's."""
-    bootstrap = benchmark.bootstrap
-    template = bootstrap.class_metric(settings) if bootstrap and bootstrap.class_metric else None
     clearest = [
         tables.clearest_changes(comparison, direction, _MOST_CHANGES)
         for direction in ("worse", "better")
     ]
-    method = " ".join([_method(comparison), *settings.rules().values()])
+    method = " ".join([_method(comparison), *benchmark.settings.rules().values()])
     sections = [
         _section("Gates", replace(gate_table(comparison.gates), title="")),
-        _section("What changed", *_overview(comparison, template)),
+        _section("What changed", *_overview(comparison, benchmark.wording.class_metric or None)),
         _section("Slices", *_slices(comparison)),
-        _section(
-            "Where to look", *_places(comparison, bootstrap.found if bootstrap else "", explorer)
-        ),
+        _section("Where to look", *_places(comparison, benchmark.wording.found, explorer)),
         _section("Every metric", *clearest, _every_metric(comparison), note=method),
     ]
     page = Page(

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from highbeam.schemas.errors import HighbeamError
+from highbeam.storage.progress import Progress
 
 
 class _Stage(NamedTuple):
@@ -40,7 +41,7 @@ class _Bar:
     def __init__(self) -> None:
         from IPython.display import display
 
-        self._shown = display(self._forms(_describe(None)), raw=True, display_id=True)
+        self._shown = display(self._forms(_Stage("starting", None)), raw=True, display_id=True)
 
     def show(self, stage: _Stage) -> None:
         self._shown.update(self._forms(stage), raw=True)
@@ -54,16 +55,16 @@ class _Bar:
 
 
 @contextmanager
-def show_progress(shards_done: Callable[[], tuple[int, int] | None]) -> Iterator[None]:
-    """`shards_done` gives how many are done, and of how many."""
+def show_progress(look: Callable[[], Progress | None]) -> Iterator[None]:
+    """Shows what `look` tells, from time to time, until the block ends."""
     stop, view = threading.Event(), _Bar() if _in_notebook() else _Lines()
 
     def watch() -> None:
         shown = None
         while not stop.wait(view.interval_s):
             with suppress(HighbeamError, OSError):  # The files go when the run ends.
-                if (stage := _describe(shards_done())) != shown and not stop.is_set():
-                    view.show(shown := stage)
+                if (progress := look()) and progress != shown and not stop.is_set():
+                    view.show(_describe(shown := progress))
 
     threading.Thread(target=watch, daemon=True).start()
     last = _Stage("stopped", 0.0)
@@ -80,9 +81,8 @@ def _in_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def _describe(shards: tuple[int, int] | None) -> _Stage:
-    if shards is None:
-        return _Stage("indexing the inputs", None)
-    done, total = shards
-    text = f"{done} of {total} shards done" if done < total else "combining and checking"
-    return _Stage(text, done / (total + 1))
+def _describe(progress: Progress) -> _Stage:
+    stage, done, tasks = progress
+    return (
+        _Stage(f"{stage}: {done} of {tasks} done", done / tasks) if tasks else _Stage(stage, None)
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from highbeam.driver.workflow import Workflow
 from highbeam.runners import dataflow, flink
 from highbeam.runners.beam_internals import build_without_ipython
 from highbeam.runners.local import run_locally
@@ -55,10 +56,12 @@ class Runner:
         if self.name == "dataflow":
             dataflow.require_buckets(paths)
 
-    def run(self, build: Callable[[Any], None]) -> None:
-        """Builds a pipeline with `build` and runs it."""
+    def run(self, workflow: Workflow) -> None:
+        """Runs the workflow as a Beam pipeline."""
         with quiet_libraries():
-            self._run(partial(build_without_ipython, build))
+            from highbeam.transforms.stages import RunWorkflow
+
+            self._run(partial(build_without_ipython, lambda begin: begin | RunWorkflow(workflow)))
 
     def _run(self, build: Callable[[Any], None]) -> None:
         if self.local:

@@ -106,6 +106,12 @@ class Run:
         """The outcome of every data-quality check."""
         return self.read_document(run.QUALITY, Quality).checks
 
+    def mistakes(self) -> list[Verdict]:
+        """The mistakes that were recognised in its inputs, and not accepted."""
+        return [
+            each for each in self.checks() if each.mistake and not (each.passed or each.accepted)
+        ]
+
     def read_table(self, name: str) -> pl.DataFrame:
         with self._reading() as folder:
             return folder.table(name)

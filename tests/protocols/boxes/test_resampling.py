@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from highbeam.comparison.bootstrap import draw_weights
-from highbeam.detection.scoring import score_records
-from highbeam.protocols.boxes import BENCHMARK
+from highbeam.detection.metrics_only import MetricsOnly
+from highbeam.driver.in_memory import score_records
+from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.matching import match_by_iou
-from highbeam.protocols.boxes.scores import BoxProtocol
 from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
 from tests.oriented_boxes import crowded_rooms
@@ -17,7 +17,9 @@ def metrics_with_copies(records, samples, copies, settings):
     repeats = pl.col("sample").replace_strict(dict(zip(samples["sample"], copies, strict=True)))
     records = records[np.repeat(np.arange(records.height), records.select(repeats).to_series())]
     by_class = ((name, rows) for (name,), rows in records.group_by("class"))
-    return score_records(BoxProtocol(settings), by_class, Totals(samples))
+    return score_records(
+        type("Lean", (MetricsOnly, Boxes), {})(settings), by_class, Totals(samples)
+    )
 
 
 @pytest.mark.parametrize("size", [2, 40])
@@ -37,7 +39,7 @@ def test_whole_weights_act_like_repeated_scenes(changes, size):
     scenes = np.arange(size) % 9
     samples = pl.DataFrame({"sample": map(str, range(size)), "scene": map(str, scenes)})
     records = match_by_iou(Batch(samples, truth, predictions), settings)
-    statistic = over_all_classes(BENCHMARK, records.lazy(), Totals(samples), settings)[None]
+    statistic = over_all_classes(Boxes, records.lazy(), Totals(samples), settings)[None]
     count = len(statistic.units)
     weights = np.vstack([np.ones(count), draw_weights(count, 6)])
 

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import highbeam
 from highbeam.detection.box_tables import BOX, MAX_BOXES_PER_SAMPLE
-from highbeam.protocols.boxes import BENCHMARK
+from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
 from highbeam.protocols.boxes.settings import BoxSettings
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
@@ -36,7 +36,7 @@ def complaints(save):
     """The examples of each input check that fails, from the benchmark's functions alone."""
 
     def complaints(truth, predictions, split=None, **settings):
-        return run_plainly(BENCHMARK, **save(truth, predictions), split=split, **settings).failed
+        return run_plainly(Boxes, **save(truth, predictions), split=split, **settings).failed
 
     return complaints
 
@@ -150,8 +150,8 @@ def test_another_convention_is_recognised(indoor, complaints, change, settings, 
 
 
 def test_the_settings_tell_the_metric_names_before_a_run():
-    assert BENCHMARK.metric_names(BoxSettings(iou_thresholds=0.5)) == ["mAP@0.5", "AP/*@0.5"]
-    assert BENCHMARK.metric_names(BoxSettings(iou_per_class={"bed": 0.5})) == ["mAP", "AP/bed"]
+    assert Boxes(BoxSettings(iou_thresholds=0.5)).names().metrics == ["mAP@0.5", "AP/*@0.5"]
+    assert Boxes(BoxSettings(iou_per_class={"bed": 0.5})).names().metrics == ["mAP", "AP/bed"]
 
 
 @pytest.mark.slow

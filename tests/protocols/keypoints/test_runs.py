@@ -7,7 +7,7 @@ import pytest
 from plyfile import PlyData
 
 import highbeam
-from highbeam.protocols.keypoints import BENCHMARK
+from highbeam.protocols.keypoints import Keypoints
 from highbeam.schemas.errors import InputError
 from tests.keypoint_scenes import (
     brute_force,
@@ -23,7 +23,7 @@ from tests.plain_runs import run_plainly
 
 TRIANGLES = {"face": {"vertex_indices": 3}}
 
-score = partial(run_plainly, BENCHMARK)
+score = partial(run_plainly, Keypoints)
 
 
 def one_pair(folder, model, scene, *, scales=(1, 1), detector="D", pose=None, unit=1, **settings):
@@ -171,7 +171,7 @@ def test_a_sweep_has_metrics_charts_and_pairs_for_any_shard_count(tmp_path):
 
 def test_resampling_each_scene_once_gives_the_metrics(tmp_path):
     run = score(**write_data_set(tmp_path, 3, ["0", "0.1"]))
-    statistic = BENCHMARK.bootstrap.statistics(run.records.lazy(), run.totals, run.settings)[None]
+    statistic = run.benchmark.statistics(run.records.lazy(), run.totals)[None]
     replicates = statistic.under(np.ones((1, 3)))
     assert {name: value[0] for name, value in replicates.items()} == pytest.approx(run.metrics)
 
@@ -183,7 +183,7 @@ def test_missing_keypoints_block_or_follow_the_policy(tmp_path):
     assert blocked.metrics is None
     assert "ISS_scene1_0.feat" in blocked.failed["missing_samples"]
     skipped, empty = (score(**inputs, missing_samples=each) for each in ("skip", "empty"))
-    assert (skipped.plan.partial, empty.plan.partial) == (True, False)
+    assert (skipped.partial, empty.partial) == (True, False)
     assert measures(skipped)[0] == 2 * measures(empty)[0] > 0
     (inputs["predictions"] / "ISS_flat_plate_0.feat").unlink()
     assert score(**inputs, missing_samples="skip").metrics is None

@@ -6,10 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import highbeam
-from highbeam.protocols.kitti import BENCHMARK
-from highbeam.protocols.kitti.settings import KittiSettings
-from highbeam.schemas.benchmark import Job, Totals
+from highbeam.protocols.kitti import Kitti
 from tests.kitti_files import line, random_frames, write_frames
+from tests.plain_runs import run_plainly
 
 NO_3D = {"h": -1, "w": -1, "l": -1, "x": -1000, "y": -1000, "z": -1000}
 
@@ -18,28 +17,10 @@ class Scored:
     """One frame, taken through the benchmark's functions without Beam."""
 
     def __init__(self, folder, labels, results):
-        settings = KittiSettings()
-        paths = map(str, write_frames(folder, [labels], [results]).values())
-        job = Job(*paths, None, settings, "")
-        batch = BENCHMARK.read(job, *BENCHMARK.plan(job).shards)
-        for step in BENCHMARK.steps.values():
-            batch = step(batch, settings)
-        totals = Totals(batch.samples, tallies=batch.tallies)
-        self.records = BENCHMARK.match(batch, settings)
-        assert not any(
-            each.failed for each in BENCHMARK.check_records(batch, self.records, settings)
-        )
-        results = {
-            name: BENCHMARK.combine(name, rows.lazy(), batch.samples, settings)
-            for (name,), rows in self.records.group_by("class")
-        }
-        self.metrics = BENCHMARK.finish(results, totals, settings).metrics
-        findings = [*batch.findings, *BENCHMARK.check_totals(totals, settings)]
-        self.failed = {
-            each.check.name: each.examples
-            for each in findings
-            if each.failed > each.check.allowed(each.examined)
-        }
+        run = run_plainly(Kitti, *write_frames(folder, [labels], [results]).values())
+        self.records, self.metrics = run.records, run.metrics
+        self.failed = {name: each.examples for name, each in run.findings.items()}
+        assert not [each for each in run.findings.values() if each.check.suite == "results"]
 
     def column(self, name, kind="prediction", space="image", difficulty="easy"):
         return self.records.filter(kind=kind, space=space, difficulty=difficulty)[name].to_list()

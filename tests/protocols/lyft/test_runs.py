@@ -17,13 +17,13 @@ from PIL import Image
 
 import highbeam
 from highbeam.formats.png import decode_mask, decode_red
-from highbeam.protocols.lyft import BENCHMARK
+from highbeam.protocols.lyft import Lyft
 from highbeam.protocols.lyft.scores import COUNTS, challenge_score, f_beta
 from highbeam.protocols.lyft.settings import METRICS
 from highbeam.schemas.errors import InputError
 from tests.plain_runs import run_plainly
 
-score = partial(run_plainly, BENCHMARK)
+score = partial(run_plainly, Lyft)
 
 
 def png(values, mode=None):
@@ -144,9 +144,7 @@ def test_the_result_is_the_same_for_any_shard_count(tmp_path, key):
         assert plain.metrics == run.metrics
         assert plain.records.sort("class", "row").equals(run.matches())
     assert (tmp_path / "run" / "report.html").read_text().count("points</") >= 6
-    statistic = BENCHMARK.bootstrap.statistics(run.scan_matches(), plain.totals, plain.settings)[
-        None
-    ]
+    statistic = plain.benchmark.statistics(run.scan_matches(), plain.totals)[None]
     assert statistic.under(np.ones((1, 11)))["average_f"][0] == run.metrics["average_f"]
 
 
@@ -154,7 +152,7 @@ def test_the_costliest_frame_is_overlaid_first(tmp_path, key):
     found = video()
     found[4, 0], found[7, 1, 0, 0] = False, ~found[7, 1, 0, 0]
     run = score(key, write_json(tmp_path / "found.json", found))
-    worst, _ = run.illustrations[0].items
+    worst, _ = run.scores.sections[-1].items
     assert worst.title == f"Frame 5 costs {50 * (1 - run.metrics['car_f']):.3f} points"
     colors = np.asarray(Image.open(io.BytesIO(worst.png)).convert("RGB"))
     assert np.array_equal((colors[:, :8] == (86, 180, 233)).all(axis=2), video()[4, 0])

@@ -10,8 +10,7 @@ import highbeam
 from highbeam.comparison import bootstrap
 from highbeam.detection.class_records import Part
 from highbeam.detection.scoring import join_classes, score_part
-from highbeam.protocols.nuscenes import BENCHMARK
-from highbeam.protocols.nuscenes.scores import NuScenesProtocol
+from highbeam.protocols.nuscenes import NuScenes
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
 from highbeam.schemas.benchmark import Totals
 from highbeam.synthetic.demo import SPLIT, write_demo_data
@@ -38,7 +37,7 @@ def under(statistic, weights):
 
 def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
     found = over_all_classes(
-        BENCHMARK, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+        NuScenes, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
     )
     slices = pl.read_parquet(f"{run.path}/slices.parquet").drop_nulls("value")
     expected = {None: {name: value for name, value in run.metrics.items() if value is not None}}
@@ -53,7 +52,7 @@ def test_unit_weights_give_the_metrics_of_the_run_and_of_every_slice(run):
 
 def test_a_weight_of_zero_leaves_a_scene_out(run):
     found = over_all_classes(
-        BENCHMARK, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
+        NuScenes, run.scan_matches(), Totals(run.samples()), NuScenesSettings()
     )
     assert found[None].units == ["scene-0103", "scene-0916"]
     assert under(found[None], [1, 0]) == pytest.approx(
@@ -64,7 +63,7 @@ def test_a_weight_of_zero_leaves_a_scene_out(run):
 def test_frames_without_a_scene_are_not_taken_as_independent(run):
     totals = Totals(run.samples())
     unnamed = replace(totals, samples=totals.samples.with_columns(scene=pl.lit(None, pl.String)))
-    assert over_all_classes(BENCHMARK, run.scan_matches(), unnamed, NuScenesSettings())[
+    assert over_all_classes(NuScenes, run.scan_matches(), unnamed, NuScenesSettings())[
         None
     ].units == ["unknown"]
 
@@ -92,7 +91,7 @@ def simulated_model(protocol, random, label_scenes, difficulty):
 
 @pytest.mark.slow
 def test_the_interval_of_equally_good_models_covers_zero_about_95_times_in_100():
-    protocol = NuScenesProtocol(NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0)))
+    protocol = NuScenes(NuScenesSettings(class_range={"car": 50}, dist_ths=(0.5, 2.0)))
     random, covered = np.random.default_rng(0), {"map": [], "mate_2.0": [], "nds": []}
     for seed in range(400):
         labels = np.repeat(np.arange(SCENES), random.poisson(random.gamma(2, 5, SCENES)))

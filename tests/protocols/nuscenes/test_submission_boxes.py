@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import JsonFile, Member, open_object
-from highbeam.formats.json_pieces import Piece
+from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.reading import boxes_json
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes
@@ -27,7 +27,7 @@ boxes = st.fixed_dictionaries(
 
 def piece_of(path, text):
     size = path.write_bytes(text.encode(errors="surrogateescape"))
-    return Piece(JsonFile("boxes.json", str(path)), 0, size, True, [Member("s", 0, size)])
+    return JsonPiece(JsonFile("boxes.json", str(path)), 0, size, True, [Member("s", 0, size)])
 
 
 @given(st.lists(boxes, max_size=2), st.booleans())
@@ -107,6 +107,6 @@ def test_the_fast_parser_reads_floats_exactly_in_any_layout(tmp_path_factory, ce
 def test_real_submissions_take_the_fast_path_to_the_same_boxes(data, tmp_path, monkeypatch, model):
     path = data / "nuscenes" / model / "results_nusc.json"
     results = open_object(str(path), str(tmp_path), "results")
-    piece = Piece(results.file, results.start, results.members()[-1].stop, True)
+    piece = JsonPiece(results.file, results.start, results.members()[-1].stop, True)
     monkeypatch.setattr(boxes_json, "parse_regular", lambda *_: None)
     assert fast(piece).equals(read_boxes(piece).boxes)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from highbeam.protocols.nuscenes.splits import SPLITS
-from highbeam.protocols.nuscenes_tracking import BENCHMARK
+from highbeam.protocols.nuscenes_tracking import NuScenesTracking
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.trackers import Tracker, write_tracks
 from highbeam.synthetic.world import World, make_scene
@@ -72,7 +72,7 @@ def cases(tmp_path_factory):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_figure_equals_the_devkits(cases, seed):
     root = cases / str(seed)
-    run = run_plainly(BENCHMARK, root, root / "results.json", "mini_val", shards=2)
+    run = run_plainly(NuScenesTracking, root, root / "results.json", "mini_val", shards=2)
     for name in ("metrics_summary.json", "metrics_details.json"):
         (root / name).write_bytes(run.scores.files[name])
     assert largest_difference(root, root / "devkit") < 1e-7

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import highbeam
 from highbeam import devkit
-from highbeam.protocols.nuscenes_tracking import BENCHMARK
+from highbeam.protocols.nuscenes_tracking import NuScenesTracking
 from highbeam.synthetic.tables import write_tables
 from highbeam.synthetic.trackers import Tracker, write_tracks
 from highbeam.synthetic.world import World, make_scene
@@ -30,7 +30,7 @@ def real(data, case):
 
 @pytest.mark.parametrize("case", ["fastbev_greedy", "megvii_kalman", "synthetic_awkward"])
 def test_the_real_cases_equal_the_devkit(data, tmp_path, case):
-    run = run_plainly(BENCHMARK, *real(data, case))
+    run = run_plainly(NuScenesTracking, *real(data, case))
     expected = data / "nuscenes/tracking" / case / "expected"
     for name in ("metrics_summary.json", "metrics_details.json"):
         (tmp_path / name).write_bytes(run.scores.files[name])
@@ -76,7 +76,9 @@ def score(tmp_path):
             predictions = predictions.with_columns(score=0.9)
         predictions.drop("timestamp").write_csv(tmp_path / "tracks.csv")
         settings = {"frame": "ego", "missing_samples": "empty"} | settings
-        return run_plainly(BENCHMARK, tmp_path / "labels.csv", tmp_path / "tracks.csv", **settings)
+        return run_plainly(
+            NuScenesTracking, tmp_path / "labels.csv", tmp_path / "tracks.csv", **settings
+        )
 
     return run
 
@@ -175,13 +177,13 @@ def test_the_silent_mistakes_warn(score):
 
 def test_a_detection_submission_is_named(data):
     truth, _, split = real(data, "")
-    run = run_plainly(BENCHMARK, truth, data / "nuscenes/fastbev/results_nusc.json", split)
+    run = run_plainly(NuScenesTracking, truth, data / "nuscenes/fastbev/results_nusc.json", split)
     assert (list(run.failed), run.blocked) == (["detection_submission"], True)
 
 
 def test_the_first_releases_prepared_truth_is_to_be_prepared_again():
     with pytest.raises(highbeam.InputError, match="Prepare it again"):
-        run_plainly(BENCHMARK, FIRST_RELEASE / "prepared", FIRST_RELEASE / "submission.json")
+        run_plainly(NuScenesTracking, FIRST_RELEASE / "prepared", FIRST_RELEASE / "submission.json")
 
 
 @pytest.fixture(scope="module")
@@ -197,13 +199,13 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plain(site):
-    return run_plainly(BENCHMARK, site, site / "2026-03-01.json", "all", shards=1)
+    return run_plainly(NuScenesTracking, site, site / "2026-03-01.json", "all", shards=1)
 
 
 def test_the_graph_gives_the_same_in_shards_and_from_prepared_truth(site, plain, tmp_path):
     prepared = highbeam.prepare("nuscenes", truth=site, split="all", output=tmp_path / "prepared")
     run = highbeam.evaluate(
-        BENCHMARK.name,
+        NuScenesTracking.name,
         truth=prepared,
         predictions=site / "2026-03-01.json",
         output=tmp_path / "run",
@@ -226,7 +228,7 @@ def test_the_graph_gives_the_same_in_shards_and_from_prepared_truth(site, plain,
 def test_a_slice_equals_the_run_of_its_scene(site, plain, tmp_path):
     samples = plain.totals.samples.filter(scene="scene-3")["sample"]
     (split := tmp_path / "scene.txt").write_text("\n".join(samples))
-    alone = run_plainly(BENCHMARK, site, site / "2026-03-01.json", split).metrics
+    alone = run_plainly(NuScenesTracking, site, site / "2026-03-01.json", split).metrics
     sliced = plain.scores.files["slices.parquet"].filter(
         pl.col("slice") == "scene=scene-3", pl.col("labels") > 0
     )
@@ -238,7 +240,7 @@ def test_a_slice_equals_the_run_of_its_scene(site, plain, tmp_path):
 def test_a_replicate_equals_the_run_with_its_scenes_repeated(plain):
     weights = [3, 0, 1, 0, 2, 1, 0, 1]
     cars = plain.records.filter(pl.col("class") == "car")
-    statistic = BENCHMARK.bootstrap.statistics(cars.lazy(), plain.totals, plain.settings)[None]
+    statistic = plain.benchmark.statistics(cars.lazy(), plain.totals)[None]
     drawn = statistic.under(np.array([weights], float))
 
     def repeated(table):
@@ -249,13 +251,18 @@ def test_a_replicate_equals_the_run_with_its_scenes_repeated(plain):
         )
 
     totals = replace(plain.totals, samples=repeated(plain.totals.samples))
-    combined = BENCHMARK.combine("car", repeated(cars).lazy(), totals.samples, plain.settings)
+    combined = plain.benchmark.combine("car", repeated(cars).lazy(), totals.samples)
     expected = {name: each[0] for name, each in combined.curves.metrics(plain.settings).items()}
     assert {name: each.item() for name, each in drawn.items()} == pytest.approx(expected)
 
 
 def test_a_night_with_more_switches_fails_its_gate(site, command, tmp_path):
-    keys = {"benchmark": BENCHMARK.name, "truth": str(site), "split": "all", "output": "nights"}
+    keys = {
+        "benchmark": NuScenesTracking.name,
+        "truth": str(site),
+        "split": "all",
+        "output": "nights",
+    }
     keys |= {"predictions": f"{site}/{{date}}.json", "models": [{"name": "tracker"}]}
     keys["gates"] = [{"metric": "ids", "max_regression": 5, "significant": True}]
     (config := tmp_path / "nightly.yaml").write_text(yaml.safe_dump(keys))

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.protocols.scannet import BENCHMARK
+from highbeam.driver.matching import apply_steps
+from highbeam.protocols.scannet import ScanNet
 from highbeam.protocols.scannet.evaluator import InstanceEvaluator
 from highbeam.protocols.scannet.settings import OFFICIAL_OUTPUT, ScanNetSettings
 from highbeam.schemas.benchmark import Totals
@@ -26,7 +27,7 @@ def in_process(scenes, **settings):
 
 
 def score(folder, split=None, **settings):
-    return run_plainly(BENCHMARK, folder / "gt", folder / "pred", split, **settings)
+    return run_plainly(ScanNet, folder / "gt", folder / "pred", split, **settings)
 
 
 def test_the_real_scene_equals_the_official_script(data, tmp_path):
@@ -59,7 +60,7 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
         assert run.matches().sort(pl.all()).equals(runs[0].matches().sort(pl.all()))
 
     statistic = over_all_classes(
-        BENCHMARK, run.scan_matches(), Totals(run.samples()), ScanNetSettings()
+        ScanNet, run.scan_matches(), Totals(run.samples()), ScanNetSettings()
     )[None]
     weights = np.array([[2, 0, 1, 3, 0, 1, 1]])
     repeated = in_process(scenes[number] for number in np.repeat(range(7), weights[0]))
@@ -116,10 +117,9 @@ def test_a_point_of_the_curve_shows_the_lowest_score_that_it_counts(tmp_path):
 def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
     masks = [(0, 0, 50, 0.9), (0, 0, 200, 0.3), (0, 0, 150, 0.6)]
     write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400)], masks)])
-    batch, settings = score(tmp_path).batches[0], ScanNetSettings()
-    for step in BENCHMARK.steps.values():
-        batch = step(batch, settings)
-    records = BENCHMARK.match(batch, settings)
+    benchmark = ScanNet(ScanNetSettings())
+    batch = apply_steps(benchmark, score(tmp_path).batches[0])
+    records = benchmark.match(batch)
     assert records.select(
         "row", "instance", "iou", "tp@0.5", "fp@0.5", "match@0.5", "match@0.8"
     ).rows() == [
@@ -128,8 +128,8 @@ def test_records_lead_back_to_the_row_and_the_instance(tmp_path):
         (None, 3001, 1.0, None, None, 2, 1),
         (None, 3002, 0.0, None, None, None, None),
     ]
-    assert not any(each.failed for each in BENCHMARK.check_records(batch, records, settings))
-    assert all(each.failed for each in BENCHMARK.check_records(batch, records[[0, 2, 3]], settings))
+    assert not any(each.failed for each in benchmark.check_records(batch, records))
+    assert all(each.failed for each in benchmark.check_records(batch, records[[0, 2, 3]]))
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_a_scene_without_predictions_follows_the_setting_and_the_split(tmp_path)
     (tmp_path / "pred" / "000001.txt").unlink()
     assert "000001" in score(tmp_path).failed["missing_samples"]
     assert score(tmp_path, missing_samples="empty").batches[0].labels.height == 2
-    assert score(tmp_path, missing_samples="skip").plan.partial
+    assert score(tmp_path, missing_samples="skip").partial
     (split := tmp_path / "val.txt").write_bytes(b"\xef\xbb\xbf000000\r\n\r\n")
     assert not score(tmp_path, split).failed
     split.write_text("0\n")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import highbeam
-from highbeam.protocols.shapenetpart import BENCHMARK
+from highbeam.protocols.shapenetpart import ShapeNetPart
 from highbeam.protocols.shapenetpart.evaluator import PartEvaluator
 from highbeam.protocols.shapenetpart.scores import shape_statistics
 from tests.plain_runs import run_plainly
@@ -22,7 +22,7 @@ def in_process(shapes, **settings):
 
 
 def score(folder, split=None, **settings):
-    return run_plainly(BENCHMARK, folder / "gt", folder / "pred", split, **settings)
+    return run_plainly(ShapeNetPart, folder / "gt", folder / "pred", split, **settings)
 
 
 def test_the_real_shapes_equal_dgcnn(data, tmp_path):
@@ -108,11 +108,10 @@ def test_a_shape_scored_as_empty_misses_its_parts(tmp_path):
     write_shapes(tmp_path, [([6, 7], [6, 7])])
     (tmp_path / "pred" / f"{NAME}.npy").unlink()
     (batch,) = score(tmp_path, missing_samples="empty").batches
-    records = BENCHMARK.match(batch, None)
+    benchmark = ShapeNetPart(ShapeNetPart.Settings())
+    records = benchmark.match(batch)
     assert records["iou"].to_list() == [0, 0]
-    assert [
-        BENCHMARK.check_records(batch, each, None)[0].failed for each in (records, records[1:])
-    ] == [
+    assert [benchmark.check_records(batch, each)[0].failed for each in (records, records[1:])] == [
         0,
         1,
     ]

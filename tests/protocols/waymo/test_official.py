@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from highbeam.protocols.waymo import BENCHMARK
+from highbeam.protocols.waymo import Waymo
 from highbeam.synthetic.waymo import make_frames, write_frames
 from tests.plain_runs import run_plainly
 from tools.timing.waymo import run_operator, save_for_operator
@@ -14,7 +14,7 @@ from tools.timing.waymo import run_operator, save_for_operator
 @pytest.mark.parametrize("case", ["official_fake", "nuscenes_fastbev", "awkward", "tied_labels"])
 def test_a_case_with_official_results(data, case):
     folder = data / "waymo" / case
-    run = run_plainly(BENCHMARK, folder / "truth.bin", folder / "predictions.bin", shards=2)
+    run = run_plainly(Waymo, folder / "truth.bin", folder / "predictions.bin", shards=2)
     expected = json.loads((folder / "expected.json").read_text())
     assert run.metrics == pytest.approx(expected, abs=1e-6)
 
@@ -34,7 +34,7 @@ def test_random_crowds_equal_the_operator(tmp_path):
     for seed, expected in enumerate(run_operator(saved)):
         paths = str(tmp_path / "gt.bin"), str(tmp_path / "p.bin")
         write_frames(crowds(seed), *paths)
-        metrics = run_plainly(BENCHMARK, *paths).metrics
+        metrics = run_plainly(Waymo, *paths).metrics
         del expected["seconds"]
         assert expected["ap_l2_vehicle"] > 0.1
         assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)

@@ -10,7 +10,7 @@ import pytest
 import highbeam
 from highbeam.bridge.waymo import encode_frame
 from highbeam.detection.box_tables import BOX
-from highbeam.protocols.waymo import BENCHMARK
+from highbeam.protocols.waymo import Waymo
 from highbeam.protocols.waymo.reading import inputs, objects
 from highbeam.synthetic.waymo import make_frames, write_frames
 from tests.plain_runs import run_plainly
@@ -32,7 +32,7 @@ def paths(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plain(paths):
-    return run_plainly(BENCHMARK, *paths.values(), shards=1)
+    return run_plainly(Waymo, *paths.values(), shards=1)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def score(tmp_path):
     def run(truth, predictions, **settings):
         (tmp_path / "gt.bin").write_bytes(truth)
         (tmp_path / "p.bin").write_bytes(predictions)
-        return run_plainly(BENCHMARK, tmp_path / "gt.bin", tmp_path / "p.bin", **settings)
+        return run_plainly(Waymo, tmp_path / "gt.bin", tmp_path / "p.bin", **settings)
 
     return run
 
@@ -66,7 +66,7 @@ def test_a_run_has_the_official_lines_and_the_whole_analysis(paths, plain, tmp_p
     (split := tmp_path / "split.txt").write_text(
         "\n".join(run.samples().filter(scene=segment)["sample"])
     )
-    alone = run_plainly(BENCHMARK, *paths.values(), split).metrics
+    alone = run_plainly(Waymo, *paths.values(), split).metrics
     sliced = run.slices().filter(slice=f"scene={segment}", **{"class": "vehicle"})
     assert all(alone.get(name, value) == value for name, value in sliced["metric", "value"].rows())
 
@@ -89,7 +89,7 @@ def test_a_run_has_the_official_lines_and_the_whole_analysis(paths, plain, tmp_p
 def test_a_replicate_equals_the_run_with_its_segments_repeated(plain, score):
     weights = [3, 0, 1, 0, 2, 1, 1, 0, 0, 2]
     records = plain.records.lazy().filter(pl.col("class") == "vehicle")
-    drawn = BENCHMARK.bootstrap.statistics(records, plain.totals, plain.settings)[None].under(
+    drawn = plain.benchmark.statistics(records, plain.totals)[None].under(
         np.array([weights], float)
     )
     copies = [frame for number, frame in enumerate(frames()) for _ in range(weights[number // 4])]
@@ -146,13 +146,10 @@ def test_every_form_of_the_inputs_gives_the_same(paths, plain, tmp_path, monkeyp
         (tmp_path / "p.bin.gz").write_bytes(gzip.compress(file.read()))
 
     for truth, predictions in [("labels.csv", "p.bin.gz"), ("validation", "p.parquet")]:
-        assert (
-            run_plainly(BENCHMARK, tmp_path / truth, tmp_path / predictions).metrics
-            == plain.metrics
-        )
+        assert run_plainly(Waymo, tmp_path / truth, tmp_path / predictions).metrics == plain.metrics
     monkeypatch.setattr(inputs, "objects_spans", lambda path: objects.objects_spans(path, 9001))
     assert len(inputs.objects_spans(paths["predictions"])) > 15
-    assert run_plainly(BENCHMARK, *paths.values(), shards=1).records.equals(plain.records)
+    assert run_plainly(Waymo, *paths.values(), shards=1).records.equals(plain.records)
 
 
 def test_the_evaluator_equals_the_run(plain):

@@ -1,14 +1,18 @@
 """Samples seen from above."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from highbeam.detection.pairs import Indices
-from highbeam.detection.protocol import Detection
-from highbeam.detection.view import BOX, IS_LABEL
-from highbeam.schemas.display import Box, Plan, Section
+from highbeam.detection.view import IS_LABEL, VIEWED_BOX
+from highbeam.schemas.display import Box, Section, TopView
+
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
 
 OUTCOMES = ("found", "missed", "hit", "false positive", "ignored")
 """Two of labels, two of predictions, and one of either."""
@@ -17,7 +21,7 @@ _SAMPLES_SHOWN, _MOST_BOXES = 6, 400
 
 
 def drawn_boxes(
-    detection: Detection[Any],
+    benchmark: BoxBenchmark[Any],
     records: pl.LazyFrame,
     samples: pl.DataFrame,
     *,
@@ -27,8 +31,8 @@ def drawn_boxes(
 
     With `any_hit`, so do the true positives below it. Each has its `outcome` and a `text`.
     """
-    key, least = detection.sample_key, detection.settings.operating_score
-    rows = detection.view(records.filter(pl.col(key).is_in(samples[key].implode())), samples)
+    key, least = benchmark.columns.sample_key, benchmark.settings.operating_score
+    rows = benchmark.view(records.filter(pl.col(key).is_in(samples[key].implode())), samples)
     diagnosis = (
         pl.col("diagnosis") if "diagnosis" in rows.collect_schema() else pl.lit(None, pl.String)
     )
@@ -36,7 +40,7 @@ def drawn_boxes(
     words = [pl.col("class"), pl.format("row {}", "row"), score, diagnosis.str.replace("_", " ")]
     boxes = (
         rows.filter(IS_LABEL | (pl.col("score") >= least) | (pl.col("hit") & any_hit))
-        .drop_nulls(BOX)
+        .drop_nulls(VIEWED_BOX)
         .select(
             "class",
             "sample",
@@ -45,7 +49,7 @@ def drawn_boxes(
             "score",
             "hit",
             "match",
-            *BOX,
+            *VIEWED_BOX,
             text=pl.concat_str(words, separator=", ", ignore_nulls=True),
         )
         .collect()
@@ -68,7 +72,7 @@ def drawn_boxes(
     ).with_columns(outcome=outcome)
 
 
-def plan_of(title: str, boxes: pl.DataFrame) -> Plan:
+def plan_of(title: str, boxes: pl.DataFrame) -> TopView:
     """Of one sample's `drawn_boxes`. In a crowd, the predictions of least score are left out."""
     counts = {name: int((boxes["outcome"] == name).sum()) for name in OUTCOMES}
     shown = boxes.sort("score", descending=True, maintain_order=True).head(_MOST_BOXES)
@@ -76,25 +80,25 @@ def plan_of(title: str, boxes: pl.DataFrame) -> Plan:
     note = f"Missed: {counts['missed']:,}. False positives: {counts['false positive']:,}."
     note += f" {_MOST_BOXES} of {boxes.height:,} boxes are drawn." * (boxes.height > _MOST_BOXES)
     rows = shown.select("outcome", numbers, "text").iter_rows()
-    return Plan(title, [Box(*row) for row in rows], note)
+    return TopView(title, [Box(*row) for row in rows], note)
 
 
 def worst_samples(
-    detection: Detection[Any], records: pl.LazyFrame, samples: pl.DataFrame, errors: Indices
+    benchmark: BoxBenchmark[Any], records: pl.LazyFrame, samples: pl.DataFrame, errors: Indices
 ) -> Section:
     """`errors` counts each sample's false positives and misses at the operating score."""
     worst = np.argsort(-errors, kind="stable")[:_SAMPLES_SHOWN]
     shown = samples[worst[errors[worst] > 0]]
-    boxes = drawn_boxes(detection, records, shown)
+    boxes = drawn_boxes(benchmark, records, shown)
     plans = [
         plan_of(
-            ", ".join(filter(None, [each.get(detection.unit), each["sample"]])),
+            ", ".join(filter(None, [each.get(benchmark.unit), each["sample"]])),
             boxes.filter(sample=each["sample"]),
         )
         for each in shown.iter_rows(named=True)
     ]
     note = (
-        f"The most false positives and misses at score {detection.settings.operating_score:g}, "
-        f"matching {detection.on}. Point at a box for its class, row and diagnosis."
+        f"The most false positives and misses at score {benchmark.settings.operating_score:g}, "
+        f"matching {benchmark.wording.on}. Point at a box for its class, row and diagnosis."
     )
     return Section("Worst samples", plans, note)

@@ -1,18 +1,22 @@
 """The labels lost and gained between two runs, each in its sample from above."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from highbeam.detection.protocol import Detection
 from highbeam.detection.report.birds_eye import drawn_boxes, plan_of
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.slices import partition_by
 from highbeam.detection.view import IS_LABEL, Slicing, bands
 from highbeam.schemas.comparison import LABELS
-from highbeam.schemas.display import Entry, Explorer, Plan
+from highbeam.schemas.display import Entry, Explorer, TopView
+
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
 
 _MOST_LABELS, _WHOLE_SAMPLES, _AROUND_M = 2000, 30, 9.0
 Stored = tuple[pl.LazyFrame, pl.DataFrame]
@@ -22,7 +26,7 @@ _KEY = ("class", "sample", "row")
 
 
 def explore_labels(
-    detection: Detection[Any], labels: pl.DataFrame, runs: Mapping[str, Stored]
+    benchmark: BoxBenchmark[Any], labels: pl.DataFrame, runs: Mapping[str, Stored]
 ) -> Explorer:
     """`runs` are by name, the candidate last. Samples with most changes come first."""
     ranked = labels.sort(
@@ -38,10 +42,11 @@ def explore_labels(
         name: (records.filter(shown).collect().lazy(), samples)
         for name, (records, samples) in runs.items()
     }
-    rows = _describe(detection, listed, *list(own.values())[-1])
+    rows = _describe(benchmark, listed, *list(own.values())[-1])
     which = "" if listed.height == labels.height else f"These are the first {listed.height:,}. "
     note = (
-        f"A lost label was {detection.found} in the baseline, and is not in the candidate. Choose "
+        f"A lost label was {benchmark.wording.found} in the baseline, and is not in the "
+        "candidate. Choose "
         f"one to see it. The samples that changed most come first. {which}"
         f"All {labels.height:,} are in {LABELS}."
     )
@@ -51,7 +56,7 @@ def explore_labels(
         "distance, m": pl.col("distance").round(1),
         "candidate's error": pl.col("diagnosis").str.replace("_", " "),
     }
-    cells |= {detection.unit: pl.col("unit")} if rows["unit"].is_not_null().any() else {}
+    cells |= {benchmark.unit: pl.col("unit")} if rows["unit"].is_not_null().any() else {}
     cells |= {"sample token": pl.col("sample"), "row": pl.col("row")}
     entries = [
         Entry(
@@ -71,17 +76,17 @@ def explore_labels(
             rows.select(**cells).iter_rows(), rows.iter_rows(named=True), strict=True
         )
     ]
-    views = _views(detection, rows, own)
+    views = _views(benchmark, rows, own)
     return Explorer(
         "The labels", list(cells), ["change", "class", "slice", "distance"], entries, views, note
     )
 
 
 def _describe(
-    detection: Detection[Any], listed: pl.DataFrame, records: pl.LazyFrame, samples: pl.DataFrame
+    benchmark: BoxBenchmark[Any], listed: pl.DataFrame, records: pl.LazyFrame, samples: pl.DataFrame
 ) -> pl.DataFrame:
     """Adds each label's place, diagnosis and unit, and the names of its slices."""
-    sliced = apply_rules(detection, records, samples)
+    sliced = apply_rules(benchmark, records, samples)
     slicings = [each for each in sliced.of_objects if each.key != "distance"]
     diagnosed = "diagnosis" in sliced.rows.collect_schema()
     described = sliced.rows.filter(IS_LABEL).select(
@@ -91,14 +96,14 @@ def _describe(
         "distance",
         *(each.values.alias(f"by {each.key}") for each in slicings),
         diagnosis=pl.col("diagnosis") if diagnosed else pl.lit(None, pl.String),
-        band=bands(pl.col("distance"), detection.settings.distance_bands).cast(pl.String),
+        band=bands(pl.col("distance"), benchmark.settings.distance_bands).cast(pl.String),
     )
     rows = listed.join(described.collect().unique(_KEY), list(_KEY), "left", maintain_order="left")
     owner = rows["sample"].cast(pl.Enum(samples["sample"])).to_physical()
     names = [_names(values.gather(owner), slicing) for slicing, values in sliced.of_samples]
     names += [_names(rows[f"by {each.key}"], each) for each in slicings]
     unit = samples.get_column(
-        detection.unit, default=pl.Series(dtype=pl.String).clear(samples.height)
+        benchmark.unit, default=pl.Series(dtype=pl.String).clear(samples.height)
     )
     every = pl.concat_list(pl.lit(None, pl.String), *map(pl.lit, names)).list.drop_nulls()
     return rows.with_columns(unit=unit.gather(owner), slices=every)
@@ -110,15 +115,15 @@ def _names(values: pl.Series, slicing: Slicing) -> pl.Series:
 
 
 def _views(
-    detection: Detection[Any], rows: pl.DataFrame, runs: Mapping[str, Stored]
-) -> dict[str, list[Plan]]:
+    benchmark: BoxBenchmark[Any], rows: pl.DataFrame, runs: Mapping[str, Stored]
+) -> dict[str, list[TopView]]:
     """To keep the page small, only the first samples are whole. The rest show the surroundings."""
     whole = rows["sample"].unique(maintain_order=True).head(_WHOLE_SAMPLES)
     centres = rows.select("sample", x="forward_m", y="left_m")
     near = ((pl.col("forward_m") - pl.col("x")) ** 2 + (pl.col("left_m") - pl.col("y")) ** 2).sqrt()
-    views: dict[str, list[Plan]] = {sample: [] for sample in rows["sample"]}
+    views: dict[str, list[TopView]] = {sample: [] for sample in rows["sample"]}
     for name, stored in runs.items():
-        boxes = drawn_boxes(detection, *stored, any_hit=True).with_row_index()
+        boxes = drawn_boxes(benchmark, *stored, any_hit=True).with_row_index()
         close = boxes.join(centres, "sample").filter(near < _AROUND_M)["index"]
         kept = boxes.filter(
             pl.col("sample").is_in(whole.implode()) | pl.col("index").is_in(close.implode())

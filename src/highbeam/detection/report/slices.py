@@ -1,13 +1,17 @@
 """A run's slices, for its report."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from highbeam.detection.protocol import Detection
 from highbeam.schemas.display import Chart, Section, Series, Table
 from highbeam.schemas.slices import SLICES
+
+if TYPE_CHECKING:
+    from highbeam.detection.benchmark import BoxBenchmark
 
 _KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
 _VALUE = pl.col("slice").str.replace_all(r"(^| & )[^=&]*=", "$1")
@@ -16,18 +20,21 @@ _MOST_METRICS, _MOST_ROWS = 3, 2000
 
 
 def slices_section(
-    detection: Detection[Any], slices: pl.DataFrame, headline: Mapping[str, str]
+    benchmark: BoxBenchmark[Any], slices: pl.DataFrame, headline: Mapping[str, str]
 ) -> Section:
-    least = detection.settings.min_slice_labels
+    least = benchmark.settings.min_slice_labels
     shown = _shown(slices, least)
-    recalls = shown.filter(_OVERALL, pl.col("labels") > 0, metric=detection.recall_metric)
-    titles = {each.key: each.title or each.key for each in detection.slicings()}
+    recalls = shown.filter(_OVERALL, pl.col("labels") > 0, metric=benchmark.wording.recall_metric)
+    titles = {each.key: each.title or each.key for each in benchmark.slicings()}
     return Section(
         "Slices",
         [
-            *slice_tables(slices, headline, detection.unit, least, "Conditions and distance"),
-            *_distance_chart(shown, detection.class_metric),
-            *(_recall_chart(rows, titles, detection.on) for rows in recalls.partition_by("key")),
+            *slice_tables(slices, headline, benchmark.unit, least, "Conditions and distance"),
+            *_distance_chart(shown, benchmark.wording.class_metric),
+            *(
+                _recall_chart(rows, titles, benchmark.wording.on)
+                for rows in recalls.partition_by("key")
+            ),
         ],
         f"Every figure, by class too, is in {SLICES}.",
     )

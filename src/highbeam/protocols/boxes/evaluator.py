@@ -1,16 +1,17 @@
 """mAP of oriented boxes, inside a training loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from highbeam.detection.box_tables import BOX, check_boxes, check_crowding
-from highbeam.detection.scoring import run_metrics, score_records
-from highbeam.protocols.boxes import filters
+from highbeam.detection.metrics_only import MetricsOnly
+from highbeam.driver.in_memory import score_records
+from highbeam.driver.matching import apply_steps
+from highbeam.protocols.boxes import Boxes, filters
 from highbeam.protocols.boxes.matching import match_by_iou
-from highbeam.protocols.boxes.scores import BoxProtocol
 from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.protocols.evaluator import (
     Arrays,
@@ -20,9 +21,13 @@ from highbeam.protocols.evaluator import (
     refuse_blocked,
     require_keys,
 )
-from highbeam.protocols.in_process import apply_steps
-from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.benchmark import Batch, Step, Totals
 from highbeam.schemas.errors import InputError, suggest
+
+
+class _OnArrays(MetricsOnly[BoxSettings], Boxes):
+    def steps(self) -> Mapping[str, Step[BoxSettings]]:
+        return filters.STEPS
 
 
 class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
@@ -54,7 +59,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
             self._table("truth", truth, ("boxes", "labels", "sample")),
             self._table("predictions", predictions, ("boxes", "labels", "sample", "scores")),
         )
-        batch = apply_steps(filters.STEPS, batch, self.settings)
+        batch = apply_steps(_OnArrays(self.settings), batch)
         records = match_by_iou(batch, self.settings)
         outcomes = (f"outcome{suffix}" for suffix in self.settings.suffixes)
         self._parts.append(
@@ -66,7 +71,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
     def compute(self) -> dict[str, float | None]:
         """What `metrics.json` would hold for everything seen so far."""
         if not self._parts:
-            return run_metrics(BoxProtocol(self.settings), {})
+            return score_records(_OnArrays(self.settings), (), Totals(pl.DataFrame()))
         update = np.repeat(np.arange(len(self._parts)), [part.height for part in self._parts])
         records = pl.concat(self._parts, rechunk=True).with_columns(
             sample=pl.struct(pl.Series("update", update), "sample").rank("dense")
@@ -76,7 +81,7 @@ class BoxEvaluator(Evaluator[BoxSettings, pl.DataFrame]):
         unknown = {f"match{suffix}": pl.lit(None, pl.Int64) for suffix in self.settings.suffixes}
         by_class = records.with_columns(**unknown).group_by("class")
         named = ((str(name), rows) for (name,), rows in by_class)
-        return score_records(BoxProtocol(self.settings), named, Totals(samples))
+        return score_records(_OnArrays(self.settings), named, Totals(samples))
 
     def _protocol(self) -> object:
         return self.settings, self.classes

@@ -61,7 +61,7 @@ def profiled(batch: Batch, boxes: pl.DataFrame, settings: BoxSettings) -> dict[s
     """`Benchmark.profile`. A box is of the class that it is about to get."""
     mapped = "category" in boxes or not settings.category_map
     return {
-        **named_columns(batch, boxes, settings),
+        **named_columns(boxes),
         "class": pl.col("class") if mapped else _mapped(settings).fill_null(pl.col("class")),
         **dict(zip(("length", "width", "height"), map(pl.col, ("dx", "dy", "dz")), strict=True)),
         "range": _distance(from_the_vehicle(batch.samples, "sample")),

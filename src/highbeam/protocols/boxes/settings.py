@@ -45,7 +45,7 @@ class Region(Configuration):
 class BoxSettings(DetectionSettings):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class `3` as a number.
 
-    NEUTRAL = DetectionSettings.NEUTRAL | {"origin", "prediction_origin"}
+    NEUTRAL = frozenset({"origin", "prediction_origin"})
 
     criterion: Literal["iou_3d", "iou_bev", "center_distance"] = "iou_3d"
     thresholds: (

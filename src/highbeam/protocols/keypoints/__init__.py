@@ -1,105 +1,77 @@
 """3D keypoint repeatability, after Tombari, Salti and Di Stefano."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 import polars as pl
 
-from highbeam.formats.splits import paths_with_split
 from highbeam.protocols.keypoints import matching, report, scores
-from highbeam.protocols.keypoints.reading.detectors import Schedule, schedule_trials
-from highbeam.protocols.keypoints.reading.loading import Resolution, read_resolution, read_scenes
-from highbeam.protocols.keypoints.reading.scenes import DataSet, read_data_set
-from highbeam.protocols.keypoints.settings import MEASURES, Cloud, KeypointSettings
+from highbeam.protocols.keypoints.reading import planning
+from highbeam.protocols.keypoints.reading.loading import read_scenes
+from highbeam.protocols.keypoints.settings import MEASURES, KeypointSettings
 from highbeam.reports.spreadsheets import render_csv
+from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import (
     COUNT,
     FRACTION,
+    Batch,
     Benchmark,
-    Bootstrap,
     Job,
+    Names,
     Plan,
+    Scale,
     Scores,
     Totals,
 )
+from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.planning import Pending, Round
-from highbeam.storage import files
-
-_BYTES_PER_SHARD = 24 << 20
+from highbeam.schemas.planning import Pending
 
 
-def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
-    """Workers measure each model once, before the scenes are spread."""
-    settings = job.settings
-    data_set = _data_set(job)
-    if any(finding.blocks for finding in data_set.findings):
-        return Plan([], data_set.findings)
-    models = sorted({each.model for scene in data_set.scenes for each in scene.placements})
-    settings.require_models(model.name for model in models)
-    schedule = schedule_trials(job.predictions, data_set, settings.missing_samples)
-    return Round(
-        [partial(read_resolution, model, settings) for model in models],
-        partial(_spread, job, schedule, [*data_set.findings, *schedule.findings], models),
-    )
+class Keypoints(Benchmark[KeypointSettings], Resampling):
+    name = "keypoints"
+    title = "3D keypoint repeatability"
+    Settings = KeypointSettings
+    official = True
+    samples_are_units = True
 
+    def plan(self, job: Job[KeypointSettings]) -> Pending[Plan]:
+        return planning.plan(job)
 
-def _data_set(job: Job[KeypointSettings]) -> DataSet:
-    return read_data_set(job.required_truth, job.split, job.settings.noise_levels)
+    def read(self, job: Job[KeypointSettings], shard: Any) -> Batch:
+        return read_scenes(*shard)
 
+    def match(self, batch: Batch) -> pl.DataFrame:
+        return matching.match_keypoints(batch, self.settings)
 
-def _spread(
-    job: Job[KeypointSettings],
-    schedule: Schedule,
-    findings: Sequence[Finding],
-    models: Sequence[Cloud],
-    resolutions: Sequence[Resolution],
-) -> Plan:
-    findings = [*findings, *(finding for each in resolutions for finding in each.findings)]
-    if any(finding.blocks for finding in findings):
-        return Plan([], findings)
-    lengths = {model.stem: each.length for model, each in zip(models, resolutions, strict=True)}
-    size = schedule.size + sum(files.stat(scene.cloud.path).size for scene, _ in schedule.scenes)
-    shards = job.cut(
-        schedule.scenes, per_shard=len(schedule.scenes) * _BYTES_PER_SHARD / max(size, 1)
-    )
-    return Plan(
-        [(scenes, lengths) for scenes in shards],
-        findings,
-        {"mesh_resolutions": lengths},
-        schedule.partial,
-    )
+    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
+        return scores.score_pairs(name, records, samples)
 
+    def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        pairs = scores.gather_pairs(summaries.values())
+        groups = scores.mean_by_group(pairs)
+        return Scores(
+            metrics=scores.name_metrics(pairs),
+            headline=report.headline(groups),
+            tables=[report.summary_table(groups)],
+            sections=report.sections(pairs, groups),
+            files={report.PAIRS_FILE: render_csv(pairs)},
+        )
 
-def finish(by_detector: Mapping[str, pl.DataFrame], _: Totals, __: KeypointSettings) -> Scores:
-    pairs = scores.gather_pairs(by_detector.values())
-    groups = scores.mean_by_group(pairs)
-    return Scores(
-        metrics=scores.name_metrics(pairs),
-        headline=report.headline(groups),
-        tables=[report.summary_table(groups)],
-        sections=report.sections(pairs, groups),
-        files={report.PAIRS_FILE: render_csv(pairs)},
-    )
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return matching.check_repeats(batch, records)
 
+    def scale(self, metric: str) -> Scale:
+        return COUNT if metric.startswith("absolute") else FRACTION
 
-BENCHMARK = Benchmark(
-    name="keypoints",
-    title="3D keypoint repeatability",
-    settings=KeypointSettings,
-    sources=paths_with_split,
-    scored_truth=lambda job: _data_set(job).paths,
-    plan=plan,
-    planning_rounds=1,
-    read=lambda _, shard: read_scenes(*shard),
-    match=matching.match_keypoints,
-    check_records=matching.check_repeats,
-    combine=scores.score_pairs,
-    finish=finish,
-    scale=lambda metric: COUNT if metric.startswith("absolute") else FRACTION,
-    truth_rows=scores.placed_models,
-    digests_truth=True,
-    bootstrap=Bootstrap(unit="scene", statistics=scores.resample_scenes),
-    metric_names=lambda _: [name + group for name in MEASURES for group in ("", "/*")],
-    slice_keys=lambda _: (),
-)
+    def names(self) -> Names:
+        return Names([name + group for name in MEASURES for group in ("", "/*")], slices=())
+
+    def scored_truth(self, job: Job[KeypointSettings]) -> Container[str]:
+        return planning.data_set_of(job).paths
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return scores.placed_models(records)
+
+    def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
+        return scores.resample_scenes(records, totals, self.settings)

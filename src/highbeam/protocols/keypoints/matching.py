@@ -104,7 +104,7 @@ def _repeat(
     )
 
 
-def check_repeats(batch: Batch, records: pl.DataFrame, _: KeypointSettings) -> list[Finding]:
+def check_repeats(batch: Batch, records: pl.DataFrame) -> list[Finding]:
     of_models = records.filter(pl.col("visible").is_not_null())
     pairs = of_models.group_by("class", *PAIR, maintain_order=True).agg(pl.col("visible").any())
     place = pl.format("{} in {}, MODEL_{}", "class", "sample", "model_index")

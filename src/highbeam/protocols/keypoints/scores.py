@@ -14,9 +14,7 @@ from highbeam.schemas.bootstrap import Replicates, Statistic, Weights
 GROUP = ["detector", "radius", "noise"]
 
 
-def score_pairs(
-    name: str, records: pl.LazyFrame, samples: pl.DataFrame, _: KeypointSettings
-) -> pl.DataFrame:
+def score_pairs(name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.DataFrame:
     """One detector's measures, a row for each model in each scene, in the order of `samples`.
 
     The relative repeatability is null with nothing visible, and that of scale with no repeat.
@@ -103,7 +101,7 @@ def resample_scenes(
     """A scene is drawn with all its models and noise levels."""
     detectors = records.select(pl.col("class").unique()).collect().to_series()
     pairs = gather_pairs(
-        score_pairs(name, records.filter(pl.col("class") == name), totals.samples, settings)
+        score_pairs(name, records.filter(pl.col("class") == name), totals.samples)
         for name in detectors
     )
     scenes = totals.samples["scene"].unique().sort().to_list()

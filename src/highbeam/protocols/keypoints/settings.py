@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from highbeam.schemas.checks import Check
 from highbeam.schemas.errors import InputError, suggest
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import Settings
 
 MAX_KEYPOINTS = 1_000_000
 MAX_FEAT_BYTES = 128 << 20
@@ -28,7 +28,6 @@ class KeypointSettings(Settings):
     occlusion_radius: PositiveFloat = 2.0
     mesh_resolution: PositiveFloat | dict[str, PositiveFloat] | None = None
     noise_levels: list[NonNegativeFloat] | None = Field(None, min_length=1)
-    missing_samples: MissingSamples = "block"
 
     def resolution_of(self, model: str) -> float | None:
         if isinstance(self.mesh_resolution, dict):

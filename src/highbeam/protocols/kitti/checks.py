@@ -64,7 +64,7 @@ def _show(*columns: str) -> pl.Expr:
     return pl.concat_str(place, *values, separator=" ")
 
 
-def check_support(totals: Totals, _: KittiSettings) -> Iterator[Finding]:
+def check_support(totals: Totals) -> Iterator[Finding]:
     """Explains the figures that are null, and those that cannot reach 100."""
     absent = {
         name: [space for space in kitti.SPACES if not totals.tallies[detections_tally(name, space)]]

@@ -145,7 +145,7 @@ def _records(batch: Batch, matchings: list[Columns]) -> pl.DataFrame:
     )
 
 
-def check_records(batch: Batch, records: pl.DataFrame, _: KittiSettings) -> Iterator[Finding]:
+def check_records(batch: Batch, records: pl.DataFrame) -> Iterator[Finding]:
     scored = replace(batch, predictions=batch.predictions.drop_nulls("class"))
     yield check_counts(scored, records.select("kind", "space", "difficulty").filter(_ONE_MATCHING))
     taken = records.lazy().filter(kind="prediction", outcome="tp")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.formats.splits import paths_with_split, read_split
+from highbeam.formats.splits import read_split
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
@@ -31,7 +31,7 @@ class Frame(NamedTuple):
 
 def sources(job: Job[kitti.KittiSettings]) -> dict[str, list[str]]:
     """A data root also holds images and point clouds, which are not even listed."""
-    return paths_with_split(job) | {"truth": [_frame_folder(job.required_truth, *_LABEL_FOLDERS)]}
+    return job.sources() | {"truth": [_frame_folder(job.required_truth, *_LABEL_FOLDERS)]}
 
 
 def scored_labels(job: Job[kitti.KittiSettings]) -> set[str]:
@@ -102,7 +102,7 @@ def _frames_a_shard(results: Sequence[str]) -> float:
     return min(_FRAMES_A_SHARD, _RESULT_BYTES_A_SHARD / mean_bytes)
 
 
-def write_results(folder: str, _: int, by_frame: Mapping[str, pl.DataFrame]) -> None:
+def write_results(folder: str, by_frame: Mapping[str, pl.DataFrame]) -> None:
     """Tables with the columns of a result line, as result files."""
     unknown = {"truncation": pl.lit(-1), "occlusion": pl.lit(-1), "alpha": pl.lit(kitti.NO_ALPHA)}
     for frame, rows in by_frame.items():

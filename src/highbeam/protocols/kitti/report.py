@@ -8,9 +8,8 @@ from math import inf
 import polars as pl
 
 from highbeam.detection.curves import Curve
-from highbeam.detection.protocol import Metrics
 from highbeam.protocols.kitti import settings as kitti
-from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.benchmark import Metrics, Scores
 from highbeam.schemas.display import Chart, Section, Table
 
 ClassCurves = Mapping[tuple[str, str], Curve]

@@ -86,7 +86,7 @@ def _class(of_type: dict[str, str]) -> pl.Expr:
     return _TYPE.replace_strict(of_type, default=None, return_dtype=pl.String).alias("class")
 
 
-def profiled(_: Batch, objects: pl.DataFrame, __: KittiSettings) -> dict[str, pl.Expr]:
+def profiled(objects: pl.DataFrame) -> dict[str, pl.Expr]:
     """`Benchmark.profile`, by type. What has no 3D box has no size and no range."""
     measured = {"length": pl.col("l"), "width": pl.col("w"), "height": pl.col("h")}
     measured["range"] = (pl.col("x") ** 2 + pl.col("z") ** 2).sqrt()

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples
 
 CLASSES = ("Car", "Pedestrian", "Cyclist")
 NEIGHBOURS = {"Van": "Car", "Person_sitting": "Pedestrian"}
@@ -60,11 +59,10 @@ def metric_name(class_name: str, metric: str, difficulty: str, average: str) -> 
 
 class KittiSettings(DetectionSettings):
     overlaps: Literal["strict", "loose"] = "strict"
-    missing_samples: MissingSamples = "block"
     drives: str | None = None
 
     PATHS = DetectionSettings.PATHS | {"drives"}
-    NEUTRAL = DetectionSettings.NEUTRAL | {"missing_samples", "drives"}
+    NEUTRAL = frozenset({"missing_samples", "drives"})
 
     def min_overlap(self, class_name: str, space: str, ending: str = "") -> float:
         """The IoU that a match must exceed, in the metrics with this ending."""

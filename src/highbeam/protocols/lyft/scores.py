@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from highbeam.protocols.lyft import settings as lyft
 from highbeam.protocols.lyft.settings import BETAS, CLASSES, LyftSettings
-from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.bootstrap import Statistic
 from highbeam.schemas.checks import Finding
 
@@ -18,7 +18,7 @@ COUNTS = ["true_positives", "false_positives", "false_negatives"]
 Floats = NDArray[np.float64]
 
 
-def count_errors(batch: Batch, _: LyftSettings) -> pl.DataFrame:
+def count_errors(batch: Batch) -> pl.DataFrame:
     """A record for each frame and class."""
     return batch.labels.hstack(batch.predictions).with_columns(
         false_positives=pl.col("predicted_pixels") - pl.col("true_positives"),
@@ -26,7 +26,7 @@ def count_errors(batch: Batch, _: LyftSettings) -> pl.DataFrame:
     )
 
 
-def check_pixels(_: Batch, records: pl.DataFrame, __: LyftSettings) -> list[Finding]:
+def check_pixels(records: pl.DataFrame) -> list[Finding]:
     overfull = pl.sum_horizontal(COUNTS) > pl.col("width") * pl.col("height")
     unsound = overfull | (pl.min_horizontal(COUNTS) < 0)
     return [lyft.PIXELS_ADD_UP.test(records, unsound, pl.format("frame {}, {}", "sample", "class"))]
@@ -74,7 +74,7 @@ def score_frames(
     return {name: None if np.isnan(value) else float(value) for name, value in metrics.items()}
 
 
-def frame_costs(name: str, records: pl.LazyFrame, *_: object) -> pl.DataFrame:
+def frame_costs(name: str, records: pl.LazyFrame) -> pl.DataFrame:
     """One class's frames in order, each with its own `f` and its `cost`.
 
     The cost is the points that the score would gain with this mask perfect. Unlike a frame's own
@@ -109,9 +109,7 @@ def check_predicted(metrics: Mapping[str, float | None]) -> Finding:
     return lyft.CLASS_WITHOUT_PREDICTIONS.found(empty, examined=len(CLASSES))
 
 
-def resample_frames(
-    records: pl.LazyFrame, _: Totals, settings: LyftSettings
-) -> dict[str | None, Statistic]:
+def resample_frames(records: pl.LazyFrame, settings: LyftSettings) -> dict[str | None, Statistic]:
     by_class = {
         name: records.filter(pl.col("class") == name).sort("sample").collect() for name in CLASSES
     }

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import Settings
 
 BETAS = {"car": 2.0, "road": 0.5}
 """The classes, in the order of a frame's masks. Cars weigh recall, and the road precision."""
@@ -39,7 +39,6 @@ class LyftSettings(Settings):
     road_ids: _ClassIds = (6, 7)
     hood_row: PositiveInt | None = 496
     max_class_id: _ClassId | None = None
-    missing_samples: MissingSamples = "block"
 
     @model_validator(mode="after")
     def _classes_differ(self) -> Self:

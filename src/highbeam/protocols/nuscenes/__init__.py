@@ -1,30 +1,157 @@
 """nuScenes 3D detection."""
 
-from highbeam.detection.benchmark import box_benchmark
-from highbeam.protocols.nuscenes import filters, records, scores
-from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
-from highbeam.protocols.nuscenes.preparation import PREPARATION
-from highbeam.protocols.nuscenes.reading import inputs
-from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.validation import check_totals, rules
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-BENCHMARK = box_benchmark(
-    scores.NuScenesProtocol,
-    name="nuscenes",
-    title="nuScenes 3D detection",
-    settings=NuScenesSettings,
-    sources=inputs.sources,
-    plan=inputs.plan,
-    planning_rounds=inputs.PLANNING_ROUNDS,
-    read=inputs.read,
-    steps={"recognise mistakes": recognise_mistakes, **filters.STEPS},
-    profile=filters.profiled,
-    rules=rules,
-    check_totals=check_totals,
-    match=records.match_records,
-    check_records=records.check_records,
-    scale=scores.scale,
-    truth_rows=records.truth_rows,
-    digests_truth=True,
-    preparation=PREPARATION,
+import polars as pl
+
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.class_records import ClassRecords, Columns, Part, load_class
+from highbeam.detection.pairs import Floats
+from highbeam.detection.ranking import Ranked
+from highbeam.detection.view import (
+    Matching,
+    RecordColumns,
+    Slicing,
+    bands,
+    from_the_vehicle,
 )
+from highbeam.protocols.nuscenes import filters, scores, validation
+from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.matching import COMPARED
+from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
+from highbeam.protocols.nuscenes.preparation import PreparedTables
+from highbeam.protocols.nuscenes.reading import inputs
+from highbeam.protocols.nuscenes.records import check_records, match_records, truth_rows
+from highbeam.protocols.nuscenes.report import present
+from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.schemas.benchmark import (
+    ERROR,
+    FRACTION,
+    Batch,
+    Job,
+    Metrics,
+    Plan,
+    Scale,
+    Scores,
+    Step,
+    Totals,
+    Wording,
+)
+from highbeam.schemas.bootstrap import Replicates
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.planning import Pending
+from highbeam.schemas.profile import Rule
+
+POINT_COUNTS = (5, 20, 100)
+SPEEDS = (0.2, 2.0, 8.0)
+
+
+class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
+    name = "nuscenes"
+    title = "nuScenes 3D detection"
+    Settings = NuScenesSettings
+    official = True
+    planning_rounds = inputs.PLANNING_ROUNDS
+    columns = RecordColumns(
+        sample_key="position",
+        of_samples=("night", "rain", "location", "scene"),
+        internal=("position", "ego_x", "ego_y", "ego_yaw", "stored_index"),
+        of_objects=("x", "y", "z", "yaw", "vx", "vy", "speed", "range_m", "attribute"),
+        of_labels=("x", "y", "z", "range_m", "points", "visibility", "token"),
+        compared=COMPARED,
+    )
+
+    def __init__(self, settings: NuScenesSettings) -> None:
+        super().__init__(settings)
+        self.skips_unlabelled = settings.mean_over == "labelled"
+        self.wording = Wording(
+            found="matched at the true-positive distance",
+            on=f"within {settings.dist_th_tp:g} m",
+            near=f"within {settings.near_m:g} m",
+            class_metric="map_{}",
+            recall_metric=f"recall_{settings.dist_th_tp}",
+        )
+
+    def plan(self, job: Job[NuScenesSettings]) -> Pending[Plan]:
+        return inputs.plan(job)
+
+    def read_boxes(self, job: Job[NuScenesSettings], shard: inputs.NuScenesShard) -> Batch:
+        return inputs.read(job, shard)
+
+    def steps(self) -> Mapping[str, Step[NuScenesSettings]]:
+        return {"recognise mistakes": recognise_mistakes, **filters.STEPS}
+
+    def match_boxes(self, batch: Batch) -> pl.DataFrame:
+        return match_records(batch, self.settings)
+
+    def box(self, samples: pl.DataFrame) -> Mapping[str, pl.Expr]:
+        speed = (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt()
+        return from_the_vehicle(samples, "position") | {
+            "distance": pl.col("range_m"),
+            "speed": speed,
+        }
+
+    def matchings(self) -> Mapping[str, Matching]:
+        main = self.settings.dist_th_tp
+        return {
+            str(each): Matching(match.is_not_null(), match, [*map(pl.col, ERRORS)] * (each == main))
+            for each in (main, *self.settings.dist_ths)
+            for match in [pl.col(match_column(each))]
+        }
+
+    def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
+        """On equal scores the later box goes first, as in the devkit: by the sample's position, and
+        then by its own. Half-precision scores tie so often that this moves mAP's fourth digit."""
+        return load_class(rows, samples["position"], self.matchings(), later_first=True, **columns)
+
+    def classes(self, present: Collection[str], /) -> Sequence[str]:
+        return self.settings.classes
+
+    def average_precision(self, ranked: Ranked) -> Floats:
+        return scores.figures_of(ranked, self.settings)[0]
+
+    def score(self, name: str, part: Part) -> Replicates:
+        return scores.score(name, part, self.settings)
+
+    def over_classes(self, by_class: Mapping[str, Replicates]) -> Replicates:
+        return scores.over_classes(by_class, self.settings)
+
+    def unsupported(self, totals: Totals) -> Collection[str]:
+        return scores.unsupported(totals, self.settings)
+
+    def score_scale(self, metric: str) -> Scale:
+        return ERROR if metric.split("_")[0].removeprefix("m") in ERRORS else FRACTION
+
+    def summarise(self, name: str, records: ClassRecords) -> Any:
+        return scores.summarise(records, self.settings)
+
+    def report(self, metrics: Metrics, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        return present(metrics, summaries, totals.facts.get("meta"), self.settings)
+
+    def slicings(self) -> Sequence[Slicing]:
+        points, speed = bands(pl.col("points"), POINT_COUNTS), bands(pl.col("speed"), SPEEDS)
+        return [
+            *super().slicings(),
+            Slicing("visibility", pl.col("visibility"), labels_only=True),
+            Slicing("points", points, labels_only=True, title="lidar and radar points"),
+            Slicing("speed", speed, labels_only=True, title="speed, metres a second"),
+        ]
+
+    def reach(self, name: str) -> float:
+        return self.settings.class_range[name]
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return check_records(batch, records, self.settings)
+
+    def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
+        return [*validation.check_totals(totals, self.settings), *validation.rules(self.settings)]
+
+    def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
+        return filters.profiled(batch, rows, self.settings)
+
+    def sources(self, job: Job[NuScenesSettings]) -> Mapping[str, Sequence[str]]:
+        return inputs.sources(job)
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return truth_rows(records)

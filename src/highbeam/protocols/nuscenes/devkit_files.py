@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from highbeam.detection.protocol import Metrics
 from highbeam.protocols.nuscenes.curves import ClassCurves
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.schemas.benchmark import Metrics
 
 SUMMARY = "metrics_summary.json"
 DETAILS = "metrics_details.json"

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from highbeam.detection.scoring import score_records
+from highbeam.detection.metrics_only import MetricsOnly
+from highbeam.driver.in_memory import score_records
+from highbeam.driver.matching import apply_steps
 from highbeam.protocols.evaluator import Arrays, Evaluator, class_names, refuse_blocked
-from highbeam.protocols.in_process import apply_steps
-from highbeam.protocols.nuscenes import filters
+from highbeam.protocols.nuscenes import NuScenes, filters
 from highbeam.protocols.nuscenes.packed_boxes import PackedBoxes, batches
 from highbeam.protocols.nuscenes.records import scoring_records
-from highbeam.protocols.nuscenes.scores import NuScenesProtocol
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.protocols.nuscenes.validation import check_labels, check_predictions
-from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.benchmark import Step, Totals
 from highbeam.schemas.errors import InputError
 
 
@@ -27,6 +27,11 @@ class _Part(NamedTuple):
     positions: pl.Series
     placed: bool
     has_attributes: bool
+
+
+class _OnArrays(MetricsOnly[NuScenesSettings], NuScenes):
+    def steps(self) -> Mapping[str, Step[NuScenesSettings]]:
+        return filters.STEPS
 
 
 class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
@@ -68,7 +73,7 @@ class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
             refuse_blocked(check_labels(batch.labels, pl.format("truth, row {}", "row"), settings))
             place, count = pl.format("predictions, row {}", "row"), batch.samples.height
             refuse_blocked(check_predictions(batch.predictions, count, place, settings))
-            batch = apply_steps(filters.STEPS, batch, settings)
+            batch = apply_steps(_OnArrays(settings), batch)
             records = scoring_records(batch, settings)
             has_attributes = batch.tallies[filters.LABELS_WITH_ATTRIBUTE] > 0
             by_class = {
@@ -101,7 +106,7 @@ class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
                 yield name, table.with_columns(pl.col("position") + offsets)
 
         return score_records(
-            NuScenesProtocol(self.settings),
+            _OnArrays(self.settings),
             (each for name in self.settings.classes for each in records(name)),
             Totals(pl.concat(positions).to_frame(), tallies=tallies),
         )

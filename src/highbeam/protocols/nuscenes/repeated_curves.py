@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from highbeam.detection.pairs import Floats, Indices, Mask
-from highbeam.detection.ranking import Draws, Ranking
+from highbeam.detection.ranking import Draws, Ranked
 from highbeam.detection.repeated import RepeatedList, count_copies, misses_before
 from highbeam.protocols.nuscenes import curves
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
@@ -36,7 +36,7 @@ class Crossings:
         return np.where(self.reached, (after - before) / self.step * self.beyond + before, 0)
 
 
-def repeated_figures(ranking: Ranking, draws: Draws, settings: NuScenesSettings) -> list[Floats]:
+def repeated_figures(ranking: Ranked, draws: Draws, settings: NuScenesSettings) -> list[Floats]:
     """AP (R,), and then each error that the ranking has."""
     (scenes, _, weights), hits = draws, ranking.hits
     crossings = cross_recalls(scenes[hits], ranking.label_copies(), weights, settings)

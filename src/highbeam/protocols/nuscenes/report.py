@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from highbeam.detection.protocol import Metrics
 from highbeam.protocols.nuscenes.curves import RECALLS, ClassCurves, first_scored_recall
 from highbeam.protocols.nuscenes.devkit_files import devkit_files
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
-from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.benchmark import Metrics, Scores
 from highbeam.schemas.display import Chart, Section, Series, Table
 
 Classes = Mapping[str, ClassCurves]

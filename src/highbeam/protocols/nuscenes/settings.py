@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from highbeam.detection.settings import DetectionSettings
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import Settings
 
 ErrorName = Literal["ate", "ase", "aoe", "ave", "aae"]
 ERRORS: tuple[ErrorName, ...] = get_args(ErrorName)
@@ -107,7 +107,6 @@ class FilterSettings(Settings):
     category_map: dict[str, str] = CATEGORY_MAP
     rack_classes: tuple[str, ...] = ("bicycle", "motorcycle")
     boundary: Literal["strict", "inclusive"] = "strict"
-    missing_samples: MissingSamples = "block"
     excess_boxes: Literal["block", "trim"] = "block"
     frame: Literal["global", "ego"] = "global"
     ego_channel: str | None = None
@@ -141,7 +140,7 @@ class NuScenesSettings(FilterSettings, DetectionSettings):
     attributes: Literal["predicted", "from_speed"] = "predicted"
     moving_speed: NonNegativeFloat = 0.2
 
-    NEUTRAL = DetectionSettings.NEUTRAL | {"frame"}
+    NEUTRAL = frozenset({"frame"})
 
     @property
     def near_m(self) -> float:

@@ -154,7 +154,7 @@ def recognise_mistakes(batch: Batch, settings: TrackingSettings) -> Batch:
     )
 
 
-def check_records(batch: Batch, records: pl.DataFrame, _: TrackingSettings) -> Iterator[Finding]:
+def check_records(batch: Batch, records: pl.DataFrame) -> Iterator[Finding]:
     """On the first pass's records, which are matched with no threshold."""
     yield check_counts(batch, records)
     matched = records.filter(kind="prediction").drop_nulls("label_track")
@@ -176,7 +176,7 @@ def check_records(batch: Batch, records: pl.DataFrame, _: TrackingSettings) -> I
     yield REUSED_ID.test(ids, pl.col("jump_m") > _FAR_M, jump)
 
 
-def check_totals(totals: Totals, _: TrackingSettings) -> Iterator[Finding]:
+def check_totals(totals: Totals) -> Iterator[Finding]:
     no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
     yield NO_PREDICTIONS.found(no_boxes, examined=1)
     read, kept = totals.counts[0].labels, totals.counts[-1].labels

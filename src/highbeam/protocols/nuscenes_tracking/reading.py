@@ -46,11 +46,6 @@ class TrackedBox(Box, gc=False, kw_only=True):
     MISTAKEN = {"detection_name": checks.DETECTION_SUBMISSION}  # noqa: RUF012
 
 
-def sources(job: Job[TrackingSettings]) -> dict[str, list[str]]:
-    tags = {"sample_tags": [job.settings.sample_tags]} if job.settings.sample_tags else {}
-    return tags | inputs.sources(job)
-
-
 def sample_columns(settings: TrackingSettings) -> list[str]:
     """What may describe a scene, and so gives slices."""
     tags = read_tags(settings.sample_tags).columns if settings.sample_tags else []
@@ -85,7 +80,10 @@ def _cut(job: Job[TrackingSettings], truth: Truth, predictions: PredictionIndex)
     per_shard = predictions.samples_per_shard * len(scenes) / max(samples.height, 1)
     parts = map(pl.concat, job.cut(scenes, per_shard if predictions.samples else len(scenes)))
     return Plan(
-        [inputs.Shard(part, truth.labels, predictions.reader(part["sample"])) for part in parts],
+        [
+            inputs.NuScenesShard(part, truth.labels, predictions.reader(part["sample"]))
+            for part in parts
+        ],
         findings,
         facts={"meta": predictions.meta},
         partial=truth.partial or coverage.partial,
@@ -109,7 +107,7 @@ def _in_time_order(truth: Truth, path: str) -> pl.DataFrame:
     return samples.sort("scene", "timestamp", "sample")
 
 
-def read(job: Job[TrackingSettings], shard: inputs.Shard) -> Batch:
+def read(job: Job[TrackingSettings], shard: inputs.NuScenesShard) -> Batch:
     samples, settings = shard.samples.drop("stored_index"), job.settings
     labels, boxes = shard.labels.read(shard.samples["stored_index"]), shard.read_predictions()
     findings = [

@@ -45,10 +45,10 @@ def match_records(batch: Batch, settings: TrackingSettings) -> pl.DataFrame:
         sets_thresholds=pl.int_range(pl.len()).is_in(last["prediction"].implode()),
     )
     records = pl.concat([labels, predictions], how="diagonal")
-    return with_events(records.with_columns(event=None, distance_m=None), -inf, settings)
+    return with_events(records.with_columns(event=None, distance_m=None), -inf)
 
 
-def with_events(records: pl.DataFrame, threshold: float, _: TrackingSettings) -> pl.DataFrame:
+def with_events(records: pl.DataFrame, threshold: float) -> pl.DataFrame:
     """The records of whole scenes, with their events and partners at `threshold`."""
     labels, predictions = records.filter(IS_LABEL), records.filter(~IS_LABEL)
     outcomes = changes_of(labels).filter(pl.col("threshold") >= threshold)
@@ -79,7 +79,7 @@ def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
     return labels.select("class", "sample", "label_track", rounded(pl.col("x", "y")))
 
 
-def label_outcomes(records: pl.LazyFrame, _: TrackingSettings) -> pl.LazyFrame:
+def label_outcomes(records: pl.LazyFrame) -> pl.LazyFrame:
     columns = ("class", "sample", "row", "label_track", "x", "y")
     return records.filter(IS_LABEL).select(*columns, found=pl.col("event") != MISS)
 

@@ -18,9 +18,9 @@ from highbeam.protocols.nuscenes_tracking.reading import sample_columns
 from highbeam.protocols.nuscenes_tracking.records import MATCH, MISS, SWITCH
 from highbeam.protocols.nuscenes_tracking.scores import ClassResult, Curves
 from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
-from highbeam.schemas.benchmark import Job, Scores, Totals
+from highbeam.schemas.benchmark import Scores, Totals
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.display import Cell, Chart, Plan, Section, Series, Table, Trail
+from highbeam.schemas.display import Cell, Chart, Section, Series, Table, TopView, Trail
 from highbeam.schemas.slices import SLICES
 
 Results = Mapping[str, ClassResult]
@@ -126,9 +126,7 @@ def _charts(results: Results, settings: TrackingSettings) -> Iterator[Chart]:
             yield Chart(title.partition(",")[0], "line", "target recall", title, series)
 
 
-def worst_tracks(
-    _: Job[TrackingSettings], records: pl.LazyFrame, __: Results, ___: Totals
-) -> list[Section]:
+def worst_tracks(records: pl.LazyFrame) -> list[Section]:
     keys, event = ["scene", "class", "label_track"], pl.col("event")
     labels = records.filter(IS_LABEL).drop("history")
     worst = (
@@ -166,7 +164,7 @@ def _course(track: pl.DataFrame) -> Chart:
     return Chart("The same over time", "line", "frame", "metres to the predicted box", series)
 
 
-def _plan(track: pl.DataFrame) -> Plan:
+def _plan(track: pl.DataFrame) -> TopView:
     first = track.row(0, named=True)
     partner = pl.when(pl.col("event") != MISS).then(pl.format("id {}", "predicted_track"))
     words = [pl.format("frame {}", pl.int_range(1, pl.len() + 1)), "sample", partner]
@@ -174,7 +172,7 @@ def _plan(track: pl.DataFrame) -> Plan:
     text = pl.concat_str(words, separator=", ", ignore_nulls=True)
     points = track.select("event", north=north, west=west, text=text).head(_MOST_FRAMES)
     counts = {name: int((track["event"] == name).sum()) for name in (MATCH, SWITCH, MISS)}
-    return Plan(
+    return TopView(
         f"{first['scene']}, {first['class']} {first['label_track']}",
         [],
         f"Matched: {counts[MATCH]:,}. Switches: {counts[SWITCH]:,}. Missed: {counts[MISS]:,}.",

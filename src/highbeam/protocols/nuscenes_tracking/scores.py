@@ -115,7 +115,7 @@ def over_classes(by_class: Mapping[str, Replicates], rows: int = 1) -> dict[str,
 
 
 def reported_threshold(
-    _: str, records: pl.LazyFrame, samples: pl.DataFrame, settings: TrackingSettings
+    records: pl.LazyFrame, samples: pl.DataFrame, settings: TrackingSettings
 ) -> float:
     """The score at which a class's figures are read. Nothing reaches that of a failed class."""
     scenes = _scenes(samples)
@@ -124,7 +124,7 @@ def reported_threshold(
 
 
 def combine(
-    _: str, records: pl.LazyFrame, samples: pl.DataFrame, settings: TrackingSettings
+    records: pl.LazyFrame, samples: pl.DataFrame, settings: TrackingSettings
 ) -> ClassResult:
     scenes = _scenes(samples)
     counts = Counts.of(records, scenes)

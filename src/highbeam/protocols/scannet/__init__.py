@@ -1,72 +1,90 @@
 """ScanNet instance segmentation: the average precision of point masks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from highbeam.formats.splits import paths_with_split
-from highbeam.protocols.scannet import matching, report
+from highbeam.protocols.sample_files import SampleFiles
+from highbeam.protocols.scannet import matching, reading, report, scores
 from highbeam.protocols.scannet import settings as scannet
-from highbeam.protocols.scannet.reading import plan_scenes, read_scenes, scored_scenes
-from highbeam.protocols.scannet.scores import (
-    ClassResult,
-    instance_metrics,
-    scene_statistics,
-    summarise_class,
-)
 from highbeam.protocols.scannet.settings import ScanNetSettings
-from highbeam.schemas.benchmark import FRACTION, Benchmark, Bootstrap, Scores, Totals
+from highbeam.schemas.abilities import Resampling
+from highbeam.schemas.benchmark import (
+    Batch,
+    Benchmark,
+    Job,
+    Names,
+    Plan,
+    Scores,
+    Step,
+    Totals,
+    Wording,
+)
+from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
+from highbeam.schemas.planning import Pending
+from highbeam.schemas.profile import Rule
 
 
-def check_totals(totals: Totals, _: ScanNetSettings) -> Iterator[Finding]:
-    kept = totals.counts[-1]
-    yield scannet.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
-    yield scannet.NO_PREDICTIONS.found([] if kept.predictions else ["--predictions"], examined=1)
+class ScanNet(Benchmark[ScanNetSettings], Resampling):
+    name = "scannet"
+    title = "ScanNet instance segmentation"
+    Settings = ScanNetSettings
+    official = True
+    samples_are_units = by_class = True
+    wording = Wording(found="matched above IoU 0.5", class_metric="AP/{}")
 
+    def plan(self, job: Job[ScanNetSettings]) -> Pending[Plan]:
+        return reading.plan_scenes(job)
 
-def finish(results: Mapping[str, ClassResult], _: Totals, settings: ScanNetSettings) -> Scores:
-    metrics = instance_metrics(results, settings)
-    return Scores(
-        metrics,
-        report.HEADLINE,
-        [report.class_table(results, metrics, settings)],
-        report.sections(results),
-        {scannet.OFFICIAL_OUTPUT: report.official_csv(metrics, settings)},
-    )
+    def read(self, job: Job[ScanNetSettings], shard: Sequence[SampleFiles]) -> Batch:
+        return reading.read_scenes(job, shard)
+
+    def steps(self) -> Mapping[str, Step[ScanNetSettings]]:
+        return {"keep classes": matching.keep_classes, "drop small": matching.drop_small}
+
+    def match(self, batch: Batch) -> pl.DataFrame:
+        return matching.match_masks(batch)
+
+    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
+        return scores.summarise_class(records)
+
+    def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        metrics = scores.instance_metrics(summaries, self.settings)
+        return Scores(
+            metrics,
+            report.HEADLINE,
+            [report.class_table(summaries, metrics, self.settings)],
+            report.sections(summaries),
+            {scannet.OFFICIAL_OUTPUT: report.official_csv(metrics, self.settings)},
+        )
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return matching.check_matches(batch, records)
+
+    def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
+        kept = totals.counts[-1]
+        yield scannet.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
+        yield scannet.NO_PREDICTIONS.found(
+            [] if kept.predictions else ["--predictions"], examined=1
+        )
+
+    def names(self) -> Names:
+        return Names(list(scores.instance_metrics({}, self.settings)), slices=())
+
+    def scored_truth(self, job: Job[ScanNetSettings]) -> Container[str]:
+        return reading.scored_scenes(job)
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return _labels(records)
+
+    def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
+        return scores.scene_statistics(records, totals)
+
+    def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return _labels(records, pl.col("match@0.5").is_not_null().alias("found"))
 
 
 def _labels(records: pl.LazyFrame, *more: pl.Expr) -> pl.LazyFrame:
     return records.filter(kind="label").select("class", "sample", "instance", "points", *more)
-
-
-BENCHMARK = Benchmark(
-    name="scannet",
-    title="ScanNet instance segmentation",
-    settings=ScanNetSettings,
-    sources=paths_with_split,
-    scored_truth=scored_scenes,
-    plan=plan_scenes,
-    read=read_scenes,
-    steps={"keep classes": matching.keep_classes, "drop small": matching.drop_small},
-    check_totals=check_totals,
-    match=matching.match_masks,
-    check_records=matching.check_matches,
-    combine=lambda _name, records, _samples, _settings: summarise_class(records),
-    finish=finish,
-    scale=lambda _: FRACTION,
-    truth_rows=_labels,
-    digests_truth=True,
-    metric_names=lambda settings: instance_metrics({}, settings),
-    slice_keys=lambda _: (),
-    bootstrap=Bootstrap(
-        unit="scene",
-        statistics=scene_statistics,
-        by_class=True,
-        outcomes=lambda records, _: _labels(
-            records, pl.col("match@0.5").is_not_null().alias("found")
-        ),
-        found="matched above IoU 0.5",
-        class_metric=lambda _: "AP/{}",
-    ),
-)

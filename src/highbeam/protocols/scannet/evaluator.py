@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from highbeam.driver.in_memory import score_batch
 from highbeam.protocols.evaluator import Arrays, Evaluator, as_array, class_names, require_keys
-from highbeam.protocols.in_process import score_batch
-from highbeam.protocols.scannet import BENCHMARK
+from highbeam.protocols.scannet import ScanNet
 from highbeam.protocols.scannet.overlaps import Overlaps, count_overlaps, segment, tabulate
 from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.schemas.errors import InputError
@@ -60,7 +60,7 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         """The metrics of every scene so far. Those of a class without instances are None."""
         scenes = {str(number): scene for number, scene in enumerate(self._parts)}
         batch = tabulate(scenes, list(self.settings.scored_classes))
-        return dict(score_batch(BENCHMARK, batch, self.settings).metrics)
+        return score_batch(ScanNet(self.settings), batch)
 
     def _protocol(self) -> object:
         # Labels are indices, so the order of the classes matters too.

@@ -46,7 +46,7 @@ def drop_small(batch: Batch, settings: ScanNetSettings) -> Batch:
     return replace(batch, labels=batch.labels.filter(large), predictions=predictions)
 
 
-def match_masks(batch: Batch, _: ScanNetSettings) -> pl.DataFrame:
+def match_masks(batch: Batch) -> pl.DataFrame:
     """A record for each label and prediction, with its outcome at every threshold T.
 
     A prediction adds `tp@T` true and `fp@T` false positives to the curve, at its own score, and is
@@ -117,7 +117,7 @@ def _rivals(labels: Sequence[int], predictions: Sequence[int]) -> Iterator[tuple
             yield label, rivals
 
 
-def check_matches(batch: Batch, records: pl.DataFrame, _: ScanNetSettings) -> list[Finding]:
+def check_matches(batch: Batch, records: pl.DataFrame) -> list[Finding]:
     """Every object is recorded, and there are as many true positives as instances found."""
     counts = {
         threshold: (

@@ -81,7 +81,7 @@ def instance_metrics(
     return means | by_class
 
 
-def scene_statistics(records: pl.LazyFrame, totals: Totals, _: ScanNetSettings) -> Statistics:
+def scene_statistics(records: pl.LazyFrame, totals: Totals) -> Statistics:
     """One class's APs as a function of how often each scene counts."""
     scenes = sorted(totals.samples["sample"])
     scene = pl.col("sample").cast(pl.Enum(scenes)).to_physical().alias("scene")

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt, StringConstraints, field_validator
 
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import Settings
 
 CLASSES = {
     "cabinet": 3,
@@ -51,7 +51,6 @@ class ScanNetSettings(Settings):
     )
     class_agnostic: bool = False
     min_points: PositiveInt = 100
-    missing_samples: MissingSamples = "block"
 
     @field_validator("classes")
     @classmethod

@@ -1,44 +1,65 @@
 """ShapeNetPart part segmentation: instance and class mIoU."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any
 
-from highbeam.formats.splits import paths_with_split
-from highbeam.protocols.shapenetpart import report, scores
-from highbeam.protocols.shapenetpart.reading import plan_shapes, read_shapes, scored_shapes
+import polars as pl
+
+from highbeam.protocols.sample_files import SampleFiles
+from highbeam.protocols.shapenetpart import reading, report, scores
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
-from highbeam.schemas.benchmark import FRACTION, Benchmark, Bootstrap, Scores, Totals
-
-
-def finish(
-    results: Mapping[str, scores.CategoryResult], _: Totals, settings: ShapeNetPartSettings
-) -> Scores:
-    metrics = scores.part_metrics(results, settings)
-    return Scores(
-        metrics,
-        report.HEADLINE,
-        [report.category_table(results, metrics)],
-        report.sections(results),
-    )
-
-
-BENCHMARK = Benchmark(
-    name="shapenetpart",
-    title="ShapeNetPart part segmentation",
-    settings=ShapeNetPartSettings,
-    sources=paths_with_split,
-    scored_truth=scored_shapes,
-    plan=plan_shapes,
-    read=read_shapes,
-    match=scores.score_parts,
-    check_records=scores.check_parts,
-    combine=lambda _name, records, _samples, _settings: scores.summarise_category(records),
-    finish=finish,
-    scale=lambda _: FRACTION,
-    truth_rows=lambda records: records.select("class", "sample", "part", "label_points"),
-    digests_truth=True,
-    metric_names=lambda settings: scores.part_metrics({}, settings),
-    slice_keys=lambda _: (),
-    bootstrap=Bootstrap(
-        unit="shape", statistics=scores.shape_statistics, class_metric=lambda _: "mIoU/{}"
-    ),
+from highbeam.schemas.abilities import Resampling
+from highbeam.schemas.benchmark import (
+    Batch,
+    Benchmark,
+    Job,
+    Names,
+    Plan,
+    Scores,
+    Totals,
+    Wording,
 )
+from highbeam.schemas.bootstrap import Statistics
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.planning import Pending
+
+
+class ShapeNetPart(Benchmark[ShapeNetPartSettings], Resampling):
+    name = "shapenetpart"
+    title = "ShapeNetPart part segmentation"
+    Settings = ShapeNetPartSettings
+    official = True
+    unit, samples_are_units = "shape", True
+    wording = Wording(class_metric="mIoU/{}")
+
+    def plan(self, job: Job[ShapeNetPartSettings]) -> Pending[Plan]:
+        return reading.plan_shapes(job)
+
+    def read(self, job: Job[ShapeNetPartSettings], shard: Sequence[SampleFiles]) -> Batch:
+        return reading.read_shapes(job, shard)
+
+    def match(self, batch: Batch) -> pl.DataFrame:
+        return scores.score_parts(batch)
+
+    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
+        return scores.summarise_category(records)
+
+    def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        metrics = scores.part_metrics(summaries, self.settings)
+        tables = [report.category_table(summaries, metrics)]
+        return Scores(metrics, report.HEADLINE, tables, report.sections(summaries))
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return scores.check_parts(batch, records)
+
+    def names(self) -> Names:
+        return Names(list(scores.part_metrics({}, self.settings)), slices=())
+
+    def scored_truth(self, job: Job[ShapeNetPartSettings]) -> Container[str]:
+        return reading.scored_shapes(job)
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return records.select("class", "sample", "part", "label_points")
+
+    def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
+        return scores.shape_statistics(records)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from highbeam.driver.in_memory import score_batch
 from highbeam.protocols.evaluator import Evaluator, as_array, refuse_blocked
-from highbeam.protocols.in_process import score_batch
-from highbeam.protocols.shapenetpart import BENCHMARK
+from highbeam.protocols.shapenetpart import ShapeNetPart
 from highbeam.protocols.shapenetpart.scores import (
     tabulate,
 )
@@ -56,4 +56,4 @@ class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
         """The metrics of every shape so far. That of a category without shapes is None."""
         shapes = (shape for update in self._parts for shape in update)
         batch = tabulate({str(number): shape for number, shape in enumerate(shapes)})
-        return dict(score_batch(BENCHMARK, batch, self.settings).metrics)
+        return score_batch(ShapeNetPart(self.settings), batch)

@@ -11,7 +11,7 @@ from highbeam.comparison.bootstrap import weighted_mean
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.protocols.shapenetpart.shapes import PartCounts
 from highbeam.schemas import checks
-from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.bootstrap import Replicates, Statistic, Weights
 from highbeam.schemas.checks import Finding
 
@@ -42,7 +42,7 @@ def tabulate(shapes: Mapping[str, PartCounts]) -> Batch:
     return Batch(samples, samples, samples, arrays=parts)
 
 
-def score_parts(batch: Batch, _: object) -> pl.DataFrame:
+def score_parts(batch: Batch) -> pl.DataFrame:
     """A record for each part of each shape. One in neither truth nor prediction has IoU 1."""
     true, predicted, shared = map(pl.col, _COUNTS)
     union = true + predicted - shared
@@ -50,7 +50,7 @@ def score_parts(batch: Batch, _: object) -> pl.DataFrame:
     return parts.with_columns(iou=pl.when(union > 0).then(shared / union).otherwise(1.0))
 
 
-def check_parts(batch: Batch, records: pl.DataFrame, _: object) -> list[Finding]:
+def check_parts(batch: Batch, records: pl.DataFrame) -> list[Finding]:
     """The parts of a shape hold all of its true points, and no more predicted ones."""
     recorded = records.group_by("sample").agg(pl.col(_COUNTS).sum())
     return [
@@ -86,9 +86,7 @@ def part_metrics(
     }
 
 
-def shape_statistics(
-    records: pl.LazyFrame, _totals: Totals, _settings: ShapeNetPartSettings
-) -> dict[str | None, Statistic]:
+def shape_statistics(records: pl.LazyFrame) -> dict[str | None, Statistic]:
     """The metrics as a function of how often each shape counts."""
     shapes = records.group_by("sample", "class").agg(pl.mean("iou")).sort("sample").collect()
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, field_validator
 
 from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import MissingSamples, Settings
+from highbeam.schemas.settings import Settings
 
 PART_IDS = {
     "Airplane": (0, 1, 2, 3),
@@ -35,7 +35,6 @@ _Parts = Annotated[tuple[Annotated[int, Field(ge=0, lt=MAX_PARTS)], ...], Field(
 class ShapeNetPartSettings(Settings):
     part_ids: Mapping[_Category, _Parts] = Field(default=PART_IDS, min_length=1)
     restrict_to_category: bool = False
-    missing_samples: MissingSamples = "block"
 
     @field_validator("part_ids")
     @classmethod

@@ -1,32 +1,121 @@
 """Waymo Open Dataset 3D detection: AP and APH at two levels, by type and by range."""
 
-from math import inf
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-from highbeam.detection.benchmark import box_benchmark
-from highbeam.protocols.waymo import checks, filters, records
-from highbeam.protocols.waymo.reading import inputs
-from highbeam.protocols.waymo.scores import WaymoProtocol
-from highbeam.protocols.waymo.settings import WaymoSettings
-from highbeam.schemas.benchmark import Scale
+import polars as pl
 
-_SCALE = Scale(high=1 + 1e-5)
-"""The official area is summed in float32, so a perfect result has an AP of 1.0000001."""
-
-BENCHMARK = box_benchmark(
-    WaymoProtocol,
-    name="waymo",
-    title="Waymo 3D detection",
-    settings=WaymoSettings,
-    sources=inputs.sources,
-    plan=inputs.plan,
-    planning_rounds=1,
-    read=inputs.read,
-    steps={**filters.STEPS, "recognise mistakes": checks.recognise_mistakes},
-    profile=filters.profiled,
-    check_totals=checks.check_totals,
-    match=records.match_records,
-    check_records=records.check_records,
-    scale=lambda _: _SCALE,
-    truth_rows=records.truth_rows,
-    unnamed_samples=lambda split, _: 0 if split else inf,
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.box_tables import BOX, BoxShard
+from highbeam.detection.class_records import ClassRecords, Columns, Part
+from highbeam.detection.diagnosis import Neighbours, neighbours_by_iou
+from highbeam.detection.view import (
+    VIEWED_BOX,
+    Matching,
+    RecordColumns,
+    Slicing,
+    bands,
+    hit_of,
 )
+from highbeam.protocols.waymo import checks, filters, scores
+from highbeam.protocols.waymo.reading import inputs
+from highbeam.protocols.waymo.records import check_records, match_records, truth_rows
+from highbeam.protocols.waymo.report import present
+from highbeam.protocols.waymo.settings import CLASSES, MIN_IOU, WaymoSettings
+from highbeam.schemas.benchmark import (
+    Batch,
+    Job,
+    Metrics,
+    Plan,
+    Scale,
+    Scores,
+    Step,
+    Totals,
+    Wording,
+)
+from highbeam.schemas.bootstrap import Replicates
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.planning import Pending
+from highbeam.schemas.profile import Rule
+
+POINT_COUNTS = (6, 20, 100)
+
+
+class Waymo(BoxBenchmark[WaymoSettings]):
+    name = "waymo"
+    title = "Waymo 3D detection"
+    Settings = WaymoSettings
+    official = True
+    skips_unlabelled = False
+    columns = RecordColumns(of_objects=(*BOX, "range"), of_labels=(*BOX, "level"))
+    wording = Wording(
+        found="matched at some cut-off", on="at the type's IoU", class_metric="aph_l2_{}"
+    )
+
+    def plan(self, job: Job[WaymoSettings]) -> Pending[Plan]:
+        return inputs.plan(job)
+
+    def read_boxes(self, job: Job[WaymoSettings], shard: BoxShard) -> Batch:
+        return inputs.read(job, shard)
+
+    def steps(self) -> Mapping[str, Step[WaymoSettings]]:
+        return {**filters.STEPS, "recognise mistakes": checks.recognise_mistakes}
+
+    def match_boxes(self, batch: Batch) -> pl.DataFrame:
+        return match_records(batch, self.settings)
+
+    def box(self, samples: pl.DataFrame) -> Mapping[str, pl.Expr]:
+        return dict(zip(VIEWED_BOX, map(pl.col, BOX), strict=True))
+
+    def matchings(self) -> Mapping[str, Matching]:
+        return {"": Matching(hit_of("outcome"), pl.col("match"))}
+
+    def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
+        columns["of_predictions"] = [*columns.get("of_predictions", ()), *scores.OF_PREDICTIONS]
+        columns["of_labels"] = [*columns.get("of_labels", ()), *scores.OF_LABELS]
+        return scores.with_arrays(super().load(rows, samples, **columns))
+
+    def classes(self, present: Collection[str], /) -> Sequence[str]:
+        return CLASSES
+
+    def score(self, name: str, part: Part) -> Replicates:
+        return scores.score(name, part)
+
+    def over_classes(self, by_class: Mapping[str, Replicates]) -> Replicates:
+        return scores.over_classes(by_class)
+
+    def score_scale(self, metric: str) -> Scale:
+        """The official area is summed in float32, so a perfect result has an AP of 1.0000001."""
+        return Scale(high=1 + 1e-5)
+
+    def summarise(self, name: str, records: ClassRecords) -> Any:
+        return scores.summarise(records)
+
+    def report(self, metrics: Metrics, summaries: Mapping[str, Any], totals: Totals) -> Scores:
+        return present(metrics, summaries, totals.samples.height)
+
+    def slicings(self) -> Sequence[Slicing]:
+        points = bands(pl.col("points"), POINT_COUNTS)
+        return [
+            *super().slicings(),
+            Slicing("level", pl.col("level"), labels_only=True),
+            Slicing("points", points, labels_only=True, title="lidar points"),
+        ]
+
+    def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:
+        return neighbours_by_iou(predictions, labels, MIN_IOU.__getitem__)
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return check_records(batch, records)
+
+    def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
+        return checks.check_totals(totals)
+
+    def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
+        return filters.profiled(batch, rows, self.settings)
+
+    def sources(self, job: Job[WaymoSettings]) -> Mapping[str, Sequence[str]]:
+        return inputs.sources(job)
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return truth_rows(records)

@@ -78,7 +78,7 @@ def check_types(boxes: pl.DataFrame, place: pl.Expr) -> Finding:
     return UNKNOWN_TYPE.test(boxes, unknown, pl.format("{}: type {}", place, "class"))
 
 
-def check_totals(totals: Totals, _: WaymoSettings) -> Iterator[Finding]:
+def check_totals(totals: Totals) -> Iterator[Finding]:
     read, kept = totals.counts[0].labels, totals.counts[-1].labels
     yield NO_LABELS.found([] if kept else [f"{read:,} were read"], examined=1)
 

@@ -1,13 +1,15 @@
 """Waymo's AP and APH, inside a training loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from highbeam.detection.box_tables import BOX, check_boxes, check_crowding
-from highbeam.detection.scoring import run_metrics, score_records
+from highbeam.detection.metrics_only import MetricsOnly
+from highbeam.driver.in_memory import score_records
+from highbeam.driver.matching import apply_steps
 from highbeam.protocols.evaluator import (
     Arrays,
     Evaluator,
@@ -16,12 +18,10 @@ from highbeam.protocols.evaluator import (
     refuse_blocked,
     require_keys,
 )
-from highbeam.protocols.in_process import apply_steps
-from highbeam.protocols.waymo import checks, filters
+from highbeam.protocols.waymo import Waymo, checks, filters
 from highbeam.protocols.waymo.records import match_records
-from highbeam.protocols.waymo.scores import WaymoProtocol
 from highbeam.protocols.waymo.settings import CLASSES, WaymoSettings
-from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.schemas.benchmark import Batch, Step, Totals
 from highbeam.schemas.errors import InputError
 
 _COLUMNS = {
@@ -30,6 +30,11 @@ _COLUMNS = {
     "points": ("points", int),
     "difficulty": ("difficulty", int),
 }
+
+
+class _OnArrays(MetricsOnly[WaymoSettings], Waymo):
+    def steps(self) -> Mapping[str, Step[WaymoSettings]]:
+        return filters.STEPS
 
 
 class WaymoEvaluator(Evaluator[WaymoSettings, pl.DataFrame]):
@@ -59,14 +64,14 @@ class WaymoEvaluator(Evaluator[WaymoSettings, pl.DataFrame]):
                 "truth needs the key 'points' or 'difficulty', for each label's level."
             )
         samples = pl.concat([found["sample"], true["sample"]]).unique().to_frame()
-        batch = apply_steps(filters.STEPS, Batch(samples, true, found), self.settings)
+        batch = apply_steps(_OnArrays(self.settings), Batch(samples, true, found))
         self._parts.append(match_records(batch, self.settings).drop(BOX))
 
     def compute(self) -> dict[str, float | None]:
         """What `metrics.json` would hold for everything seen so far."""
-        protocol = WaymoProtocol(self.settings)
+        protocol = _OnArrays(self.settings)
         if not self._parts:
-            return run_metrics(protocol, {})
+            return score_records(protocol, (), Totals(pl.DataFrame()))
         records = pl.concat(
             part.with_columns(sample=f"{number}/" + pl.col("sample"))
             for number, part in enumerate(self._parts)

@@ -57,7 +57,7 @@ def filter_by_score(batch: Batch, settings: WaymoSettings) -> Batch:
 def profiled(batch: Batch, boxes: pl.DataFrame, settings: WaymoSettings) -> dict[str, pl.Expr]:
     """`Benchmark.profile`."""
     return {
-        **named_columns(batch, boxes, settings),
+        **named_columns(boxes),
         "class": known_class(boxes).fill_null(pl.col("class")),
         **dict(zip(("length", "width", "height"), map(pl.col, ("dx", "dy", "dz")), strict=True)),
         "range": (pl.col("x") ** 2 + pl.col("y") ** 2).sqrt(),

@@ -86,7 +86,7 @@ def match_records(batch: Batch, _: WaymoSettings) -> pl.DataFrame:
     return pl.concat([of_predictions, of_labels], how="diagonal")
 
 
-def check_records(batch: Batch, records: pl.DataFrame, _: WaymoSettings) -> Iterator[Finding]:
+def check_records(batch: Batch, records: pl.DataFrame) -> Iterator[Finding]:
     yield check_counts(batch, records)
     yield check_matched_once(records.select("kind", "match").drop_nulls())
 

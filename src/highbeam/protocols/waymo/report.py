@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from itertools import product
 
 from highbeam.detection.curves import Curve
-from highbeam.detection.protocol import Metrics
 from highbeam.protocols.waymo.settings import CLASSES, LEVELS, RANGES, metric_name
-from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.benchmark import Metrics, Scores
 from highbeam.schemas.display import Chart, Section, Table
 
 OFFICIAL_OUTPUT = "waymo_metrics.txt"

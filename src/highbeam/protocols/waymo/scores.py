@@ -1,29 +1,29 @@
 """From the match records to the totals at each cut-off, and from those to AP and APH."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from highbeam.comparison.bootstrap import mean_of_known
-from highbeam.detection import view
-from highbeam.detection.box_tables import BOX
-from highbeam.detection.class_records import ClassRecords, Columns, Part, Rows
+from highbeam.detection.class_records import ClassRecords, Part, Rows
 from highbeam.detection.curves import Curve
 from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
-from highbeam.detection.protocol import Detection, Metrics
 from highbeam.protocols.waymo import settings as waymo
 from highbeam.protocols.waymo.curves import Singles, average_precision
 from highbeam.protocols.waymo.records import PARTNERS
-from highbeam.protocols.waymo.report import present
-from highbeam.protocols.waymo.settings import CUTOFFS, LEVELS, RANGES, WaymoSettings, metric_name
-from highbeam.schemas.benchmark import Scores, Totals
+from highbeam.protocols.waymo.settings import CUTOFFS, LEVELS, RANGES, metric_name
 from highbeam.schemas.bootstrap import Replicates
 
 KINDS = ("ap", "aph")
-POINT_COUNTS = (6, 20, 100)
+OF_PREDICTIONS = (
+    pl.when("overlap_with_nlz").then(-1).otherwise("cutoff").cast(pl.Int8).alias("cutoff"),
+    "range",
+)
+OF_LABELS = ("range", "level", *PARTNERS)
 
 _ENDINGS = ("", *(each.ending for each in RANGES))
 _SLOTS = len(CUTOFFS) + 1
@@ -50,96 +50,58 @@ class _Arrays(NamedTuple):
     spans: Sequence[_Spans]
 
 
-class WaymoProtocol(Detection[WaymoSettings]):
-    label_columns = (*BOX, "level")
-    shared_columns = (*BOX, "range")
-    scored_columns: ClassVar[Mapping[str, Columns]] = {
-        "of_predictions": [
-            pl.when("overlap_with_nlz").then(-1).otherwise("cutoff").cast(pl.Int8).alias("cutoff"),
-            "range",
-        ],
-        "of_labels": ["range", "level", *PARTNERS],
+def with_arrays(records: ClassRecords) -> ClassRecords:
+    """From records that were loaded with `OF_PREDICTIONS` and `OF_LABELS`."""
+
+    def spans(lists: pl.Series) -> _Spans:
+        _, low, high, accuracy, excused = (
+            lists.filter(lists.list.len() > 0).explode().struct.unnest()
+        )
+        # On this grid float64 adds without rounding, so the order of the labels cannot matter.
+        exact = np.round(accuracy.to_numpy().astype(np.float64) * 2**24) / 2**24
+        starts = np.append(0, lists.list.len().to_numpy().cumsum(dtype=np.int64))
+        return _Spans(
+            starts,
+            np.arange(len(low), dtype=np.int32),
+            low.to_numpy(),
+            high.to_numpy(),
+            exact,
+            excused.to_numpy(),
+        )
+
+    columns = [*records.predictions["cutoff", "range"], *records.labels["range", "level"]]
+    cutoff, own_range, label_range, level = (each.to_numpy() for each in columns)
+    partners = [spans(records.labels.drop_in_place(name)) for name in PARTNERS]
+    return replace(records, own=_Arrays(cutoff, own_range, label_range, level, partners))
+
+
+def score(name: str, part: Part) -> Replicates:
+    areas = average_precision(*_curves(part)).astype(np.float64)
+    return {
+        metric_name(kind, level, name, ending): areas[:, group, level - 1, number]
+        for (group, ending), level, (number, kind) in product(
+            enumerate(_ENDINGS), LEVELS, enumerate(KINDS)
+        )
     }
-    found = "matched at some cut-off"
-    skips_unlabelled = False
-    class_metric = "aph_l2_{}"
-    on = "at the type's IoU"
 
-    def box(self, samples: pl.DataFrame) -> dict[str, pl.Expr]:
-        return dict(zip(view.BOX, map(pl.col, BOX), strict=True))
 
-    def matchings(self) -> dict[str, view.Matching]:
-        return {"": view.Matching(view.hit_of("outcome"), pl.col("match"))}
+def over_classes(by_class: Mapping[str, Replicates]) -> Replicates:
+    return {
+        f"m{kind}_l{level}": mean_of_known(
+            by_class[name][metric_name(kind, level, name)] for name in waymo.MEAN_CLASSES
+        )
+        for level, kind in product(LEVELS, KINDS)
+    }
 
-    def min_iou(self, name: str) -> float:
-        return waymo.MIN_IOU[name]
 
-    def slicings(self) -> list[view.Slicing]:
-        points = view.bands(pl.col("points"), POINT_COUNTS)
-        return [
-            *super().slicings(),
-            view.Slicing("level", pl.col("level"), labels_only=True),
-            view.Slicing("points", points, labels_only=True, title="lidar points"),
-        ]
-
-    def classes(self, _: Collection[str], /) -> Sequence[str]:
-        return waymo.CLASSES
-
-    def prepare(self, records: ClassRecords) -> _Arrays:
-        def spans(lists: pl.Series) -> _Spans:
-            _, low, high, accuracy, excused = (
-                lists.filter(lists.list.len() > 0).explode().struct.unnest()
-            )
-            # On this grid float64 adds without rounding, so the order of the labels cannot matter.
-            exact = np.round(accuracy.to_numpy().astype(np.float64) * 2**24) / 2**24
-            starts = np.append(0, lists.list.len().to_numpy().cumsum(dtype=np.int64))
-            return _Spans(
-                starts,
-                np.arange(len(low), dtype=np.int32),
-                low.to_numpy(),
-                high.to_numpy(),
-                exact,
-                excused.to_numpy(),
-            )
-
-        columns = [*records.predictions["cutoff", "range"], *records.labels["range", "level"]]
-        cutoff, own_range, label_range, level = (each.to_numpy() for each in columns)
-        partners = [spans(records.labels.drop_in_place(name)) for name in PARTNERS]
-        return _Arrays(cutoff, own_range, label_range, level, partners)
-
-    def score(self, name: str, part: Part) -> Replicates:
-        areas = average_precision(*_curves(part)).astype(np.float64)
-        return {
-            metric_name(kind, level, name, ending): areas[:, group, level - 1, number]
-            for (group, ending), level, (number, kind) in product(
-                enumerate(_ENDINGS), LEVELS, enumerate(KINDS)
-            )
-        }
-
-    def over_classes(self, by_class: Mapping[str, Replicates]) -> Replicates:
-        return {
-            f"m{kind}_l{level}": mean_of_known(
-                by_class[name][metric_name(kind, level, name)] for name in waymo.MEAN_CLASSES
-            )
-            for level, kind in product(LEVELS, KINDS)
-        }
-
-    def summarise(self, name: str, records: ClassRecords) -> dict[tuple[str, int], Curve]:
-        """The whole type's curves, by kind and level."""
-        precision, recall = (each[0, 0].astype(np.float64) for each in _curves(Part(records)))
-        scores = CUTOFFS.astype(np.float64)
-        return {
-            (kind, level): Curve(recall[level - 1, number], precision[level - 1, number], scores)
-            for level, (number, kind) in product(LEVELS, enumerate(KINDS))
-        }
-
-    def report(
-        self,
-        metrics: Metrics,
-        summaries: Mapping[str, Mapping[tuple[str, int], Curve]],
-        totals: Totals,
-    ) -> Scores:
-        return present(metrics, summaries, totals.samples.height)
+def summarise(records: ClassRecords) -> dict[tuple[str, int], Curve]:
+    """The whole type's curves, by kind and level."""
+    precision, recall = (each[0, 0].astype(np.float64) for each in _curves(Part(records)))
+    scores = CUTOFFS.astype(np.float64)
+    return {
+        (kind, level): Curve(recall[level - 1, number], precision[level - 1, number], scores)
+        for level, (number, kind) in product(LEVELS, enumerate(KINDS))
+    }
 
 
 def _curves(part: Part) -> tuple[Singles, Singles]:

@@ -44,4 +44,4 @@ class WaymoSettings(DetectionSettings):
     prediction_origin: Literal["center", "bottom"] = "center"
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0)
 
-    NEUTRAL = DetectionSettings.NEUTRAL | {"prediction_origin"}
+    NEUTRAL = frozenset({"prediction_origin"})

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.protocols import bench2drive
+from highbeam.protocols.bench2drive import Bench2Drive
+from highbeam.protocols.bench2drive.reading import inputs
 from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
 from highbeam.protocols.bench2drive.study.documents import StudyFile
 from highbeam.reports.terminal import caveats
@@ -40,7 +41,7 @@ def load_scored(name: str, path: str, plan: StudyFile) -> ScoredRun:
 def _open_run(path: str) -> ScoredRun:
     finished = load_run(path)
     manifest = finished.manifest
-    if manifest.benchmark != bench2drive.BENCHMARK.name:
+    if manifest.benchmark != Bench2Drive.name:
         raise InputError(f"{path} is a run of {manifest.benchmark}, and a study takes bench2drive.")
     settings = Bench2DriveSettings.parse(manifest.settings, f"The settings of {path}")
     totals = Totals(finished.samples(), facts=manifest.facts)
@@ -51,7 +52,7 @@ def _open_run(path: str) -> ScoredRun:
     ]
     return ScoredRun(
         path,
-        bench2drive.route_table(finished.matches(), totals, settings),
+        Bench2Drive(settings).route_table(finished.matches(), totals),
         warnings,
         caveats(manifest.departures, partial=manifest.partial),
     )
@@ -59,9 +60,9 @@ def _open_run(path: str) -> ScoredRun:
 
 def _score_results(path: str, plan: StudyFile) -> ScoredRun:
     """The benchmark's own steps and checks, in this process. A study has no use for the traces."""
-    benchmark, settings = bench2drive.BENCHMARK, plan.settings
+    benchmark, settings = Bench2Drive(plan.settings), plan.settings
     job = Job(plan.truth, path, None, settings, scratch="", shards=1)
-    planned = bench2drive.plan(job)
+    planned = inputs.plan(job)
     failed = [each for each in planned.findings if each.failed]
     for blocking in (_notice(each) for each in failed if each.blocks):
         raise QualityError(f"{blocking.text} {'; '.join(blocking.details)}. {blocking.remedy}")
@@ -69,7 +70,7 @@ def _score_results(path: str, plan: StudyFile) -> ScoredRun:
     totals = Totals(batch.samples, facts=planned.facts)
     return ScoredRun(
         path,
-        bench2drive.route_table(benchmark.match(batch, settings), totals, settings),
+        benchmark.route_table(benchmark.match(batch), totals),
         [_notice(each) for each in failed],
         caveats(settings.departures(), partial=planned.partial),
     )

@@ -15,7 +15,7 @@ import polars as pl
 
 from highbeam.detection.headings import ROTATION
 from highbeam.formats.json_members import JsonFile, Member
-from highbeam.formats.json_pieces import Piece
+from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.reading.box_fields import Box
@@ -124,7 +124,7 @@ def no_boxes(shape: type[Box]) -> pl.DataFrame:
     return _Columns(shape).table()
 
 
-def read_boxes(piece: Piece, shape: type[Box] = Box) -> ParsedBoxes:
+def read_boxes(piece: JsonPiece, shape: type[Box] = Box) -> ParsedBoxes:
     text, members = piece.as_lists()
     samples = [member.key for member in members]
     if (regular := parse_regular(text, piece.start, members, shape)) is not None:

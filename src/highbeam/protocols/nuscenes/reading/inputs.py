@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from highbeam.formats.splits import paths_with_split, predicted_samples
+from highbeam.formats.splits import predicted_samples
 from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import truth as stored
@@ -39,7 +39,7 @@ PLANNING_ROUNDS = 2
 
 
 @dataclass(frozen=True)
-class Shard:
+class NuScenesShard:
     samples: pl.DataFrame
     labels: LabelStore
     read_predictions: Callable[[], Boxes]
@@ -55,7 +55,7 @@ def truth_files(path: str, split: str | None) -> list[str]:
 
 
 def sources(job: Job[Any]) -> dict[str, list[str]]:
-    return paths_with_split(job) | {"truth": truth_files(job.required_truth, job.split)}
+    return job.sources() | {"truth": truth_files(job.required_truth, job.split)}
 
 
 def load_truth(
@@ -144,14 +144,14 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
     per_shard = predictions.samples_per_shard if predictions.samples else samples.height
     parts = (samples[rows[0] : rows[-1] + 1] for rows in job.cut(range(samples.height), per_shard))
     return Plan(
-        [Shard(part, truth.labels, predictions.reader(part["sample"])) for part in parts],
+        [NuScenesShard(part, truth.labels, predictions.reader(part["sample"])) for part in parts],
         findings,
         facts={"meta": predictions.meta},
         partial=truth.partial or coverage.partial,
     )
 
 
-def read(job: Job[NuScenesSettings], shard: Shard) -> Batch:
+def read(job: Job[NuScenesSettings], shard: NuScenesShard) -> Batch:
     samples, settings = shard.samples.drop("stored_index"), job.settings
     labels = shard.labels.read(shard.samples["stored_index"]).drop("track", strict=False)
     boxes = shard.read_predictions()

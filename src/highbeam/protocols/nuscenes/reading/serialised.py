@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.formats.json_members import open_object
-from highbeam.formats.json_pieces import Piece
+from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import rows
 from highbeam.protocols.nuscenes.reading.boxes_json import (
@@ -35,7 +35,9 @@ def read_serialised(path: str, scratch: str, store: str) -> Truth:
         raise InputError(f"{file.name} has no samples.")
     if "results" in (member.key for member in members):
         raise InputError(f"{file.name} is a submission. Are --truth and --predictions swapped?")
-    _, labels, faults = read_boxes(Piece(file, container.start, members[-1].stop, True, members))
+    _, labels, faults = read_boxes(
+        JsonPiece(file, container.start, members[-1].stop, True, members)
+    )
     samples = pl.DataFrame(
         [
             (member.key, *_ego(rows.decode(file, text, member.start, list[_Placed])))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.formats.json_members import open_object
-from highbeam.formats.json_pieces import Piece, Pieces, read_pieces
+from highbeam.formats.json_pieces import JsonPiece, Pieces, read_pieces
 from highbeam.protocols.nuscenes.reading.box_fields import Box
 from highbeam.protocols.nuscenes.reading.boxes_json import box_findings, no_boxes, read_boxes
 from highbeam.schemas.checks import Finding
@@ -67,7 +67,7 @@ def _read_file(path: str, samples: Mapping[int, Listed]) -> pl.DataFrame:
     )
 
 
-def _parse(scratch: str, shape: type[Box], piece: Piece) -> list[Listed]:
+def _parse(scratch: str, shape: type[Box], piece: JsonPiece) -> list[Listed]:
     samples, boxes, faults = read_boxes(piece, shape)
     path = files.join(scratch, "submission", f"{piece.start}-{piece.stop}.arrow")
     with files.create(path) as stream:

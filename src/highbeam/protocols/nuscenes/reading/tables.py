@@ -13,7 +13,7 @@ import polars as pl
 
 from highbeam.detection.headings import ROTATION, yaw
 from highbeam.formats.json_members import open_array
-from highbeam.formats.json_pieces import Piece, Pieces, read_pieces
+from highbeam.formats.json_pieces import JsonPiece, Pieces, read_pieces
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
@@ -55,14 +55,14 @@ class _Tables:
         return {row.token: row.name for row in self.small(table, rows.Named)}
 
     def scan(
-        self, table: str, pick: Callable[[Piece, Set[str]], pl.DataFrame], tokens: pl.Series
+        self, table: str, pick: Callable[[JsonPiece, Set[str]], pl.DataFrame], tokens: pl.Series
     ) -> Pending[list[str]]:
         """Has workers `pick` rows by `tokens`. Gives the files that hold them."""
         folder = files.join(self.scratch, table)
         listed = files.join(folder, f"tokens-{tokens.hash().sum()}.parquet")
         files.write(listed, tokens.to_frame())
 
-        def task(piece: Piece) -> str:
+        def task(piece: JsonPiece) -> str:
             path = files.join(folder, f"{piece.start}-{piece.stop}.parquet")
             files.write(path, pick(piece, _tokens(listed)))
             return path
@@ -136,7 +136,7 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     ).drop("scene_token")
 
 
-def _annotations(piece: Piece, elsewhere: Set[str]) -> pl.DataFrame:
+def _annotations(piece: JsonPiece, elsewhere: Set[str]) -> pl.DataFrame:
     """All but those of the samples `elsewhere`, so that one of no known sample is noticed."""
     picked = [
         (
@@ -150,7 +150,7 @@ def _annotations(piece: Piece, elsewhere: Set[str]) -> pl.DataFrame:
     return pl.DataFrame(picked, _ANNOTATIONS, orient="row")
 
 
-def _key_frames(piece: Piece, samples: Set[str]) -> pl.DataFrame:
+def _key_frames(piece: JsonPiece, samples: Set[str]) -> pl.DataFrame:
     picked = [
         (row.sample_token, row.ego_pose_token, row.calibrated_sensor_token)
         for row in _decode(piece, list[rows.SampleData])
@@ -159,7 +159,7 @@ def _key_frames(piece: Piece, samples: Set[str]) -> pl.DataFrame:
     return pl.DataFrame(picked, _KEY_FRAMES, orient="row")
 
 
-def _poses(piece: Piece, tokens: Set[str]) -> pl.DataFrame:
+def _poses(piece: JsonPiece, tokens: Set[str]) -> pl.DataFrame:
     def numbers(text: Any, shape: Any) -> Any:
         return rows.decode(piece.file, bytes(text), piece.start, shape)
 
@@ -268,7 +268,7 @@ def _look_up(tokens: pl.Series, table: Mapping[str, str], path: str) -> pl.Serie
     return values
 
 
-def _decode(piece: Piece, shape: type[T]) -> T:
+def _decode(piece: JsonPiece, shape: type[T]) -> T:
     return rows.decode(piece.file, piece.as_array(), piece.start, shape)
 
 

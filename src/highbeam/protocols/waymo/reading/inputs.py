@@ -7,7 +7,6 @@ import polars as pl
 
 from highbeam.detection import box_tables
 from highbeam.detection.box_tables import BOX, BOX_COLUMNS, SCORE, BoxShard
-from highbeam.formats.splits import paths_with_split
 from highbeam.formats.tables import EXTRAS, Column, is_table
 from highbeam.formats.tables.formats import Span, table_spans
 from highbeam.formats.tables.index import index_spans
@@ -33,7 +32,7 @@ PREDICTION_COLUMNS = (*BOX_COLUMNS, SCORE, Column("overlap_with_nlz", pl.Boolean
 
 
 def sources(job: Job[WaymoSettings]) -> dict[str, list[str]]:
-    return paths_with_split(job) | {"truth": [_truth_path(job)]}
+    return job.sources() | {"truth": [_truth_path(job)]}
 
 
 def plan(job: Job[WaymoSettings]) -> Pending[Plan]:

@@ -1,8 +1,12 @@
-"""`highbeam evaluate` and `highbeam check`. Beam is imported only once the folder is claimed."""
+"""`highbeam evaluate` and `highbeam check`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from highbeam.driver.evaluation import Evaluation
+from highbeam.driver.publishing import evaluation_workflow
+from highbeam.driver.stores import InFiles
 from highbeam.pipelines.launch import launch
 from highbeam.quality.profiling import possible_columns
 from highbeam.quality.suites import read_suite, require_columns
@@ -23,28 +27,21 @@ def run_evaluation(
     checks_only: bool = False,
 ) -> Sequence[Verdict]:
     """Publishes the run. With `checks_only`, returns the input checks' verdicts instead."""
-
-    def build(stamps: Mapping[str, str], pipeline: Any) -> None:
-        from highbeam.pipelines.evaluate.graph import build_evaluation
-        from highbeam.transforms.evaluation import Evaluation
-        from highbeam.transforms.planning import Begin
-
-        evaluation = Evaluation(benchmark, job, staging, stamps, checks_only)
-        build_evaluation(evaluation, pipeline | Begin())
-
+    evaluation = Evaluation(benchmark, job, InFiles(staging), checks_only)
     sources = {} if runner.dry_run else benchmark.sources(job)
-    return launch(build, sources, staging, runner, overwrite=overwrite)
+    workflow = partial(evaluation_workflow, evaluation, staging)
+    return launch(workflow, sources, staging, runner, overwrite=overwrite)
 
 
-def read_suites(benchmark: Benchmark[Any], settings: object, paths: Sequence[str]) -> list[Suite]:
+def read_suites(benchmark: Benchmark[Any], paths: Sequence[str]) -> list[Suite]:
     """Refuses a misspelt column, as far as the benchmark knows its names before the work."""
     suites = [read_suite(path) for path in paths]
     for suite in suites:
-        known = possible_columns(list(benchmark.steps))
-        if benchmark.metric_names:
-            known[METRICS] = list(benchmark.metric_names(settings))
-        if benchmark.sample_columns:
-            known[SAMPLES] += benchmark.sample_columns(settings)
+        known, names = possible_columns(list(benchmark.steps())), benchmark.names()
+        if names.metrics is not None:
+            known[METRICS] = list(names.metrics)
+        if names.sample_columns is not None:
+            known[SAMPLES] += names.sample_columns
         else:
             del known[SAMPLES]
         require_columns(suite, known)

@@ -1,0 +1,94 @@
+"""The end of an evaluation: judge the checks, and then publish the run or say why not."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from highbeam.driver.evaluation import Evaluation, ScoredRun
+from highbeam.driver.order import evaluation_stages
+from highbeam.driver.stage import Carried, Stage
+from highbeam.driver.workflow import Workflow
+from highbeam.quality.suites import judge_suites
+from highbeam.quality.verdicts import judge, rule_on_mistakes, shared_rules
+from highbeam.reports.run_files import describe_run, run_files
+from highbeam.schemas import run
+from highbeam.schemas.checks import Judgement
+from highbeam.schemas.outcome import Outcome
+from highbeam.schemas.profile import CLASSES, METRICS, SAMPLES, metrics_table, profile_file
+from highbeam.storage import documents, files
+from highbeam.storage.fingerprints import fingerprint_job, require_unchanged
+from highbeam.storage.runs import Quality
+from highbeam.storage.staging import Staging
+
+
+class JudgedRun(NamedTuple):
+    scored: ScoredRun
+    judgement: Judgement
+
+
+def evaluation_workflow(
+    evaluation: Evaluation, staging: Staging, stamps: Mapping[str, str]
+) -> Workflow:
+    """`stamps` are those of the inputs when the run was launched."""
+    fingerprint = partial(fingerprint_job, evaluation.benchmark, evaluation.job, staging.output)
+    stages = [
+        *evaluation_stages(evaluation, dict if evaluation.checks_only else fingerprint),
+        Stage("quality checks", partial(_judge, evaluation)),
+    ]
+    return Workflow(staging, stages, partial(_publish, evaluation, staging, stamps))
+
+
+def _profiled(scored: ScoredRun) -> tuple[str, ...]:
+    """The tables of the profile that the shards have given."""
+    return (SAMPLES, CLASSES) if scored.run.shards and not scored.run.blocked else ()
+
+
+def _judge(evaluation: Evaluation, scored: ScoredRun, _: object) -> JudgedRun:
+    benchmark, store = evaluation.benchmark, evaluation.store
+    profile = {table: store.scan([profile_file(table)]).collect() for table in _profiled(scored)}
+    if metrics := scored.scores.metrics if scored.scores else {}:
+        profile[METRICS] = metrics_table(metrics)
+    rules = [*scored.run.rules, *shared_rules(metrics, benchmark.scale)]
+    ours = judge(scored.findings, profile, rules)
+    theirs = judge_suites(evaluation.job.suites if profile else (), profile)
+    verdicts = rule_on_mistakes(ours.verdicts, benchmark) + theirs.verdicts
+    return JudgedRun(scored, Judgement(verdicts, ours.validations | theirs.validations))
+
+
+def _publish(
+    evaluation: Evaluation, staging: Staging, stamps: Mapping[str, str], last: Carried
+) -> Outcome | None:
+    judged: JudgedRun = last.value
+    (matched, scores, _), (verdicts, validations), job = *judged, evaluation.job
+    require_unchanged(stamps, staging.output)
+    quality = Quality(not any(verdict.blocks for verdict in verdicts), verdicts)
+    if scores is None or not quality.passed:
+        name = run.BLOCKED_QUALITY if staging.finished else run.QUALITY
+        documents.write(
+            files.join(staging.output, name), vars(quality) | {"validations": validations}
+        )
+        return Outcome(checks=verdicts)
+    manifest = run.Manifest(
+        **describe_run(staging.run_id, job.settings, scores, partial=matched.partial),
+        name=job.name,
+        benchmark=evaluation.benchmark.name,
+        split=job.split,
+        inputs=matched.inputs,
+        samples=evaluation.samples().height,
+        shards=matched.shards,
+        counts=list(matched.counts),
+        tallies=dict(matched.tallies),
+        facts=dict(matched.facts),
+        worker_seconds={name: round(spent, 3) for name, spent in last.seconds.items()},
+        suites=[suite.digest for suite in job.suites],
+        long_classes=run.long_classes(matched.records),
+    )
+    records = sorted(name for of_class in matched.records.values() for name in of_class)
+    staged = [run.SAMPLES, *map(profile_file, _profiled(judged.scored)), *records]
+    title = evaluation.benchmark.title
+    manifest, contents = run_files(title, manifest, scores, judged.judgement, staged)
+    for name, content in contents.items():
+        files.write(staging.staged(name), content)
+    staging.publish(replace(manifest, digests=staging.digests()))
+    return None

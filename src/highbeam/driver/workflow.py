@@ -1,0 +1,41 @@
+"""Stages that fill a folder: they end by publishing it, or by leaving word of why they did not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from highbeam.driver.stage import Carried, Stage, run_here
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.outcome import OUTCOME, Outcome
+from highbeam.storage import documents
+from highbeam.storage.staging import Staging
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """`publish` takes what the last stage gave, and returns why it has not published it, if so."""
+
+    staging: Staging
+    stages: Sequence[Stage]
+    publish: Callable[[Carried], Outcome | None]
+
+    def conclude(self, last: Carried) -> Outcome:
+        """The outcome is empty if the result was published."""
+        staging = self.staging
+        staging.recover()
+        if staging.published:  # This is a replay, which may have staged files again.
+            staging.discard()
+            return Outcome()
+        try:
+            last.result()
+            outcome = self.publish(last)
+        except InputError as error:
+            outcome = Outcome(unreadable=str(error))
+        staging.recover()  # Files that went missing may have been published by another attempt.
+        if outcome is None or staging.published:
+            return Outcome()
+        documents.write(staging.private(OUTCOME), outcome)
+        return outcome
+
+    def run_here(self) -> Outcome:
+        """Without an engine."""
+        return self.conclude(run_here(self.stages))

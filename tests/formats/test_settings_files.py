@@ -152,6 +152,17 @@ def test_a_path_is_beside_its_file_wherever_else_it_exists(tmp_path, monkeypatch
     assert reader(Path("../conf/file.json")) == f"{tmp_path}/conf/table.csv"
 
 
+def test_a_runner_s_paths_are_beside_its_file(tmp_path):
+    written = {"setup_file": "setup.py", "extra_packages": ["a.whl"], "sdk_location": "container"}
+    (path := tmp_path / "runner.json").write_text(json.dumps(written))
+    assert load_runner(str(path), ["--requirements_file=r.txt"]).options == {
+        "setup_file": [f"{tmp_path}/setup.py"],
+        "extra_packages": [f"{tmp_path}/a.whl"],
+        "sdk_location": ["container"],
+        "requirements_file": ["r.txt"],
+    }
+
+
 def test_a_path_on_the_command_line_is_in_the_working_directory(tmp_path, monkeypatch):
     (config := tmp_path / "conf" / "file.yaml").parent.mkdir()
     config.write_text("junctions: s3://bucket/junctions.csv")

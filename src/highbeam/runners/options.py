@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import resources
 from typing import Any
 
-from highbeam.formats.configuration import read_mapping
+from highbeam.formats.configuration import beside, folder_of, read_mapping
 from highbeam.runners.quiet import import_beam
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
@@ -32,6 +32,11 @@ _JOB_SERVER_OPTIONS = {
     "number_of_execution_retries": int,
 }
 _JOB_SERVER_SWITCHES = ("disable_metrics", "faster_copy", "object_reuse")
+_PATH_OPTION = re.compile(
+    r".*_jar|(setup|requirements|dataflow_job)_file|extra_packages?|files?_to_stage|"
+    r"(requirements|jar)_cache(_dir)?|artifacts_dir|(sdk|prism|profile)_location"
+)
+"""The options that name a file or a folder on the launcher's machine."""
 _SECRET = re.compile("secret|token|access_key|password|connection_string")
 _FLAGS = "The flags after --"
 
@@ -95,10 +100,19 @@ def _read(config: str) -> dict[str, Any]:
             f"{suggest(config, CONFIGURATIONS)}"
         )
     try:
-        return read_mapping(path)
+        written = read_mapping(path)
     except InputError as error:
         # YAML's message quotes the line, which may hold a key.
         raise InputError(re.sub(r"(column \d+):.*?\^", r"\1:", str(error))) from None
+    return {name: _located(name, value, folder_of(path)) for name, value in written.items()}
+
+
+def _located(name: str, value: Any, folder: str) -> Any:
+    """A relative path is taken from the file's `folder`. Beam gives three words other meanings."""
+    if isinstance(value, list):
+        return [_located(name, each, folder) for each in value]
+    is_path = _PATH_OPTION.fullmatch(name) and value not in ("", "default", "container", "skip")
+    return beside(folder, value) if is_path and isinstance(value, str) else value
 
 
 def _texts(value: Any) -> list[str | None]:

@@ -5,9 +5,7 @@ Both take one mapping of arrays per frame, and report the strict and the loose o
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +14,14 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .kitti_files import NO_ALPHA, Objects
 from .runs import PathLike, Run, evaluate_quietly, show_warnings
 
 __all__ = ["get_official_eval_result", "kitti_eval"]
 
 _CLASSES = ("Car", "Pedestrian", "Cyclist")
+_FURTHER_CLASSES = {"Van": "Car", "Person_sitting": "Pedestrian", "Truck": "Car"}
+"""Those that only OpenPCDet scores, each with the official class whose overlaps it must reach."""
 _DIFFICULTIES = ("easy", "moderate", "hard")
 _OVERLAPS = ("strict", "loose")
 _KINDS = ("bbox", "bev", "3d")
@@ -32,12 +33,7 @@ _CURVE_FILES = {
     "3d": "detection_3d",
     "aos": "orientation",
 }
-_CAPTIONS = {
-    "strict": ("0.70, 0.70, 0.70", "0.50, 0.50, 0.50", "0.50, 0.50, 0.50"),
-    "loose": ("0.70, 0.50, 0.50", "0.50, 0.25, 0.25", "0.50, 0.25, 0.25"),
-}
-"""The IoUs that the frameworks print above each class's figures."""
-_NO_ALPHA, _NO_POSITION, _SLOTS = -10, -1000, 41
+_SLOTS = 41
 
 
 def kitti_eval(
@@ -64,13 +60,13 @@ def evaluate_as_mmdet3d(
     run_dir: PathLike | None,
 ) -> tuple[str, dict[str, float], dict[str, str]]:
     """`kitti_eval`, which gives its warnings by check and does not show them."""
-    classes, kinds = _class_names(current_classes), [k for k in _KINDS if k in eval_types]
+    classes, kinds = _class_names(current_classes, _CLASSES), [k for k in _KINDS if k in eval_types]
     if not kinds or not set(eval_types) <= set(_HIGHBEAM_NAMES):
         raise InputError(f"eval_types is {eval_types!r}. Give a list of bbox, bev and 3d.")
-    with _scored(labels, detections, run_dir, image_only=kinds == ["bbox"]) as run:
-        oriented = any(np.any(np.asarray(frame["alpha"][:1]) != _NO_ALPHA) for frame in labels)
-        if "bbox" in kinds and oriented and _has_orientation(run):
-            kinds.append("aos")
+    scores = _Scores(labels, detections, classes, run_dir, image_only=kinds == ["bbox"])
+    oriented = any(np.any(np.asarray(frame["alpha"][:1]) != NO_ALPHA) for frame in labels)
+    if "bbox" in kinds and oriented and scores.has_orientation:
+        kinds.append("aos")
 
     lines, figures = [], {}
 
@@ -85,15 +81,15 @@ def evaluate_as_mmdet3d(
         ap = f"AP{points}"
         lines.append(f"\n----------- {ap} Results ------------\n")
         for name, overlaps in product(classes, _OVERLAPS):
-            by_kind = {kind: _precisions(run, name, kind, points, overlaps) for kind in kinds}
+            by_kind = {kind: scores.precisions(name, kind, points, overlaps) for kind in kinds}
             report(f"{name} {ap}@{_caption(name, overlaps)}:", ap, by_kind, name, f"_{overlaps}")
         if len(classes) > 1:
             means = {
-                kind: np.mean([_precisions(run, n, kind, points) for n in classes], 0)
+                kind: np.mean([scores.precisions(n, kind, points) for n in classes], 0)
                 for kind in kinds
             }
             report(f"\nOverall {ap}@{', '.join(_DIFFICULTIES)}:", ap, means, "Overall", "")
-    return "\n".join([*lines, ""]), figures, run.warnings
+    return "\n".join([*lines, ""]), figures, scores.warnings
 
 
 def get_official_eval_result(
@@ -109,94 +105,94 @@ def get_official_eval_result(
     `PR_detail_dict` receives each kind's curves to six decimals, as (class, difficulty, overlaps,
     41 slots).
     """
-    classes = _class_names(current_classes)
-    with _scored(gt_annos, dt_annos, run_dir, image_only=False) as run:
-        kinds = [*_KINDS, *["aos"] * _has_orientation(run)]
-        if PR_detail_dict is not None:
-            for kind in kinds:
-                curves = [
-                    [_curves(run, name, kind, each) for each in _OVERLAPS] for name in classes
-                ]
-                PR_detail_dict[kind] = np.swapaxes(curves, 1, 2)
-    show_warnings(run.warnings.values())
+    classes = _class_names(current_classes, (*_CLASSES, *_FURTHER_CLASSES))
+    scores = _Scores(gt_annos, dt_annos, classes, run_dir, image_only=False)
+    show_warnings(scores.warnings.values())
+    kinds = [*_KINDS, *["aos"] * scores.has_orientation]
+    if PR_detail_dict is not None:
+        for kind in kinds:
+            curves = [[scores.curves[name, kind, each] for each in _OVERLAPS] for name in classes]
+            PR_detail_dict[kind] = np.swapaxes(curves, 1, 2)
 
     lines: list[str] = []
     figures: dict[str, float] = {}
     for name, overlaps, points in product(classes, _OVERLAPS, (11, 40)):
         lines.append(f"{name} {'AP' if points == 11 else 'AP_R40'}@{_caption(name, overlaps)}:")
-        lines += [_line(k, "AP", _precisions(run, name, k, points, overlaps)) for k in kinds]
+        lines += [_line(k, "AP", scores.precisions(name, k, points, overlaps)) for k in kinds]
     for name, kind in product(classes, reversed(kinds)):
-        values = _precisions(run, name, kind, 40)
+        values = scores.precisions(name, kind, 40)
         figures.update(zip(_metric_names(name, kind, 40), values))
     return "\n".join([*lines, ""]), figures
 
 
-def _class_names(current_classes: Any) -> list[str]:
+def _class_names(current_classes: Any, known: Sequence[str]) -> list[str]:
     """From names or indices, or from one of them."""
     given = [current_classes] if np.ndim(current_classes) == 0 else list(current_classes)
-    names = [dict(enumerate(_CLASSES)).get(each, each) for each in given]
-    if not names or not set(names) <= set(_CLASSES):
-        raise InputError(f"The classes are {given!r}, and KITTI scores {', '.join(_CLASSES)}.")
+    names = [dict(enumerate(known)).get(each, each) for each in given]
+    if not names or not set(names) <= set(known):
+        raise InputError(f"The classes are {given!r}, and KITTI scores {', '.join(known)}.")
     return names
 
 
-@contextmanager
-def _scored(
-    labels: Sequence[Mapping[str, Any]],
-    detections: Sequence[Mapping[str, Any]],
-    run_dir: PathLike | None,
-    *,
-    image_only: bool,
-) -> Iterator[Run]:
-    """Without `run_dir`, the run's folder goes with the context."""
-    if len(labels) != len(detections):
-        raise InputError(f"gt_annos has {len(labels)} frames, and dt_annos {len(detections)}.")
-    with TemporaryDirectory(prefix="highbeam-") as scratch:
-        truth, predictions = Path(scratch, "gt_annos"), Path(scratch, "dt_annos")
-        _write_frames(labels, truth, scored=False, image_only=image_only)
-        _write_frames(detections, predictions, scored=True, image_only=image_only)
-        output = run_dir or Path(scratch, "run")
-        run = evaluate_quietly(
-            "kitti", output, overwrite=True, truth=truth, predictions=predictions
+class _Scores:
+    """The figures of some classes, from one run, and more for those that are not official."""
+
+    def __init__(
+        self,
+        labels: Sequence[Mapping[str, Any]],
+        detections: Sequence[Mapping[str, Any]],
+        classes: Sequence[str],
+        run_dir: PathLike | None,
+        *,
+        image_only: bool,
+    ) -> None:
+        if len(labels) != len(detections):
+            raise InputError(f"gt_annos has {len(labels)} frames, and dt_annos {len(detections)}.")
+        sides = Objects(labels, classes, scored=False), Objects(detections, classes, scored=True)
+        self._metrics: dict[tuple[str, str, str], tuple[Run, str]] = {}
+        self.curves: dict[tuple[str, str, str], Any] = {}
+        with TemporaryDirectory(prefix="highbeam-") as scratch:
+
+            def score(name: str, renamed: Mapping[str, str], output: PathLike | None = None) -> Run:
+                folder = Path(scratch, name)
+                truth, found = (s.write(folder, renamed, image_only=image_only) for s in sides)
+                return evaluate_quietly(
+                    "kitti",
+                    output or folder / "run",
+                    overwrite=True,
+                    truth=truth,
+                    predictions=found,
+                )
+
+            official = score("official", {}, run_dir)
+            runs = {(name, name): official for name in _CLASSES}
+            for key in product(classes, _HIGHBEAM_NAMES, _OVERLAPS):
+                name, like = key[0], _scored_like(*key)
+                if (name, like) not in runs:
+                    others = {each.lower(): "Misc" for each in (*_CLASSES, *_FURTHER_CLASSES)}
+                    runs[name, like] = score(f"{name}-{like}", {**others, name.lower(): like})
+                self._metrics[key] = runs[name, like], like
+                self.curves[key] = _curves(runs[name, like], like, *key[1:])
+        self.has_orientation = any(
+            run.metrics[f"{like}_aos/easy_R40"] is not None for (_, like), run in runs.items()
         )
+        self.warnings = {**sides[0].warnings, **sides[1].warnings, **official.warnings}
         # That check explains null figures, which the frameworks report as 0.
-        run.warnings.pop("unscored_metrics", None)
-        yield run
+        self.warnings.pop("unscored_metrics", None)
+
+    def precisions(
+        self, name: str, kind: str, points: int, overlaps: str = "strict"
+    ) -> list[float]:
+        """By difficulty. Where no detection supports a figure, the frameworks give 0."""
+        run, like = self._metrics[name, kind, overlaps]
+        return [run.metrics[key] or 0.0 for key in _metric_names(like, kind, points, overlaps)]
 
 
-def _write_frames(
-    frames: Sequence[Mapping[str, Any]], folder: Path, *, scored: bool, image_only: bool
-) -> None:
-    """One KITTI file per frame, named by its index, with every number at full precision."""
-    folder.mkdir()
-    for index, frame in enumerate(frames):
-        try:
-            lines = _object_lines(frame, scored, image_only) if len(frame["name"]) else []
-        except (KeyError, IndexError, ValueError) as error:
-            raise InputError(
-                f"{folder.name}[{index}] is not a frame of KITTI annotations: {error!r}. It needs "
-                "one row per object in name, alpha, bbox, dimensions, location and rotation_y, "
-                f"and in {'score' if scored else 'truncated and occluded'}."
-            ) from None
-        Path(folder, f"{index:06}.txt").write_text("".join(lines), encoding="utf-8")
-
-
-def _object_lines(frame: Mapping[str, Any], scored: bool, image_only: bool) -> list[str]:
-    count = len(frame["name"])
-
-    def columns(key: str, width: int = 1) -> Any:
-        return np.asarray(frame[key], np.float64).reshape(count, width)
-
-    limits = [np.zeros((count, 2))] if scored else [columns("truncated"), columns("occluded")]
-    if image_only:
-        box_3d = [np.full((count, 7), _NO_POSITION)]
-    else:  # The frameworks hold sizes as l, h, w, and KITTI's files as h, w, l.
-        sizes = columns("dimensions", 3)[:, [1, 2, 0]]
-        box_3d = [sizes, columns("location", 3), columns("rotation_y")]
-    score = [columns("score")] if scored else []
-    rows = np.hstack([*limits, columns("alpha"), columns("bbox", 4), *box_3d, *score]).tolist()
-    names = (re.sub(r"[\s,;]", "-", str(name)) for name in frame["name"])
-    return [f"{name} {' '.join(map(repr, row))}\n" for name, row in zip(names, rows)]
+def _scored_like(name: str, kind: str, overlaps: str) -> str:
+    """The official class that needs the same IoU. A truck alone has a loose one in the image."""
+    if (name, overlaps) == ("Truck", "loose") and not _is_loose(kind, overlaps):
+        return "Cyclist"
+    return _FURTHER_CLASSES.get(name, name)
 
 
 def _is_loose(kind: str, overlaps: str) -> bool:
@@ -209,25 +205,20 @@ def _metric_names(name: str, kind: str, points: int, overlaps: str = "strict") -
     return [f"{name}_{metric}/{level}_R{points}" for level in _DIFFICULTIES]
 
 
-def _precisions(
-    run: Run, name: str, kind: str, points: int, overlaps: str = "strict"
-) -> list[float]:
-    """By difficulty. Where no detection supports a figure, the frameworks give 0 and not null."""
-    return [run.metrics[key] or 0.0 for key in _metric_names(name, kind, points, overlaps)]
-
-
 def _curves(run: Run, name: str, kind: str, overlaps: str) -> Any:
     folder = Path(run.path, "loose" * _is_loose(kind, overlaps))
     path = folder / f"stats_{name.lower()}_{_CURVE_FILES[kind]}.txt"
     return np.loadtxt(path) if path.exists() else np.zeros((len(_DIFFICULTIES), _SLOTS))
 
 
-def _has_orientation(run: Run) -> bool:
-    return any(run.metrics[f"{name}_aos/easy_R40"] is not None for name in _CLASSES)
-
-
 def _caption(name: str, overlaps: str) -> str:
-    return _CAPTIONS[overlaps][_CLASSES.index(name)]
+    """The IoUs that the frameworks print above a class's figures."""
+
+    def iou(kind: str) -> str:
+        strict, loose = (0.7, 0.5) if _scored_like(name, kind, overlaps) == "Car" else (0.5, 0.25)
+        return f"{loose if _is_loose(kind, overlaps) else strict:.2f}"
+
+    return ", ".join(map(iou, _KINDS))
 
 
 def _line(kind: str, label: str, values: Sequence[float]) -> str:

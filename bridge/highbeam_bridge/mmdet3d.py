@@ -1,13 +1,15 @@
 """Metrics for mmdetection3d 1.x that log the stock metrics' keys, and keep each run's folder.
 
-Importing this module registers them, which a config does through `custom_imports`.
+Importing this module registers them, which a config does through `custom_imports`. Where highbeam
+gives no result, the stock metric takes over, so a training stops only where that one would stop it.
 """
 
 from __future__ import annotations
 
 import shutil
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import wraps
 from itertools import count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +35,19 @@ __all__ = ["HighbeamKittiMetric", "HighbeamNuScenesMetric", "HighbeamWaymoMetric
 
 _SPLITS = {"v1.0-mini": "mini_val", "v1.0-trainval": "val"}
 _BOXES_3D = "pred_instances_3d"
+_WAYMO_BEFORE_1_4 = issubclass(WaymoMetric, KittiMetric)
+
+
+def _unless_stock(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks an override that gives way to the stock method while the stock metric takes over."""
+
+    @wraps(method)
+    def either(self: _HighbeamMetric, *args: Any, **kwargs: Any) -> Any:
+        if self._stock_takes_over:
+            return getattr(super(_HighbeamMetric, self), method.__name__)(*args, **kwargs)
+        return method(self, *args, **kwargs)
+
+    return either
 
 
 class _HighbeamMetric(BaseMetric):
@@ -42,6 +57,7 @@ class _HighbeamMetric(BaseMetric):
         super().__init__(*args, **kwargs)
         self.run_dir = run_dir
         self._warned: set[str] = set()
+        self._stock_takes_over = False
         if is_main_process() and not self.format_only:
             find_command()  # A missing highbeam fails now, and not after the first epoch.
 
@@ -50,16 +66,24 @@ class _HighbeamMetric(BaseMetric):
         try:
             return dict(super().compute_metrics(results))
         except HighbeamError as error:
-            return {"failure": error}
+            failure = error
         except Exception:
-            return {"failure": RunError(f"The evaluation failed.\n{traceback.format_exc()}")}
+            failure = RunError(f"The evaluation failed.\n{traceback.format_exc()}")
+        logger = MMLogger.get_current_instance()
+        logger.error(f"highbeam gave no result, so the stock metric takes over. {failure}")
+        self._stock_takes_over = True
+        try:
+            return dict(super().compute_metrics(results))
+        except Exception:
+            logger.error(f"The stock metric failed too.\n{traceback.format_exc()}")
+            return {"failure": failure}
+        finally:
+            self._stock_takes_over = False
 
     def evaluate(self, size: int) -> dict[str, Any]:
         metrics: dict[str, Any] = super().evaluate(size)
         for value in metrics.values():
             if isinstance(value, HighbeamError):
-                if is_main_process():  # A traceback does not reach the log file.
-                    MMLogger.get_current_instance().error(f"highbeam: {value}")
                 raise value
         return metrics
 
@@ -67,7 +91,7 @@ class _HighbeamMetric(BaseMetric):
         """Named for the epoch and the iteration, as checkpoints are. It replaces no other run."""
         log, hub = MMLogger.get_current_instance().log_file, MessageHub.get_current_instance()
         parent = Path(self.run_dir or Path(log or "").parent / "highbeam_runs")
-        done = {unit: hub.get_info(unit) for unit in ("epoch", "iter")}
+        done = {unit: hub.runtime_info.get(unit) for unit in ("epoch", "iter")}
         name = "_".join(f"{unit}_{n + 1}" for unit, n in done.items() if n is not None) or "test"
         folders = (parent / (name if n == 1 else f"{name}-{n}") for n in count(1))
         return next(folder for folder in folders if not folder.exists())
@@ -79,7 +103,9 @@ class _HighbeamMetric(BaseMetric):
             if check not in self._warned:
                 self._warned.add(check)
                 logger.warning(f"highbeam: {message}")
-        logger.info(f"highbeam's run is in {folder}")
+        logger.info(
+            f"highbeam's {'partial run' if 'partial' in warnings else 'run'} is in {folder}"
+        )
 
 
 class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
@@ -102,6 +128,7 @@ class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
             if key.partition(".")[0] in self.eval_detection_configs.serialize():
                 raise InputError(f"{key} comes from eval_version. Leave it out of settings.")
 
+    @_unless_stock
     def format_results(
         self, results: list[Any], classes: Sequence[str], jsonfile_prefix: str | None = None
     ) -> Any:
@@ -133,6 +160,7 @@ class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
                 _rigid(info["ego2global"]) @ lidar_to_ego,
             )
 
+    @_unless_stock
     def nus_evaluate(
         self,
         result_dict: Mapping[str, str],
@@ -165,8 +193,15 @@ class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
             yield from ((f"{name}_AP_dist_{m}", round(ap, 4)) for m, ap in aps.items())
             yield from ((f"{name}_{kind}", round(error, 4)) for kind, error in errors.items())
         for kind, error in summary["tp_errors"].items():
-            yield self.ErrNameMapping[kind], round(error, 4)
-        yield from (("NDS", summary["nd_score"]), ("mAP", summary["mean_ap"]))
+            yield self.ErrNameMapping[kind], round(_number(error), 4)
+        yield from (("NDS", _number(summary["nd_score"])), ("mAP", summary["mean_ap"]))
+        if run.partial:
+            yield "partial", 1.0
+
+
+def _number(figure: float | None) -> float:
+    """A figure that the truth cannot support is null, and mmengine logs only numbers."""
+    return np.nan if figure is None else figure
 
 
 def _rigid(matrix: Any) -> Any:
@@ -177,6 +212,7 @@ def _rigid(matrix: Any) -> Any:
 
 
 class HighbeamKittiMetric(_HighbeamMetric, KittiMetric):
+    @_unless_stock
     def kitti_evaluate(
         self,
         results_dict: Mapping[str, Any],
@@ -199,14 +235,33 @@ class HighbeamKittiMetric(_HighbeamMetric, KittiMetric):
 
 
 class HighbeamWaymoMetric(_HighbeamMetric, WaymoMetric):
-    """It needs neither Waymo's package nor the compiled tool, and has no camera-only metric."""
+    """highbeam scores `mAP`, and leaves the camera-only `LET_mAP` to the stock metric."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.metrics != ["mAP"]:
-            raise InputError(f"The metrics are {self.metrics}, and highbeam scores only 'mAP'.")
+    @_unless_stock
+    def format_results(self, results: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
+        """Writes the Objects file, for which the stock method needs Waymo's package."""
+        if not _WAYMO_BEFORE_1_4:
+            return self._write_objects(results, *args, **kwargs)
+        if self.convert_kitti_format or self.idx2metainfo is None:
+            # Only the stock method can look the frames up in Waymo's own records.
+            return super().format_results(results, *args, **kwargs)
+        self._write_objects(
+            list(map(self._as_in_1_4, results, self.data_infos)), kwargs["pklfile_prefix"]
+        )
+        return results, None
 
-    def format_results(self, results: Sequence[Mapping[str, Any]], result_prefix: str) -> None:
+    def _as_in_1_4(self, result: Mapping[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
+        found, frame = result[_BOXES_3D], self.idx2metainfo[str(info["sample_idx"])]
+        found["bboxes_3d"].limit_yaw(offset=0.5, period=2 * np.pi)
+        return {
+            "bboxes_3d": found["bboxes_3d"].tensor.numpy().astype(np.float64),
+            "scores_3d": found["scores_3d"].numpy(),
+            "labels_3d": found["labels_3d"].numpy(),
+            "context_name": frame["contextname"],
+            "timestamp": frame["timestamp"],
+        }
+
+    def _write_objects(self, results: Sequence[Mapping[str, Any]], result_prefix: str) -> None:
         Path(result_prefix).parent.mkdir(parents=True, exist_ok=True)
         with open(f"{result_prefix}.bin", "wb") as file:
             for each in results:
@@ -216,11 +271,14 @@ class HighbeamWaymoMetric(_HighbeamMetric, WaymoMetric):
                 frame = each["context_name"], each["timestamp"]
                 file.write(waymo.encode_frame(*frame, boxes, names, scores=each["scores_3d"]))
 
+    @_unless_stock
     def waymo_evaluate(
         self, result_prefix: str, metric: str | None = None, logger: Any = None
     ) -> dict[str, float]:
-        folder, predictions = self._new_run_folder(), f"{result_prefix}.bin"
-        run = evaluate_quietly("waymo", folder, truth=self.waymo_bin_file, predictions=predictions)
+        if metric != "mAP":
+            return dict(super().waymo_evaluate(result_prefix, metric, logger))
+        folder = self._new_run_folder()
+        run = waymo.score_as_the_tool(f"{result_prefix}.bin", self.waymo_bin_file, folder)
         MMLogger.get_current_instance().info((folder / waymo.OFFICIAL_OUTPUT).read_text("utf-8"))
         self._log(folder, run.warnings)
         figures = {}

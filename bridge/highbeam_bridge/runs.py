@@ -14,16 +14,28 @@ from .errors import HighbeamWarning, InputError, RunError
 
 PathLike = Union[str, "os.PathLike[str]"]
 
+_PARTIAL = (
+    "This run is partial: it scores only some of the samples asked for [partial]\n"
+    "    Do not compare its figures with those of a whole run."
+)
+
 
 class Run:
-    """A finished run: its `path`, its `metrics`, the printed `summary`, and `warnings` by check."""
+    """A finished run: its `path`, its `metrics`, the printed `summary`, and `warnings` by check.
+
+    A run that is `partial` scores only some of the samples, and has a warning of that name.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = os.path.abspath(path)
-        self.summary: str = self.read_json("run.json")["summary"]
+        manifest = self.read_json("run.json")
+        self.summary: str = manifest["summary"]
+        self.partial: bool = manifest["partial"]
         self.metrics: dict[str, float | None] = self.read_json("metrics.json")
         checks = self.read_json("quality.json")["checks"]
         self.warnings = {each["name"]: _describe(each) for each in checks if not each["passed"]}
+        if self.partial:
+            self.warnings["partial"] = _PARTIAL
 
     def read_json(self, name: str) -> Any:
         try:

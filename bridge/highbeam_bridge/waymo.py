@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import rows
 from .errors import InputError
-from .runs import PathLike, evaluate
+from .runs import PathLike, Run, evaluate_quietly, show_warnings
 
 __all__ = ["OpenPCDetWaymoDetectionMetricsEstimator", "compute_detection_metrics", "encode_frame"]
 
@@ -20,6 +21,7 @@ OFFICIAL_OUTPUT = "waymo_metrics.txt"
 _NUMBERS = {"unknown": 0, "Car": 1, **{name: number for number, name in enumerate(TYPES, 1)}}
 _WIRE_ORDER = (0, 1, 2, 4, 3, 5, 6)
 """A Box message has the width before the length."""
+_UNSEEN_BOX = (0, 0, -1000, 1, 1, 1, 0)
 
 
 def compute_detection_metrics(
@@ -27,9 +29,17 @@ def compute_detection_metrics(
 ) -> str:
     """The text that `compute_detection_metrics_main` prints for two Objects files."""
     with TemporaryDirectory(prefix="highbeam-") as scratch:
-        output = run_dir or scratch
-        run = evaluate("waymo", truth=truth, predictions=predictions, output=output, overwrite=True)
+        run = score_as_the_tool(predictions, truth, run_dir or scratch)
+        show_warnings(run.warnings.values())
         return Path(run.path, OFFICIAL_OUTPUT).read_text(encoding="utf-8")
+
+
+def score_as_the_tool(predictions: PathLike, truth: PathLike, output: PathLike) -> Run:
+    """An Objects file cannot list an empty frame, so the tool takes any absent frame as empty."""
+    settings = {"missing_samples": "empty"}
+    return evaluate_quietly(
+        "waymo", output, settings, overwrite=True, truth=truth, predictions=predictions
+    )
 
 
 def encode_frame(
@@ -46,10 +56,19 @@ def encode_frame(
     """One frame as an Objects message. Frames that are written one after another make a file.
 
     `boxes` (N, 7) are x, y, z of the centre, length, width, height and heading. `types` are Waymo's
-    numbers or names.
+    numbers or names. They and the keywords have one value for each box, or one for all.
     """
-    boxes = np.asarray(boxes, np.float64).reshape(-1, 7)
-    count, types = len(boxes), np.asarray(types)
+    boxes = rows(boxes, "boxes", 7)
+    count = len(boxes)
+
+    def per_box(name: str, values: Any) -> Any:
+        if np.shape(values) not in ((), (count,)):
+            raise InputError(
+                f"There are {count} boxes, and {name} has the shape {np.shape(values)}."
+            )
+        return np.broadcast_to(values, count)
+
+    types = per_box("types", types)
     if types.dtype.kind in "UOS":
         for name in set(map(str, types)) - set(_NUMBERS):
             raise InputError(f"Waymo has no type {name!r}. Its types are {', '.join(TYPES)}.")
@@ -59,8 +78,7 @@ def encode_frame(
         return np.tile(np.frombuffer(content, np.uint8), (count, 1))
 
     def fixed(field: int, values: Any, dtype: str) -> list[Any]:
-        size, column = np.dtype(dtype).itemsize, np.empty(count, dtype)
-        column[:] = values
+        size, column = np.dtype(dtype).itemsize, np.array(values, dtype)
         return [
             constant(bytes([field << 3 | (1 if size == 8 else 5)])),
             column.view(np.uint8).reshape(count, size),
@@ -68,7 +86,7 @@ def encode_frame(
 
     def whole(field: int, values: Any, width: int) -> list[Any]:
         """A varint may be padded, so that every object has the same length."""
-        column = np.broadcast_to(np.asarray(values, np.int64).clip(0, 128**width - 1), count)
+        column = np.asarray(values, np.int64).clip(0, 128**width - 1)
         digits = column[:, None] >> 7 * np.arange(width) & 0x7F | 0x80
         digits[:, -1] &= 0x7F
         return [constant(bytes([field << 3])), digits.astype(np.uint8)]
@@ -81,14 +99,21 @@ def encode_frame(
         for field, axis in enumerate(_WIRE_ORDER, 1)
         for part in fixed(field, boxes[:, axis], "<f8")
     ]
-    label = [*nested(1, box), *whole(3, types, 1), *whole(5, difficulty, 1), *whole(7, points, 3)]
+    label = [
+        *nested(1, box),
+        *whole(3, types, 1),
+        *whole(5, per_box("difficulty", difficulty), 1),
+        *whole(7, per_box("points", points), 3),
+    ]
+    outcome = [
+        *fixed(2, per_box("scores", scores), "<f4"),
+        *whole(3, per_box("overlap_with_nlz", overlap_with_nlz), 1),
+    ]
     frame = [
         *nested(4, [constant(context_name.encode())]),
         constant(b"\x28" + _varint(int(timestamp_micros))),
     ]
-    entry = nested(
-        1, [*nested(1, label), *fixed(2, scores, "<f4"), *whole(3, overlap_with_nlz, 1), *frame]
-    )
+    entry = nested(1, [*nested(1, label), *outcome, *frame])
     return bytes(np.hstack(entry).tobytes())
 
 
@@ -133,20 +158,20 @@ class OpenPCDetWaymoDetectionMetricsEstimator:
             )
             with truth.open("wb") as labels, predictions.open("wb") as results:
                 for number, info in enumerate(prediction_infos):
-                    segment = str(info.get("metadata", {}).get("context_name", f"frame-{number}"))
+                    segment = _segment(info, number)
                     boxes, names, points, difficulty = true[number]
                     labels.write(
                         encode_frame(
                             segment, number, boxes, names, points=points, difficulty=difficulty
                         )
                     )
+                    if not len(boxes):  # A label without points lists the frame, and never counts.
+                        labels.write(encode_frame(segment, number, _UNSEEN_BOX, TYPES[0]))
                     boxes, names, scores = found[number]
                     scores = 1 / (1 + np.exp(-scores)) if logits else scores
                     results.write(encode_frame(segment, number, boxes, names, scores=scores))
-            output = run_dir or Path(scratch, "run")
-            run = evaluate(
-                "waymo", truth=truth, predictions=predictions, output=output, overwrite=True
-            )
+            run = score_as_the_tool(predictions, truth, run_dir or Path(scratch, "run"))
+        show_warnings(run.warnings.values())
         return {
             f"OBJECT_TYPE_TYPE_{name.upper()}_LEVEL_{level}/{kind.upper()}": [
                 run.metrics[f"{kind}_l{level}_{name.lower()}"] or 0.0
@@ -155,6 +180,15 @@ class OpenPCDetWaymoDetectionMetricsEstimator:
             for level in (1, 2)
             for kind in ("ap", "aph")
         }
+
+
+def _segment(info: Mapping[str, Any], number: int) -> str:
+    """The frame's drive. For infos without `metadata`, OpenPCDet puts the frame's id there."""
+    metadata = info.get("metadata")
+    if isinstance(metadata, Mapping) and "context_name" in metadata:
+        return str(metadata["context_name"])
+    # A frame's id is the name of its sequence, an underscore and its index.
+    return str(info.get("frame_id", metadata)).rpartition("_")[0] or f"frame-{number}"
 
 
 def _labels(info: Mapping[str, Any], classes: Sequence[str], limit: float, fake: bool) -> list[Any]:

@@ -37,6 +37,16 @@ def test_a_run_has_its_settings_metrics_and_warnings(tmp_path, monkeypatch, capf
     assert "1 of 1 predictions have no velocity" in run.warnings["no_velocity"]
     assert {each.filename for each in shown} == {__file__}
     assert capfd.readouterr() == ("", "")
+    assert not run.partial
+
+
+def test_a_partial_run_is_marked_and_warns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("labels.csv").write_text(f"{HEADER}\n1,car,12,3,1,1,2,2,0\n2,car,12,3,1,1,2,2,0\n")
+    Path("boxes.csv").write_text(f"{HEADER},score\n1,car,12,3,1,1,2,2,0,1\n")
+    with pytest.warns(HighbeamWarning, match="This run is partial: it scores"):
+        run = evaluate(settings={"frame": "ego", "missing_samples": "skip"})
+    assert run.partial
 
 
 def test_an_error_has_highbeams_message(tmp_path):

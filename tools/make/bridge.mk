@@ -20,8 +20,14 @@ $(FRAMEWORKS)/ready: tools/make/bridge.txt
 	$(FRAMEWORKS)/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@
 
+# The oldest releases that the metrics support, which one test puts first on its path.
+$(FRAMEWORKS)/oldest: $(FRAMEWORKS)/ready
+	$(FRAMEWORKS)/bin/python -m pip install --quiet --no-deps --no-compile --upgrade --target $@ \
+		mmdet3d==1.1.0 mmengine==0.7.1
+	touch $@
+
 .PHONY: bridge test-bridge
-bridge: install $(PYTHON38)/ready $(FRAMEWORKS)/ready
+bridge: install $(PYTHON38)/ready $(FRAMEWORKS)/oldest
 	rm -rf $(BRIDGE_DIST)
 	$(VENV)/bin/python -m build --quiet --outdir $(BRIDGE_DIST) bridge
 	$(PYTHON38)/bin/python -m pip install -q --no-deps --force-reinstall $(BRIDGE_DIST)/*.whl

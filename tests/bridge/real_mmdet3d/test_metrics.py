@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from copy import deepcopy
 from pathlib import Path
 
+import mmdet3d
 import numpy as np
 import pytest
 import torch
@@ -104,6 +106,17 @@ def test_nuscenes_equals_the_stock_metric(data, infos, results, classes, tmp_pat
     assert log.read_text().count("[class_without_labels]") == 1
 
 
+def test_a_partial_run_is_marked_at_every_validation(data, infos, results, classes, tmp_path, log):
+    config = {"data_root": str(data / "nuscenes/mini_val"), "settings": {"missing_samples": "skip"}}
+    config["ann_file"] = nuscenes_infos(infos, tmp_path / "infos.pkl")
+    meta = {"classes": classes, "version": "v1.0-mini"}
+    ours = build(tmp_path, meta, type="HighbeamNuScenesMetric", **config)
+    for _ in range(2):
+        logged = validate(ours, list(map(since_version_1, results[:5])))
+        assert logged["NuScenes metric/pred_instances_3d_NuScenes/partial"] == 1
+    assert log.read_text().count("highbeam's partial run is in") == 2
+
+
 @pytest.fixture(scope="module")
 def stock_kitti_eval():
     return load_evaluator(every_pair=False)
@@ -158,6 +171,44 @@ def test_one_class_in_2d_has_the_stock_text(kitti_val, stock_kitti_eval):
     text, figures = kitti_eval(labels, flat, "Car", ["bbox"])
     stock_text, expected = stock_kitti_eval(labels, flat, "Car", ["bbox"])
     assert (text, figures) == (stock_text, pytest.approx(expected, abs=1e-9))
+
+
+@pytest.mark.filterwarnings("ignore::highbeam_bridge.HighbeamWarning")
+def test_unusable_values_score_as_in_the_stock_evaluator(kitti_val, stock_kitti_eval):
+    labels, detections = (deepcopy(frames[:120]) for frames in kitti_val)
+    faults = [("dimensions", value) for value in (-1, np.inf, np.nan)]
+    faults += [("location", np.inf), ("rotation_y", np.nan), ("score", np.inf), ("bbox", np.inf)]
+    for index, frame in enumerate(detections):
+        key, factor = faults[index % len(faults)]
+        if len(frame["name"]):
+            frame[key].flat[index % frame[key][0].size] *= factor
+    labels[0]["dimensions"][0, 1], labels[1]["truncated"][0] = -1, 2
+    _, expected = stock_kitti_eval(labels, detections, KITTI_CLASSES, ["bbox", "bev", "3d"])
+    assert kitti_eval(labels, detections, KITTI_CLASSES)[1] == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_stock_metric_takes_over_where_highbeam_gives_no_result(
+    kitti_val, stock_kitti_eval, fake_command, tmp_path, log, monkeypatch
+):
+    fake_command("print('highbeam: The reason.', file=sys.stderr); sys.exit(3)")
+    monkeypatch.setattr(kitti_metric, "kitti_eval", stock_kitti_eval)
+    labels, detections = (frames[:50] for frames in kitti_val)
+    config = {"ann_file": kitti_infos(labels, tmp_path / "infos.pkl"), "metric": "bbox"}
+    meta, predictions = {"classes": KITTI_CLASSES}, list(map(in_camera_frame, detections))
+    expected = validate(build(tmp_path, meta, type="KittiMetric", **config), predictions)
+    ours = build(tmp_path, meta, type="HighbeamKittiMetric", **config)
+    assert [validate(ours, predictions) for _ in range(2)] == [expected] * 2
+    assert log.read_text().count("the stock metric takes over. The reason.") == 2
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/frameworks.md"])
+def test_the_documented_config_changes_validation_and_testing(page, tmp_path):
+    text = (Path(__file__).parents[3] / page).read_text()
+    base = Path(mmdet3d.__file__).with_name(".mim") / "configs/_base_/datasets/nus-3d.py"
+    lines = re.search("(?s)custom_imports = .*?(?=```)", text)[0]
+    (tmp_path / "config.py").write_text(f"_base_ = {str(base)!r}\n{lines}")
+    config = Config.fromfile(tmp_path / "config.py")
+    assert {config.val_evaluator.type, config.test_evaluator.type} == {"HighbeamNuScenesMetric"}
 
 
 def test_a_missing_highbeam_fails_before_training(tmp_path, monkeypatch):

@@ -1,4 +1,8 @@
+import json
+import os
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,3 +37,18 @@ def test_it_logs_what_the_stock_metric_reads_from_the_tools_text(tmp_path, monke
     stock = WaymoMetric(waymo_bin_file=str(truth)).waymo_evaluate("unused", "mAP")
     assert logged == pytest.approx({f"Waymo metric/{k}": v for k, v in stock.items()}, abs=1e-6)
     assert (stock["Vehicle/L1 mAPH"], stock["Pedestrian/L2 mAP"]) == pytest.approx((1, 0.5))
+
+
+def test_the_camera_only_metric_is_left_to_the_stock_one(monkeypatch):
+    monkeypatch.setattr(WaymoMetric, "waymo_evaluate", lambda _, path, metric, __: {metric: path})
+    metric = HighbeamWaymoMetric(waymo_bin_file="gt.bin", metric=["mAP", "LET_mAP"])
+    assert metric.waymo_evaluate("results", metric="LET_mAP") == {"LET_mAP": "results"}
+
+
+def test_it_works_in_the_oldest_mmdet3d_and_mmengine(tmp_path):
+    path = [Path(sys.prefix, "oldest"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
+    script = Path(__file__).with_name("oldest_versions.py")
+    subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, check=True, timeout=600)
+    logged = json.loads((tmp_path / "logged.json").read_text())
+    assert logged == {"with idx2metainfo": 0.5, "with the stock file": 0.5}

@@ -1,22 +1,25 @@
 """Stand-ins for the nuScenes devkit's two evaluators, so that their callers change only an import.
 
-They do not plot, and they hold no boxes. Code that would change the figures through `evaluate` or
-the boxes is refused, since it could only be ignored.
+They need the devkit only to load boxes for a subclass that reads them, to give a subclass the
+devkit's own result objects, and to take over where highbeam gives no result.
 """
 
 from __future__ import annotations
 
 import json
-import math
 import os
-from collections.abc import Callable, Iterable, KeysView, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import KeysView, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, NoReturn
 
-from .errors import InputError
-from .runs import PathLike, evaluate
+from . import devkit_boxes, devkit_plots
+from .devkit_configs import DetectionConfig, TrackingConfig, config_factory
+from .errors import HighbeamError, InputError
+from .runs import PathLike, evaluate, show_warnings
 
 __all__ = [
     "DetectionConfig",
@@ -29,27 +32,7 @@ __all__ = [
 ]
 
 SUMMARY, DETAILS = "metrics_summary.json", "metrics_details.json"
-
-_CLASSES_BY_RANGE_M = {
-    50.0: ("car", "truck", "bus", "trailer", "construction_vehicle"),
-    40.0: ("pedestrian", "motorcycle", "bicycle"),
-    30.0: ("traffic_cone", "barrier"),
-}
-_UNTRACKED = ("construction_vehicle", "traffic_cone", "barrier")
-_WORST = {
-    **dict.fromkeys(("amota", "recall", "motar", "mota", "mt", "tp"), 0.0),
-    **dict.fromkeys(("amotp", "motp"), 2.0),
-    **dict.fromkeys(("tid", "lgd"), 20.0),
-    **dict.fromkeys(("ml", "gt", "fp", "fn", "ids", "frag"), -1.0),
-    "faf": 500.0,
-}
-_NO_BOXES = (
-    "highbeam scores files in one pass, so this stand-in has no `{name}` to use or replace. "
-    "Call main() for the figures. To score other samples, give a file of their tokens as eval_set, "
-    "and for other classes set the configuration's class_names. To score other boxes, write them "
-    "to files, such as {example}, and give those to evaluate({benchmark!r}, "
-    "truth=, predictions=, output=). For other matching rules, keep the devkit's class."
-)
+_REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -62,161 +45,91 @@ class NuScenes:
     map_resolution: float = 0.1
 
 
-@dataclass
-class DetectionConfig:
-    class_range: dict[str, float]
-    dist_fcn: str
-    dist_ths: list[float]
-    dist_th_tp: float
-    min_recall: float
-    min_precision: float
-    max_boxes_per_sample: int
-    mean_ap_weight: float
+def _devkit(module: str) -> Any:
+    return import_module(f"nuscenes.{module}")
 
-    def __post_init__(self) -> None:
-        self._class_names: list[str] | None = None
 
-    @property
-    def class_names(self) -> list[str]:
-        """The classes that are scored. Until it is set, those of `class_range`."""
-        return list(self.class_range) if self._class_names is None else self._class_names
+class _Result:
+    """One of the devkit's two files. It turns into the devkit's object when it is used as one.
 
-    @class_names.setter
-    def class_names(self, names: Iterable[str]) -> None:
-        self._class_names = list(names)
+    Importing the devkit takes seconds, and most callers only serialise the result again.
+    """
 
-    @property
-    def dist_fcn_callable(self) -> Callable[[Any, Any], float]:
-        """For callers that match the devkit's boxes themselves. highbeam does not call it."""
-        if self.dist_fcn != "center_distance":
-            raise InputError(f"Unknown dist_fcn {self.dist_fcn!r}: use center_distance.")
-        return _center_distance
+    def __init__(self, content: dict[str, Any], deserialize: Any) -> None:
+        self._content, self._deserialize, self._object = content, deserialize, None
 
     def serialize(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(DetectionConfig)}
+        return {**self._content, **({} if self._object is None else self._object.serialize())}
 
-    @classmethod
-    def deserialize(cls, content: Mapping[str, Any]) -> DetectionConfig:
-        return cls(*(content[field.name] for field in fields(DetectionConfig)))
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._built(), name)
 
+    def __getitem__(self, key: Any) -> Any:
+        return self._built()[key]
 
-@dataclass
-class TrackingConfig:
-    tracking_names: list[str]
-    pretty_tracking_names: dict[str, str]
-    tracking_colors: dict[str, str]
-    class_range: dict[str, float]
-    dist_fcn: str
-    dist_th_tp: float
-    min_recall: float
-    max_boxes_per_sample: int
-    metric_worst: dict[str, float]
-    num_thresholds: int
-
-    def __post_init__(self) -> None:
-        self.class_names = sorted(self.class_range)
-
-    def serialize(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(TrackingConfig)}
-
-    @classmethod
-    def deserialize(cls, content: Mapping[str, Any]) -> TrackingConfig:
-        return cls(*(content[field.name] for field in fields(TrackingConfig)))
-
-
-def _center_distance(gt_box: Any, pred_box: Any) -> float:
-    return math.dist(gt_box.translation[:2], pred_box.translation[:2])
-
-
-def config_factory(configuration_name: str) -> Any:
-    """The devkit's `DetectionConfig` or `TrackingConfig` of this name."""
-    ranges = {name: m for m, names in _CLASSES_BY_RANGE_M.items() for name in names}
-    if configuration_name == "detection_cvpr_2019":
-        return DetectionConfig(
-            class_range=ranges,
-            dist_fcn="center_distance",
-            dist_ths=[0.5, 1.0, 2.0, 4.0],
-            dist_th_tp=2.0,
-            min_recall=0.1,
-            min_precision=0.1,
-            max_boxes_per_sample=500,
-            mean_ap_weight=5.0,
-        )
-    if configuration_name == "tracking_nips_2019":
-        tracked = {name: m for name, m in ranges.items() if name not in _UNTRACKED}
-        return TrackingConfig(
-            tracking_names=sorted(tracked),
-            pretty_tracking_names={},
-            tracking_colors={},
-            class_range=tracked,
-            dist_fcn="center_distance",
-            dist_th_tp=2.0,
-            min_recall=0.1,
-            max_boxes_per_sample=500,
-            metric_worst=dict(_WORST),
-            num_thresholds=40,
-        )
-    raise InputError(
-        f"Unknown configuration {configuration_name!r}: use detection_cvpr_2019 or "
-        "tracking_nips_2019."
-    )
-
-
-class _Absent:
-    """A member of the devkit's class, which says what to do instead when it is read or set."""
-
-    def __set_name__(self, owner: type[StandIn], name: str) -> None:
-        self.message = _NO_BOXES.format(name=name, example=owner.BOXES, benchmark=owner.BENCHMARK)
-
-    def __get__(self, evaluation: StandIn | None, _: type) -> _Absent:
-        if evaluation is None:
-            return self
-        raise AttributeError(self.message)
-
-    def __set__(self, evaluation: StandIn, _: object) -> None:
-        evaluation._refuse(self.message)
+    def _built(self) -> Any:
+        if self._object is None:
+            self._object = self._deserialize(self._content)
+        return self._object
 
 
 class StandIn:
     """`cfg` may be the devkit's own. `run_dir` keeps highbeam's run folder, in place of another."""
 
     BENCHMARK: ClassVar[str]
-    BOXES: ClassVar[str]
 
     cfg: Any
     result_path: str
     eval_set: str
     output_dir: str | None
     verbose: bool
+    plot_dir: str
     run_dir: PathLike | None = None
+    _report: bytes | None = None
 
-    def _run(self, truth: str, settings: dict[str, Any], *, report: bool) -> dict[str, Any]:
-        """Writes the devkit's two files and returns its summary."""
-        self._require_no_override()
-        with TemporaryDirectory(prefix="highbeam-") as scratch:
-            folder = scratch if self.run_dir is None else os.fspath(self.run_dir)
-            printed = self._score(
-                truth=truth,
-                predictions=self.result_path,
-                split=self.eval_set,
-                settings=settings,
-                output=folder,
-                overwrite=True,
-            )
-            names = [SUMMARY, DETAILS, *["report.html"] * report]
-            contents = {name: self._read(os.path.join(folder, name)) for name in names}
-        if self.output_dir is not None:
-            for name, content in contents.items():
-                self._write(os.path.join(self.output_dir, name), content)
-        print(printed)
-        summary: dict[str, Any] = json.loads(contents[SUMMARY])
-        return summary
+    def _run(self, scratch: str, **arguments: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Scores with highbeam and prints its tables. Gives the devkit's summary and details."""
+        folder = os.fspath(self.run_dir or os.path.join(scratch, "run"))
+        print(self._score(output=folder, overwrite=True, **arguments))
+        summary, details, manifest = (
+            json.loads(self._read(os.path.join(folder, name)))
+            for name in (SUMMARY, DETAILS, "run.json")
+        )
+        self._report = self._read(os.path.join(folder, _REPORT))
+        if manifest["partial"]:
+            summary["partial"] = True
+        return summary, details
 
-    def _require_no_override(self) -> None:
-        own = type(self)
-        for name, member in (each for base in own.__mro__ for each in vars(base).items()):
-            if isinstance(member, _Absent) and getattr(own, name) is not member:
-                self._refuse(f"{own.__name__} overrides `{name}`. {member.message}")
+    def _give_way(self, error: HighbeamError) -> None:
+        """A training must not stop where the devkit would let it go on."""
+        if find_spec("nuscenes") is None:
+            raise error
+        show_warnings([f"highbeam gave no result, so the devkit takes over. {error}"])
+
+    def _save(self, summary: Mapping[str, Any], details: Mapping[str, Any], report: bool) -> None:
+        if self.output_dir is None:
+            return
+        for name, content in ((SUMMARY, summary), (DETAILS, details)):
+            self._write(os.path.join(self.output_dir, name), json.dumps(content, indent=2).encode())
+        if report and self._report is not None:
+            self._write(os.path.join(self.output_dir, _REPORT), self._report)
+
+    def _save_plots(self, plots: Any) -> None:
+        """`plots` yields the name and content of each file, which it draws with matplotlib."""
+        if self.output_dir is not None and find_spec("matplotlib") is not None:
+            for name, content in plots:
+                self._write(os.path.join(self.plot_dir, name), content)
+
+    def _set_folders(self, output_dir: str | None, run_dir: PathLike | None) -> None:
+        self.output_dir, self.run_dir = output_dir, run_dir
+        self.plot_dir = os.path.join(output_dir or "", "plots")
+
+    def _make_plot_dir(self) -> None:
+        """A subclass's `render` expects the folder, which the devkit's constructor makes."""
+        if self.output_dir is not None and "://" not in os.fspath(self.plot_dir):
+            os.makedirs(self.plot_dir, exist_ok=True)
 
     def _settings(self) -> dict[str, Any]:
         """The devkit scores and averages over `class_names`, which `serialize` leaves out."""
@@ -248,10 +161,14 @@ class StandIn:
 
 
 class DetectionEval(StandIn):
-    """`nusc` needs only a `dataroot` and a `version`, and may be the devkit's own."""
+    """Scores the files, or `gt_boxes` and `pred_boxes` once either has been read or set.
 
-    BENCHMARK, BOXES = "nuscenes", "gt_boxes.serialize() as JSON"
-    evaluate, gt_boxes, pred_boxes = _Absent(), _Absent(), _Absent()
+    `nusc` needs only a `dataroot` and a `version`. `overlap_test`, `eval_mask` and `data_infos` are
+    the further arguments of BEVFormer's subclass, where the last two have no effect either.
+    """
+
+    BENCHMARK = "nuscenes"
+    _LOADED = ("gt_boxes", "pred_boxes", "sample_tokens", "meta")
 
     def __init__(
         self,
@@ -261,30 +178,117 @@ class DetectionEval(StandIn):
         eval_set: str,
         output_dir: str | None = None,
         verbose: bool = True,
+        overlap_test: bool = False,
+        eval_mask: bool = False,
+        data_infos: Any = None,
         *,
         run_dir: PathLike | None = None,
     ) -> None:
+        if overlap_test:
+            self._refuse(
+                "overlap_test needs the filter of your own subclass. Keep that subclass, and "
+                "import its base class NuScenesEval from here."
+            )
         self.nusc, self.cfg, self.verbose = nusc, config, verbose
         self.result_path, self.eval_set = result_path, eval_set
-        self.output_dir, self.run_dir = output_dir, run_dir
+        self.overlap_test, self.eval_mask, self.data_infos = overlap_test, eval_mask, data_infos
+        self._set_folders(output_dir, run_dir)
 
-    def main(self, plot_examples: int = 0, render_curves: bool = True) -> dict[str, Any]:
-        """In place of the plots, `render_curves` or `plot_examples` add highbeam's report."""
-        truth = os.path.join(self.nusc.dataroot, self.nusc.version)
-        summary = self._run(truth, self._settings(), report=bool(render_curves or plot_examples))
+    def __getattr__(self, name: str) -> Any:
+        """The devkit loads and filters the boxes when they are first asked for, which is slow."""
+        if name not in self._LOADED:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if find_spec("nuscenes") is None:
+            raise AttributeError(f"Only the devkit can load `{name}`. Install nuscenes-devkit.")
+        nusc = self.nusc
+        if isinstance(nusc, NuScenes):
+            nusc = _devkit("nuscenes").NuScenes(nusc.version, nusc.dataroot, verbose=False)
+        with TemporaryDirectory(prefix="highbeam-") as unused:
+            loaded = _devkit("eval.detection.evaluate").DetectionEval(
+                nusc, self.cfg, self.result_path, self.eval_set, unused, self.verbose
+            )
+        for each in self._LOADED:
+            vars(self).setdefault(each, getattr(loaded, each))
+        return vars(self)[name]
+
+    def evaluate(self) -> tuple[Any, Any]:
+        """The devkit's `DetectionMetrics` and `DetectionMetricDataList`."""
+        try:
+            summary, details = self._score_boxes_or_files()
+        except HighbeamError as error:
+            self._give_way(error)
+            metrics, curves = _devkit("eval.detection.evaluate").DetectionEval.evaluate(self)
+            return metrics, curves
         # In memory the devkit's thresholds are numbers, and only its file has them as text.
         summary["label_aps"] = {
             name: {float(threshold): ap for threshold, ap in aps.items()}
             for name, aps in summary["label_aps"].items()
         }
+        return _Result(summary, self._metrics_of), _Result(details, self._curves_of)
+
+    def _score_boxes_or_files(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        settings = self._settings()
+        with TemporaryDirectory(prefix="highbeam-") as scratch:
+            if {*vars(self), *dir(type(self))}.isdisjoint(("gt_boxes", "pred_boxes")):
+                return self._run(
+                    scratch,
+                    truth=os.path.join(self.nusc.dataroot, self.nusc.version),
+                    predictions=self.result_path,
+                    split=self.eval_set,
+                    settings=settings,
+                )
+            inputs = devkit_boxes.as_inputs(self.gt_boxes, self.pred_boxes, settings, scratch)
+            summary, details = self._run(scratch, **inputs)
+        return {**summary, "cfg": settings}, details
+
+    def _metrics_of(self, summary: Mapping[str, Any]) -> Any:
+        """The devkit's `deserialize` would refuse a configuration with other classes."""
+        metrics = _devkit("eval.detection.data_classes").DetectionMetrics(self.cfg)
+        metrics.add_runtime(summary["eval_time"])
+        for key, add in (
+            ("label_aps", metrics.add_label_ap),
+            ("label_tp_errors", metrics.add_label_tp),
+        ):
+            for name, figures in summary[key].items():
+                for figure in figures.items():
+                    add(name, *figure)
+        return metrics
+
+    def _curves_of(self, details: Mapping[str, Any]) -> Any:
+        return _devkit("eval.detection.data_classes").DetectionMetricDataList.deserialize(details)
+
+    def render(self, metrics: Any, md_list: Any) -> None:
+        self._save_plots(devkit_plots.of_detection(metrics.serialize(), md_list.serialize()))
+
+    def main(self, plot_examples: int = 0, render_curves: bool = True) -> dict[str, Any]:
+        """`render_curves` or `plot_examples` add highbeam's report, which has the examples."""
+        self._report = None
+        metrics, curves = self.evaluate()
+        summary: dict[str, Any] = metrics.serialize()
+        if "meta" in vars(self):
+            summary["meta"] = dict(self.meta)
+        if self._report is None:  # highbeam did not score, and so has printed nothing.
+            print(f"mAP: {summary['mean_ap']:.4f}\nNDS: {summary['nd_score']:.4f}")
+            if type(self).evaluate is not DetectionEval.evaluate:
+                show_warnings([_OWN_EVALUATE.format(type(self).__name__)])
+        self._save(summary, curves.serialize(), bool(render_curves or plot_examples))
+        if render_curves:
+            if type(self).render is not DetectionEval.render:
+                self._make_plot_dir()
+            self.render(metrics, curves)
         return summary
+
+
+_OWN_EVALUATE = (
+    "{0}.evaluate computed these figures, and not highbeam. If it is a copy of the devkit's "
+    "method, as in BEVFormer and UniAD, add the line `del {0}.evaluate` below the class."
+)
 
 
 class TrackingEval(StandIn):
     """`render_classes` is taken and not used: the report draws the worst tracks of all classes."""
 
-    BENCHMARK, BOXES = "nuscenes-tracking", "flat tables"
-    evaluate, tracks_gt, tracks_pred = _Absent(), _Absent(), _Absent()
+    BENCHMARK = "nuscenes-tracking"
 
     def __init__(
         self,
@@ -301,14 +305,62 @@ class TrackingEval(StandIn):
     ) -> None:
         self.cfg, self.verbose, self.render_classes = config, verbose, render_classes
         self.result_path, self.eval_set = result_path, eval_set
-        self.output_dir, self.run_dir = output_dir, run_dir
-        self._truth = os.path.join(nusc_dataroot, nusc_version)
+        self._tables = nusc_version, nusc_dataroot
+        self._set_folders(output_dir, run_dir)
+
+    def render(self, md_list: Any) -> None:
+        self._save_plots(devkit_plots.of_tracking(md_list.serialize()))
 
     def main(self, render_curves: bool = True) -> dict[str, Any]:
-        """In place of the plots, `render_curves` adds highbeam's report."""
+        """`render_curves` adds highbeam's report."""
+        for name in ("evaluate", "tracks_gt", "tracks_pred"):
+            if hasattr(self, name):
+                self._refuse(
+                    f"{type(self).__name__} has its own `{name}`, which this stand-in could only "
+                    "ignore. Write the tracks to flat tables, and give those to "
+                    f"evaluate({self.BENCHMARK!r}, truth=, predictions=, output=)."
+                )
         settings = self._settings()
         settings["tracking_names"] = list(settings["class_range"])
-        return self._run(self._truth, settings, report=bool(render_curves))
+        with TemporaryDirectory(prefix="highbeam-") as scratch:
+            try:
+                summary, details = self._run(
+                    scratch,
+                    truth=os.path.join(*reversed(self._tables)),
+                    predictions=self.result_path,
+                    split=self.eval_set,
+                    settings=settings,
+                )
+            except HighbeamError as error:
+                self._give_way(error)
+                summary, details = self._by_the_devkit(scratch)
+        self._save(summary, details, render_curves)
+        if render_curves:
+            if type(self).render is not TrackingEval.render:
+                self._make_plot_dir()
+            self.render(_Result(details, self._curves_of))
+        return summary
+
+    def _by_the_devkit(self, folder: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        summary = (
+            _devkit("eval.tracking.evaluate")
+            .TrackingEval(
+                self._own_config(), self.result_path, self.eval_set, folder, *self._tables
+            )
+            .main(render_curves=False)
+        )
+        return summary, json.loads(Path(folder, DETAILS).read_bytes())
+
+    def _own_config(self) -> Any:
+        """The devkit's object. Making it also sets the length of the devkit's curves."""
+        return _devkit("eval.tracking.data_classes").TrackingConfig.deserialize(
+            self.cfg.serialize()
+        )
+
+    def _curves_of(self, details: Mapping[str, Any]) -> Any:
+        self._own_config()
+        classes = _devkit("eval.tracking.data_classes")
+        return classes.TrackingMetricDataList.deserialize(details, classes.TrackingMetricData)
 
 
 NuScenesEval = DetectionEval

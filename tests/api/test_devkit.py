@@ -30,9 +30,9 @@ def test_the_stand_in_called_as_mmdetection3d_calls_the_devkit(data, tmp_path, m
     assert summary["label_aps"]["car"][0.5] == written["label_aps"]["car"]["0.5"]
 
 
-def evaluation(synthetic, config, kind=devkit.DetectionEval, **arguments):
+def evaluation(synthetic, config, **arguments):
     nusc = devkit.NuScenes("v1.0-synthetic", synthetic.truth)
-    return kind(nusc, config, synthetic.baseline, "demo", **arguments)
+    return devkit.DetectionEval(nusc, config, synthetic.baseline, "demo", **arguments)
 
 
 def test_class_names_choose_the_classes_and_the_run_is_kept(synthetic, tmp_path):
@@ -47,14 +47,10 @@ def test_class_names_choose_the_classes_and_the_run_is_kept(synthetic, tmp_path)
 
 
 def test_its_errors_are_highbeams_own(synthetic):
-    class Custom(devkit.DetectionEval):
-        def evaluate(self):
-            raise AssertionError
-
     with pytest.raises(highbeam.InputError, match="use detection_cvpr_2019"):
         devkit.config_factory("cvpr_2019")
-    with pytest.raises(highbeam.InputError, match="Custom overrides `evaluate`"):
-        evaluation(synthetic, devkit.config_factory("detection_cvpr_2019"), Custom).main()
+    with pytest.raises(highbeam.InputError, match="Keep that subclass"):
+        evaluation(synthetic, devkit.config_factory("detection_cvpr_2019"), overlap_test=True)
 
 
 def test_the_bridge_has_highbeams_version():

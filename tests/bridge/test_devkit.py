@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from types import SimpleNamespace
 
@@ -70,12 +71,48 @@ def test_the_distance_is_in_the_ground_plane():
     assert config_factory(OFFICIAL).dist_fcn_callable(*boxes) == 5
 
 
-@pytest.mark.parametrize("name", ["evaluate", "gt_boxes", "pred_boxes"])
-def test_what_could_only_be_ignored_is_refused_with_a_remedy(name):
-    arguments, remedy = (NuScenes(), config_factory(OFFICIAL), "results.json", "val"), "Call main"
-    with pytest.raises(AttributeError, match=remedy):
-        getattr(NuScenesEval(*arguments), name)
-    with pytest.raises(InputError, match=remedy):
-        setattr(NuScenesEval(*arguments), name, [])
-    with pytest.raises(InputError, match=f"Custom overrides `{name}`.*{remedy}"):
-        type("Custom", (NuScenesEval,), {name: list})(*arguments).main()
+def test_bevformers_arguments_are_taken_but_for_a_filter_that_is_its_own():
+    arguments = NuScenes(), config_factory(OFFICIAL), "results.json", "val"
+    evaluation = NuScenesEval(*arguments, overlap_test=False, data_infos=[{"token": "a"}])
+    assert evaluation.data_infos == [{"token": "a"}]
+    with pytest.raises(InputError, match="Keep that subclass"):
+        NuScenesEval(*arguments, overlap_test=True)
+
+
+def eval_boxes(**by_sample):
+    """What the devkit's `EvalBoxes` has, with one car at each given x."""
+    car = {"size": (2, 4, 2), "rotation": (1, 0, 0, 0), "velocity": (0, 0), "detection_score": 0.5}
+    car.update(detection_name="car", attribute_name="vehicle.moving", num_pts=0)
+    boxes = {
+        token: [
+            SimpleNamespace(translation=(x, 0, 0), ego_translation=(x, 0, 0), **car) for x in xs
+        ]
+        for token, xs in by_sample.items()
+    }
+    return SimpleNamespace(boxes=boxes, sample_tokens=list(boxes))
+
+
+@pytest.mark.filterwarnings("ignore::highbeam_bridge.HighbeamWarning")
+def test_boxes_that_are_set_are_scored_without_any_filter_and_render_is_called(tmp_path):
+    class Custom(NuScenesEval):
+        def render(self, metrics, md_list):
+            self.rendered = metrics.serialize()["mean_ap"], os.path.isdir(self.plot_dir)
+
+    config = config_factory(OFFICIAL)
+    config.class_range = {"car": 50}
+    evaluation = Custom(NuScenes(), config, "unused.json", "val", str(tmp_path))
+    evaluation.gt_boxes = eval_boxes(a=[10, 90], b=[], c=[])
+    for label in evaluation.gt_boxes.boxes["a"]:
+        label.attribute_name, label.velocity = "", (np.nan, np.nan)
+    evaluation.pred_boxes = eval_boxes(a=[10.7, 90.7], b=[])
+    summary = evaluation.main()
+    assert evaluation.rendered == (pytest.approx(0.75), True)
+    assert summary["nd_score"] == pytest.approx((5 * 0.75 + 0.3 + 1 + 1) / 10)
+    assert summary["cfg"] == config.serialize()
+
+
+@pytest.mark.parametrize("name", ["evaluate", "tracks_gt", "tracks_pred"])
+def test_tracks_that_could_only_be_ignored_are_refused_with_a_remedy(name):
+    arguments = config_factory("tracking_nips_2019"), "results.json", "val", None, "v1.0", "data"
+    with pytest.raises(InputError, match=f"Custom has its own `{name}`.*flat tables"):
+        type("Custom", (TrackingEval,), {name: list})(*arguments).main()

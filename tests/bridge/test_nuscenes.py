@@ -45,6 +45,7 @@ def mmdet3d_info(size, yaw, token="a", timestamp=0):
 
 OLD = {"infos": [mmdet3d_info([2, 4, 1.5], -EULER_YAW - np.pi / 2)]}
 CANDIDATE = {"infos": [mmdet3d_info([4, 2, 1.5], EULER_YAW)]}
+UNIAD = {"infos": [mmdet3d_info([2, 4, 1.5], EULER_YAW)]}
 INSTANCE = {"bbox_3d": [*CENTRE, 4, 2, 1.5, EULER_YAW], "velocity": VELOCITY[:2].tolist()}
 INSTANCE.update(num_lidar_pts=0, num_radar_pts=2)
 NEW = {
@@ -82,7 +83,13 @@ def numbers(row, expected):
 
 @pytest.mark.parametrize(
     ("infos", "convention"),
-    [(OLD, "mmdet3d-0"), (CANDIDATE, "mmdet3d-1"), (NEW, None), (OPENPCDET, None)],
+    [
+        (OLD, "mmdet3d-0"),
+        (CANDIDATE, "mmdet3d-1"),
+        (UNIAD, "uniad-2"),
+        (NEW, None),
+        (OPENPCDET, None),
+    ],
 )
 def test_every_layout_of_infos_gives_back_the_label(tmp_path, infos, convention):
     with pytest.warns(HighbeamWarning, match="no attributes.*no bike racks"):
@@ -100,12 +107,15 @@ def found(box, key="boxes_3d", labels=(1, -1)):
 
 OLD_BOX, NEW_BOX = [0, 9, -2, 2, 4, 2, -np.pi, 0, 3], [0, 9, -2, 4, 2, 2, np.pi / 2, 0, 3]
 ANNO = {"boxes_lidar": np.array([[0, 9, -1, *NEW_BOX[3:]]]), "name": ["car"], "score": [0.5]}
+DETECTIONS = {f"{k}_det": v for k, v in found([*OLD_BOX[:6], *NEW_BOX[6:]]).items()}
 
 
 @pytest.mark.parametrize(
     ("result", "infos", "convention"),
     [
         (found(OLD_BOX), OLD, "mmdet3d-0"),
+        ({**found(OLD_BOX), **DETECTIONS, "token": "a"}, UNIAD, "uniad-2"),
+        (found([10, 0, 0, 4, 2, 2, 0, 3, 0]), CANDIDATE, "bevdet-2"),
         ({"pts_bbox": found(NEW_BOX)}, CANDIDATE, "mmdet3d-1"),
         ({"pred_instances_3d": found(NEW_BOX, "bboxes_3d"), "sample_idx": 0}, NEW, None),
         ({**ANNO, "metadata": {"token": "a"}}, OPENPCDET, None),
@@ -118,6 +128,13 @@ def test_every_layout_of_results_gives_a_car_driving_ahead(tmp_path, result, inf
     expected.update(yaw=0, vx=3 * COS, vy=0, score=0.5)
     assert (row["class"], row["attribute"]) == ("car", "vehicle.moving")
     assert numbers(row, expected) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("interval", [0.5, lambda info: info["timestamp"] + 0.5])
+def test_a_displacement_becomes_a_velocity(tmp_path, interval):
+    options = {"classes": ["bus", "car"], "convention": "mmdet3d-0", "interval": interval}
+    (row,) = read(from_results([found(OLD_BOX)], OLD, tmp_path / "boxes.csv", **options))
+    assert float(row["vx"]) == pytest.approx(6 * COS)
 
 
 def test_old_results_are_in_order_of_time_and_an_empty_one_declares_its_sample(tmp_path):
@@ -152,6 +169,7 @@ def test_infos_that_cannot_be_understood_are_refused(tmp_path, infos, message):
         ([found(OLD_BOX)], {"classes": None}, "Give the class_names"),
         ([found(OLD_BOX, labels=[2])], {}, "indices up to 2"),
         ([found(OLD_BOX[:8])], {}, r"the shape \(2, 8\)"),
+        ([found(OLD_BOX)], {"interval": 0}, "Give the seconds between two frames"),
         ([found(OLD_BOX)] * 2, {}, "2 results for 1 infos"),
         ([{**ANNO, "metadata": {"token": "a"}}] * 2, {}, r"results\[1\].*Drop the repeat"),
         ([{**ANNO, "metadata": {"token": "b"}}], {}, "'b' is missing"),

@@ -18,7 +18,7 @@ def test_real_infos_lose_only_the_attribute_error_and_say_so(
 ):
     options = {"classes": classes, "convention": "mmdet3d-0"}
     predictions = from_results(results, infos, tmp_path / "boxes.csv", **options)
-    with pytest.warns(HighbeamWarning, match=r"official figure\. Score against"):
+    with pytest.warns(HighbeamWarning, match=r"no NDS\. Score against"):
         truth = from_infos(infos, tmp_path / "truth.csv", convention="mmdet3d-0")
     with pytest.warns(HighbeamWarning, match="no_label_attributes"):
         run = evaluate("nuscenes", truth=truth, predictions=predictions, output=tmp_path / "run")

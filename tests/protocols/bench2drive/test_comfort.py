@@ -17,24 +17,48 @@ def trace(steps=20, forward=0.0, right=0.0, yaw_rate=0.0):
     )
 
 
-def test_the_traces_score_as_in_the_official_script(data):
+def test_the_traces_score_as_in_the_older_official_script(data):
     folder = data / "bench2drive" / "comfort_synthetic"
     expected = json.loads((folder / "expected.json").read_text())
-    found = {name: comfort(read_trace(f"{folder}/{name}.metric_info.json")) for name in expected}
+    traces = {name: read_trace(f"{folder}/{name}.metric_info.json") for name in expected}
+    found = {name: comfort(each, old_rule=True) for name, each in traces.items()}
     assert found == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(
     ("quantity", "bound"),
-    [("forward", 2.4), ("forward", -4.05), ("right", 4.89), ("right", -4.89), ("yaw_rate", -0.95)],
+    [
+        ("forward", 2.4),
+        ("forward", -4.05),
+        ("right", 4.89),
+        ("right", -4.89),
+        ("yaw_rate", -np.degrees(0.95)),
+    ],
 )
 def test_each_bound_binds(quantity, bound):
     assert [comfort(trace(**{quantity: bound * by})) for by in (0.999, 1.001)] == [1, 0]
 
 
-@pytest.mark.parametrize(("quantity", "jerk"), [("forward", 4.13), ("right", 8.37)])
-def test_jerk_takes_a_step_for_a_tenth_of_a_second(quantity, jerk):
-    ramp = np.arange(5) * 0.1 * jerk
+def test_the_old_rule_takes_degrees_for_radians_and_lets_the_yaw_rate_jump():
+    assert [comfort(trace(yaw_rate=each), old_rule=True) for each in (0.94, 0.96)] == [1, 0]
+    assert comfort(trace(yaw_rate=[-0.7] * 10 + [0.7] * 10), old_rule=True) == 1
+
+
+def test_yaw_acceleration_is_the_slope_of_the_rate_before_smoothing():
+    random, outcomes = np.random.default_rng(0), set()
+    for rate in random.normal(0, 0.25, (100, 20)):
+        slope = savgol_filter(rate, 7, 2, deriv=1, delta=0.1)
+        expected = abs(slope).max() < 1.93 and abs(savgol_filter(rate, 7, 2)).max() < 0.95
+        assert comfort(trace(yaw_rate=np.degrees(rate))) == expected
+        outcomes.add(bool(expected))
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("quantity", "slope"), [("forward", 4.13), ("right", 8.37), ("yaw_rate", np.degrees(1.93))]
+)
+def test_a_slope_takes_a_step_for_a_tenth_of_a_second(quantity, slope):
+    ramp = np.arange(5) * 0.1 * slope
     assert [comfort(trace(5, **{quantity: ramp * by})) for by in (0.999, 1.001)] == [1, 0]
 
 

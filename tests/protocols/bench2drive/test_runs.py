@@ -33,7 +33,7 @@ def test_real_models_score_as_in_the_official_scripts(real, model, truth):
         f"{SIGNS}/high": 100 * counted["traffic_signs_v003_bounds"][1],
         **{f"ability/{name}": 100 * won / total for name, (won, total) in abilities.items()},
     }
-    run = score(real / model, truth and real / truth)
+    run = score(real / model, truth and real / truth, version="0.0.3")
     failed, metrics, records = run.findings, run.metrics, run.records
     assert {name: metrics[name] for name in official} == pytest.approx(official, abs=1e-9)
     assert set(metrics) == set(METRICS)
@@ -185,7 +185,7 @@ def test_traffic_signs_is_bounded_until_the_junctions_are_known(
         record(3, 70.0, completion=100.0, red_light=["ran it"], **turn),
         *(record(route, done, **stuck) for route, done in {4: 51.0, 5: 50.0, 6: 0.0}.items()),
     )
-    settings = {"routes": 6, "traffic_signs_version": version}
+    settings = {"routes": 6, "version": version}
     metrics = score(results, **settings).metrics
     assert metrics[SIGNS] is None
     assert (metrics[f"{SIGNS}/low"], metrics[f"{SIGNS}/high"]) == pytest.approx(
@@ -211,7 +211,9 @@ def test_comfort_is_the_mean_over_the_routes_with_a_usable_trace(real, tmp_path,
         source = real / "comfort_synthetic" / f"trace{route}.metric_info.json"
         shutil.copyfile(source, traces / f"drive_{route}_0" / "metric_info.json")
     (traces / "drive_3_0" / "metric_info.json").write_text('{"0": {"accel')
-    scored = score(tmp_path / "results", routes=5, traces=None if beside else str(traces))
+    scored = score(
+        tmp_path / "results", routes=5, traces=None if beside else str(traces), version="0.0.3"
+    )
     assert scored.metrics["comfort"] == pytest.approx((100 + 0 + 60) / 3)
     assert scored.findings["unusable_trace"].failed == 2
 
@@ -282,7 +284,7 @@ def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
 @pytest.mark.parametrize(("used", "other"), [("0.0.3", "0.0.4"), ("0.0.4", "0.0.3")])
 def test_a_result_names_its_rules_and_how_to_get_the_other(tmp_path, command, used, other):
     results, run = write_results(tmp_path / "results.json", record(1)), tmp_path / "run"
-    setting = ("--set", f"traffic_signs_version={used}") * (used != "0.0.3")
+    setting = ("--set", f"version={used}") * (used != "0.0.4")
     ended = command("evaluate", "bench2drive", "--predictions", results, "--output", run, *setting)
     highbeam.compare(run, run, output=tmp_path / "comparison")
 
@@ -290,5 +292,29 @@ def test_a_result_names_its_rules_and_how_to_get_the_other(tmp_path, command, us
     pages = [(tmp_path / name / "report.html").read_text() for name in ("run", "comparison")]
     for text in (" ".join(ended.stdout.split()), rules["abilities"], *pages):
         assert f"Traffic_Signs follows version {used}" in text
-        assert f"--set traffic_signs_version={other}" in text
-    assert "commit 087f74f" in rules["comfort"]
+        assert f"--set version={other}" in text
+    assert {"0.0.3": "commit 087f74f", "0.0.4": "commit 12cb65c"}[used] in rules["comfort"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "signs", "comfort"),
+    [
+        ({}, 100, 100),
+        ({"version": "0.0.3"}, 50, 0),
+        # Earlier releases stored these, and gave these figures.
+        ({"traffic_signs_version": "0.0.3"}, 50, 0),
+        ({"traffic_signs_version": "0.0.4"}, 100, 0),
+    ],
+)
+def test_the_current_rules_are_the_default(tmp_path, settings, signs, comfort):
+    write_results(tmp_path / "a.json", collision(1, scenario="T_Junction"))
+    gentle_turn = {
+        "acceleration": [0, 0, 0],
+        "angular_velocity": [0, 0, 20],
+        "forward_vector": [1, 0, 0],
+        "right_vector": [0, 1, 0],
+    }
+    (folder := tmp_path / "drive_1_0").mkdir()
+    (folder / "metric_info.json").write_text(json.dumps(dict.fromkeys(range(20), gentle_turn)))
+    metrics = score(tmp_path, routes=1, **settings).metrics
+    assert (metrics[SIGNS], metrics["comfort"]) == (signs, comfort)

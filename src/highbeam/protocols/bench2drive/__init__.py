@@ -44,7 +44,7 @@ class Bench2Drive(Benchmark[Bench2DriveSettings], Resampling):
         return inputs.plan(job)
 
     def read(self, job: Job[Bench2DriveSettings], shard: inputs.RouteShard) -> Batch:
-        return inputs.read(shard)
+        return inputs.read(shard, self.settings)
 
     def match(self, batch: Batch) -> pl.DataFrame:
         return matching.match_routes(batch.labels, batch.predictions)

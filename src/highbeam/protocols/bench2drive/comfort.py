@@ -18,11 +18,12 @@ LONGITUDINAL_M_S2 = (-4.05, 2.40)
 LATERAL_M_S2 = 4.89
 JERK_M_S3 = 8.37
 LONGITUDINAL_JERK_M_S3 = 4.13
-YAW_RATE = 0.95
+YAW_RATE_RAD_S = 0.95
+YAW_ACCELERATION_RAD_S2 = 1.93
 
 
 class Trace(NamedTuple):
-    """The ego's motion. Each field is (steps, 3), in the world frame."""
+    """The ego's motion. Each field is (steps, 3), in the world frame, in m/s² and degrees/s."""
 
     acceleration: Floats
     angular_velocity: Floats
@@ -30,11 +31,11 @@ class Trace(NamedTuple):
     right_vector: Floats
 
 
-def comfort(trace: Trace) -> float:
+def comfort(trace: Trace, *, old_rule: bool = False) -> float:
     """The share of 20-step blocks in which every sample is strictly within every bound.
 
     Steps after the last whole block are dropped, and a shorter trace is one block, of at least
-    `MIN_STEPS`. A block with a NaN fails.
+    `MIN_STEPS`. A block with a NaN fails. The `old_rule` is that of Bench2Drive's earlier tables.
     """
     steps = min(len(trace.acceleration), BLOCK_STEPS)
     acceleration, turning, forward, right = (
@@ -46,15 +47,17 @@ def comfort(trace: Trace) -> float:
         longitudinal = (planar * forward[..., :2]).sum(-1) @ smooth
         lateral = (planar * right[..., :2]).sum(-1) @ smooth
         magnitude = np.hypot(planar[..., 0], planar[..., 1]) @ smooth
-        # As officially, the rate is unwrapped like an angle, and is bounded in the trace's units.
-        yaw_rate = np.unwrap(turning[..., 2]) @ smooth
+        # The older script takes degrees for radians, unwraps the rate as if it were an angle, and
+        # does not bound its derivative. That is kept on purpose.
+        yaw_rate = np.unwrap(turning[..., 2]) if old_rule else np.radians(turning[..., 2])
         within = (
             (longitudinal > LONGITUDINAL_M_S2[0])
             & (longitudinal < LONGITUDINAL_M_S2[1])
             & (abs(lateral) < LATERAL_M_S2)
             & (abs(magnitude @ slope) < JERK_M_S3)
             & (abs(longitudinal @ slope) < LONGITUDINAL_JERK_M_S3)
-            & (abs(yaw_rate) < YAW_RATE)
+            & (abs(yaw_rate @ smooth) < YAW_RATE_RAD_S)
+            & (old_rule | (abs(yaw_rate @ slope) < YAW_ACCELERATION_RAD_S2))
         )
     return float(within.all(axis=1).mean())
 

@@ -1,8 +1,9 @@
 """Bench2Drive: its constants, settings and checks."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from highbeam.schemas.checks import Check
 from highbeam.schemas.settings import MissingSamples, Settings
@@ -100,19 +101,26 @@ Repeats = Literal["block", "first", "last", "best"]
 SignsVersion = Literal["0.0.3", "0.0.4"]
 
 _SIGNS_RULES = {
-    "0.0.3": "Traffic_Signs follows version 0.0.3 of Bench2Drive, whose rule 0.0.4 has replaced. "
-    "For the newer rule: --set traffic_signs_version=0.0.4.",
+    "0.0.3": "Traffic_Signs follows version 0.0.3 of Bench2Drive. "
+    "For the current rule: --set version=0.0.4.",
     "0.0.4": "Traffic_Signs follows version 0.0.4 of Bench2Drive. "
-    "For the rule behind earlier tables: --set traffic_signs_version=0.0.3.",
+    "For the rule behind earlier tables: --set version=0.0.3.",
 }
 _COMFORT_RULE = (
-    "Comfort follows Bench2Drive's script at commit 087f74f, which bounds the yaw rate "
-    "without converting it from degrees."
+    "Comfort follows Bench2Drive's script at commit 12cb65c. "
+    "For the rule behind earlier tables: --set version=0.0.3."
+)
+_OLD_COMFORT_RULE = (
+    "Comfort follows Bench2Drive's older script, at commit 087f74f, which takes degrees for "
+    "radians. For the current rule: --set version=0.0.4."
 )
 
 
 class Bench2DriveSettings(Settings):
     NEUTRAL = PATHS = frozenset({"traces", "junctions"})
+    REDEFINES: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "version": ("comfort", f"ability/{TRAFFIC_SIGNS}*", "ability/mean*")
+    }
 
     routes: int = Field(default=220, ge=1, le=1_000_000)
     """How many routes there are, when no truth lists them."""
@@ -123,10 +131,33 @@ class Bench2DriveSettings(Settings):
     """The folder of `<save_name>/metric_info.json`, if it is not that of the results."""
     junctions: str | None = None
     """A table of `route_id` and `junction_completion`, which makes Traffic_Signs exact."""
-    traffic_signs_version: SignsVersion = "0.0.3"
+    version: Literal["0.0.4", "0.0.3", "0.0.4-old-comfort"] = "0.0.4"
+    """Whose rules Traffic_Signs and comfort follow."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_traffic_signs_version(cls, values: Any) -> Any:
+        """Earlier runs store this setting instead, and their comfort followed the older script."""
+        if not isinstance(values, dict) or "traffic_signs_version" not in values:
+            return values
+        if "version" in values:
+            raise ValueError("give either version or traffic_signs_version")
+        signs = (values := dict(values)).pop("traffic_signs_version")
+        return values | {"version": "0.0.4-old-comfort" if signs == "0.0.4" else signs}
+
+    @property
+    def traffic_signs_version(self) -> SignsVersion:
+        return "0.0.3" if self.version == "0.0.3" else "0.0.4"
+
+    @property
+    def old_comfort(self) -> bool:
+        return self.version != "0.0.4"
 
     def rules(self) -> dict[str, str]:
-        return {"abilities": _SIGNS_RULES[self.traffic_signs_version], "comfort": _COMFORT_RULE}
+        return {
+            "abilities": _SIGNS_RULES[self.traffic_signs_version],
+            "comfort": _OLD_COMFORT_RULE if self.old_comfort else _COMFORT_RULE,
+        }
 
 
 EMPTY_FILES = Check(

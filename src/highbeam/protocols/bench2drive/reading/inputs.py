@@ -80,7 +80,7 @@ def plan(job: Job[Bench2DriveSettings]) -> Plan:
     )
 
 
-def read(shard: RouteShard) -> Batch:
+def read(shard: RouteShard, settings: Bench2DriveSettings) -> Batch:
     shares, inspection = {}, Inspection()
     if shard.traces is not None:
         for route, name in shard.drives.select("sample", "save_name").iter_rows():
@@ -90,7 +90,7 @@ def read(shard: RouteShard) -> Batch:
             elif trace := inspection.attempt(
                 protocol.UNUSABLE_TRACE, read_trace, shard.traces[name]
             ):
-                shares[name] = comfort(trace)
+                shares[name] = comfort(trace, old_rule=settings.old_comfort)
     share = pl.col("save_name").replace_strict(shares, default=None, return_dtype=pl.Float64)
     drives = shard.drives.with_columns(comfort=100 * share)
     return Batch(shard.routes, shard.routes, drives, inspection.findings())

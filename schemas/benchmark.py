@@ -97,6 +97,14 @@ class Batch:
     def noting(self, *findings: Finding) -> "Batch":
         return replace(self, findings=(*self.findings, *findings))
 
+    def keeping(self, labels: pl.Expr | bool = True, predictions: pl.Expr | bool = True) -> "Batch":
+        """With the rows of each side that meet its condition."""
+        return replace(
+            self,
+            labels=self.labels.filter(labels),
+            predictions=self.predictions.filter(predictions),
+        )
+
     @property
     def blocked(self) -> bool:
         """Whether a check has found that these rows are not safe to go on with."""

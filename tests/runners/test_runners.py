@@ -11,6 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from highbeam.driver.stage import Stage
+from highbeam.driver.workflow import Workflow
 from highbeam.pipelines.launch import launch
 from highbeam.runners.options import as_flags, read_options
 from highbeam.runners.packing import pack_highbeam
@@ -44,8 +46,9 @@ def job_manager(overview):
             server.shutdown()
 
 
-def run(folder, config, flags, build=lambda stamps, pipeline: None):
-    launch(build, {}, Staging(str(folder)), load_runner(config, flags), overwrite=False)
+def run(folder, config, flags, stages=()):
+    workflow = Workflow(staging := Staging(str(folder)), stages, lambda _: None)
+    launch(lambda _: workflow, {}, staging, load_runner(config, flags), overwrite=False)
 
 
 def test_the_default_runner_is_chosen_without_importing_beam():
@@ -146,12 +149,15 @@ def test_a_wrong_file_is_refused_without_quoting_its_secrets(tmp_path, line, mes
     assert "hunter2" not in str(refused.value)
 
 
+@pytest.mark.beam
 def test_credentials_stay_out_of_beams_options_and_of_errors(tmp_path):
-    def leak(stamps, pipeline):
-        raise OSError(f"hunter2 in {pipeline.options.get_all_options()['s3_secret_access_key']}")
+    def leak(*_):
+        raise OSError("hunter2 was refused")
 
-    with pytest.raises(RunError, match=r"^The run failed: \*\*\* in None$"):
-        run(tmp_path, None, ["--s3_secret_access_key=hunter2"], leak)
+    flags = ["--s3_secret_access_key=hunter2"]
+    assert load_runner(None, flags).options == {}
+    with pytest.raises(RunError, match=r"^The run failed: (OSError: )?\*\*\* was refused"):
+        run(tmp_path, None, flags, [Stage("leak", leak)])
 
 
 @pytest.mark.parametrize(

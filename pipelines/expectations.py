@@ -16,8 +16,8 @@ def write_suite(run: Run, path: str, *, overwrite: bool) -> int:
         raise InputError(f"{path} exists. Pass --overwrite to replace it.")
     scale, floors = benchmark_of(run).scale, {}
     for name in run.manifest.headline.values():
-        if value := run.metrics[name]:
-            key, sign = ("min_value", -1) if scale(name).higher_is_better else ("max_value", 1)
+        if (value := run.metrics[name]) and (rising := scale(name).higher_is_better) is not None:
+            key, sign = ("min_value", -1) if rising else ("max_value", 1)
             floors[name] = key, float(f"{value + sign * _METRIC_MARGIN * abs(value):.3g}")
     suite = draft_suite(run.manifest.benchmark, _profile(run), floors)
     documents.write(path, suite)

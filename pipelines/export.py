@@ -13,6 +13,7 @@ import polars as pl
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.report.birds_eye import OUTCOMES, drawn_boxes
 from highbeam.protocols.catalogue import benchmark_of
+from highbeam.reports.terminal import caveats
 from highbeam.schemas import run as layout
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -32,8 +33,15 @@ def to_mlflow(run: Run, tracking_uri: str | None) -> str:
         mlflow.set_tracking_uri(tracking_uri)
     manifest, now = run.manifest, int(1000 * time.time())
     tags = {"highbeam.benchmark": manifest.benchmark, "highbeam.run_id": manifest.run_id}
+    tags["highbeam.partial"] = json.dumps(manifest.partial)
+    if mistakes := run.mistakes():
+        tags["highbeam.mistakes"] = ", ".join(each.name for each in mistakes)
+    about = " ".join(caveats(manifest.departures, partial=manifest.partial)) or None
     settings = {name: json.dumps(each) for name, each in manifest.settings.items()}
-    with mlflow.start_run(run_name=run.name, tags=tags) as started, TemporaryDirectory() as folder:
+    with (
+        mlflow.start_run(run_name=_title(run), tags=tags, description=about) as started,
+        TemporaryDirectory() as folder,
+    ):
         mlflow.MlflowClient().log_batch(
             started.info.run_id,
             [Metric(name, value, now, 0) for name, value in run.flat_metrics().items()],
@@ -42,7 +50,7 @@ def to_mlflow(run: Run, tracking_uri: str | None) -> str:
         for name in (layout.REPORT, layout.METRICS, layout.MANIFEST):
             Path(folder, name).write_bytes(files.read_bytes(files.join(run.path, name)))
         mlflow.log_artifacts(folder)
-    return f"Logged {run.name} as the MLflow run {started.info.run_id}."
+    return f"Logged {_title(run)} as the MLflow run {started.info.run_id}."
 
 
 def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
@@ -66,7 +74,7 @@ def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
     with TemporaryDirectory() as folder:
         recording = rr.RecordingStream("highbeam", recording_id=run.manifest.run_id)
         recording.save(local := Path(folder, "recording.rrd"))
-        recording.send_recording_name(run.name)
+        recording.send_recording_name(_title(run))
         recording.log("/", rr.ViewCoordinates.FLU, static=True)
         for scene, names in scenes.iter_rows():
             recording.reset_time()
@@ -78,6 +86,11 @@ def to_rerun(run: Run, output: str | None, *, overwrite: bool) -> str:
         with local.open("rb") as written, files.create(path) as stream:
             copyfileobj(written, stream)
     return f"Wrote {path}, with a timeline for each scene. Open it with: rerun FILE"
+
+
+def _title(run: Run) -> str:
+    """A partial run says so in its name, which is what every list and legend shows."""
+    return f"{run.name} (partial)" if run.manifest.partial else run.name
 
 
 def _log_boxes(recording: Any, boxes: pl.DataFrame | None) -> None:

@@ -1,19 +1,19 @@
 """`highbeam rank`: several runs in order, each paired with the best."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from highbeam.comparison import bootstrap
-from highbeam.comparison.gates import unknown
+from highbeam.comparison import changes
+from highbeam.comparison.gates import NOISE_SHARE, unknown
 from highbeam.pipelines.compare import comparable
-from highbeam.pipelines.compare.intervals import resample_runs
+from highbeam.pipelines.compare.intervals import Drawn, resample_runs
+from highbeam.pipelines.compare.judging import changes_between, named_mistakes
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.reports.ranking import ranking_files, ranking_table, ranking_verdict
-from highbeam.schemas import abilities, ranking
-from highbeam.schemas.benchmark import Benchmark
-from highbeam.schemas.comparison import ROUNDING, Resampling
+from highbeam.reports.terminal import caveats
+from highbeam.schemas import ranking
+from highbeam.schemas.comparison import Change
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 from highbeam.storage.runs import Run, distinct_names
@@ -31,39 +31,30 @@ def rank_runs(
     metric = metric or next(iter(first.manifest.headline.values()))
     for run in runs[1:]:
         comparable.require_comparable(first, run)
-    values = {run.path: _value(run, metric) for run in runs}
-    sign = -1 if benchmark.scale(metric).higher_is_better else 1
+    if (rising := benchmark.scale(metric).higher_is_better) is None:
+        raise InputError(f"No value of {metric} is better than another. Give another --metric.")
+    sign, values = -1 if rising else 1, {run.path: _value(run, metric) for run in runs}
     names = dict(zip(values, distinct_names(runs), strict=True))
     runs = sorted(runs, key=lambda run: sign * values[run.path])
 
     staging = Staging(output, ranking.MANIFEST)
     with staging.claim(overwrite=True):
         try:
-            resampling, intervals = _against_best(benchmark, runs, metric, replicates, seed)
-            table = pl.DataFrame(
-                {
-                    "run": [names[run.path] for run in runs],
-                    "value": [values[run.path] for run in runs],
-                    "low": [each and each[0] for each in intervals],
-                    "high": [each and each[1] for each in intervals],
-                    "path": [run.path for run in runs],
-                },
-                schema_overrides={"low": pl.Float64, "high": pl.Float64},
-            ).with_columns(
-                rank=(sign * pl.col("value")).round(12).rank("min"),
-                metric=pl.lit(metric),
-                difference=pl.col("value") - pl.first("value"),
-                tied=(pl.col("low") <= ROUNDING) & (pl.col("high") >= -ROUNDING),
+            drawn = resample_runs(runs, replicates, seed, sliced=False)
+            resampling = drawn.resampling if drawn else None
+            rows = (_row(runs, n, metric, drawn, names[run.path]) for n, run in enumerate(runs))
+            table = pl.DataFrame(list(rows), ranking.SCHEMA).with_columns(
+                rank=(sign * pl.col("value")).round(12).rank("min").cast(pl.Int64)
             )
-            table = table.select(ranking.SCHEMA.names()).cast(ranking.SCHEMA)
             label = next((k for k, v in first.manifest.headline.items() if v == metric), metric)
-            shown = ranking_table(table, label, resampling)
-            result = ranking.Ranking(output, ranking_verdict(table, label), table, shown)
+            warnings = list(_warnings(runs, names, drawn))
+            shown = ranking_table(table, label, resampling, warnings)
+            result = ranking.Ranking(output, ranking_verdict(table, label), table, shown, warnings)
             contents = ranking_files(benchmark.title, result, label)
             for name, content in contents.items():
                 files.write(staging.staged(name), content)
             about = staging.run_id, benchmark.name, result.verdict, resampling, list(contents)
-            staging.publish(ranking.Manifest(ranking.FORMAT_VERSION, *about))
+            staging.publish(ranking.Manifest(ranking.FORMAT_VERSION, *about, warnings))
         finally:
             staging.discard()
     return result
@@ -77,20 +68,40 @@ def _value(run: Run, metric: str) -> float:
     return value
 
 
-def _against_best(
-    benchmark: Benchmark[Any], runs: Sequence[Run], metric: str, replicates: int, seed: int
-) -> tuple[Resampling | None, list[tuple[float, float] | None]]:
-    if not isinstance(benchmark, abilities.Resampling) or not all(
-        map(comparable.has_records, runs)
-    ):
-        return None, [None] * len(runs)
-    resampling, resampled = resample_runs(benchmark, runs, replicates, seed, sliced=False)
-    best, *_ = drawn = [
-        (list(run[None].units), run[None].replicates().get(metric)) for run in resampled
-    ]
-    return resampling, [
-        None
-        if own is None or best[1] is None or units != best[0]
-        else bootstrap.interval(own - best[1], len(units))
-        for units, own in drawn
-    ]
+def _row(
+    runs: Sequence[Run], place: int, metric: str, drawn: Drawn | None, name: str
+) -> dict[str, object]:
+    """The row of `ranking.parquet` for one of the `runs`, which are in order, without its rank."""
+    best, run = runs[0], runs[place]
+    table = changes_between(best, run).filter(pl.col("slice").is_null(), metric=metric)
+    if table["change"].has_nulls():
+        raise InputError(f"Cannot rank {best.path} and {run.path} by {metric}: {table['note'][0]}.")
+    table = drawn.with_intervals(table, 0, place) if drawn else changes.without_intervals(table)
+    change = Change.of(table.row(0, named=True))
+    tied, note = None if change.significant is None else not change.significant, change.note
+    # As for a gate, an interval that only ends at zero does not make a large loss noise.
+    if change.ends_at_zero and abs(change.change or 0) > NOISE_SHARE * abs(change.baseline or 0):
+        tied, note = None, f"{name} is behind in too small a part of the data"
+    return {
+        "run": name,
+        "metric": metric,
+        "value": change.candidate,
+        "difference": change.change,
+        "low": change.low,
+        "high": change.high,
+        "tied": tied,
+        "path": run.path,
+        "partial": run.manifest.partial,
+        "note": note,
+    }
+
+
+def _warnings(runs: Sequence[Run], names: Mapping[str, str], drawn: Drawn | None) -> Iterator[str]:
+    if drawn and drawn.advice:
+        yield drawn.advice
+    if any(run.manifest.partial for run in runs):
+        yield "A partial run scores only some of the samples asked for."
+    yield from caveats(runs[0].manifest.departures, partial=False)
+    for run in runs:
+        if mistakes := named_mistakes(run):
+            yield f"{names[run.path]} has {mistakes}."

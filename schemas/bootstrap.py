@@ -1,6 +1,6 @@
 """What a benchmark supplies so that two of its runs can be compared with intervals."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -28,15 +28,20 @@ class Statistic:
     A unit is what may be taken as independent, such as a scene. `units` names the columns of the
     weights, and must follow from the truth alone: sorted names will do. With weights of one,
     `under` gives the run's own metrics, and one that it leaves out has no interval. The work
-    belongs in `under`, which is called once unless the units are too few or very many.
+    belongs in `under`, which is called a few times, each with many rows of weights.
 
-    With `Bootstrap.by_class`, `under` gives any figures of one class, with the replicates on the
+    A metric needs labels in several units to have an interval. By default it has them in each unit
+    on which `under` gives it a value. Where that is not so, `labelled` gives those units' numbers:
+    under a metric's name for the metrics of one class, and under None for all the others.
+
+    With `Resampling.by_class`, `under` gives any figures of one class, with the replicates on the
     last axis. `over_classes` then makes the metrics of those, and must hold on to no records.
     """
 
     units: Sequence[str]
     under: Callable[[Weights], Replicates]
     over_classes: OverClasses = _only
+    labelled: Mapping[str | None, Collection[int]] | None = None
 
 
 Statistics: TypeAlias = Mapping[str | None, Statistic]

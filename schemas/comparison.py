@@ -23,6 +23,9 @@ JUNIT = "junit.xml"
 ROUNDING = 1e-12
 """A difference this small comes from floating point, and not from the models."""
 
+NO_INTERVAL = "no interval"
+"""How the note of a change without an interval starts, unless its units are too few."""
+
 
 @dataclass(frozen=True)
 class Change:

@@ -3,19 +3,21 @@
 import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from highbeam.schemas.comparison import Change
 from highbeam.schemas.errors import GateError, InputError, QualityError, RunError
 from highbeam.schemas.gates import GateResult
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 NIGHTS = "history.parquet"
 METRICS = "metrics.parquet"
 
 Status = Literal[
     "passed",
+    "baseline",
+    "ungated",
     "failed",
     "missing",
     "stale",
@@ -36,7 +38,7 @@ ERRORS = {
     "blocked": QualityError,
     "failed": GateError,
 }
-"""The error whose exit status reports a night that did not pass, lowest status first."""
+"""The error whose exit status reports a night that went wrong, lowest status first."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,21 @@ class Digests:
 
 @dataclass(frozen=True)
 class Baseline:
-    """The run that a night was judged against. One from outside the history has no date.
+    """A run that a night was judged against. One from outside the history has no date.
 
     `rescored` stood in for it, if its predictions had to be scored again on the night's truth.
+    `model` is given where the run is another model's.
     """
 
     run: str
     run_id: str
     date: datetime.date | None
     rescored: str | None = field(default=None, compare=False)
+    model: str | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.model or self.date or self.run.rpartition("/")[2])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +81,14 @@ class Night:
     `attempt`, `run` and `comparison` are folders, relative to the history's own so that it can be
     moved. `headline` maps a label to a metric's name, and `changes` has the same keys.
     `leads` say where to look for a regression.
+
+    `baseline` is the run that `comparison` shows. Each gated figure is held to the night in which
+    it was best, so there may be `other_baselines`. `behind` lists the dates of those baselines that
+    were better in some gated figure, and that later nights must therefore meet too.
+    `accepted` is the date that the user had pinned as the baseline. Earlier nights stop counting.
     """
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = field(default=FORMAT_VERSION, compare=False)
     model: str
     date: datetime.date
     benchmark: str
@@ -89,6 +102,9 @@ class Night:
     metrics: dict[str, float | None] = field(default_factory=dict)
     headline: dict[str, str] = field(default_factory=dict)
     baseline: Baseline | None = None
+    other_baselines: list[Baseline] = field(default_factory=list)
+    behind: list[datetime.date] = field(default_factory=list)
+    accepted: datetime.date | None = None
     comparison: str | None = None
     changes: dict[str, Change] = field(default_factory=dict)
     leads: list[str] = field(default_factory=list)
@@ -96,15 +112,34 @@ class Night:
     drift: list[str] = field(default_factory=list)
 
     @property
+    def succeeded(self) -> bool:
+        """Whether nothing went wrong, so that later nights may be judged against this one."""
+        return self.status not in ERRORS
+
+    @property
     def judged(self) -> bool:
-        """Whether the night was scored and put to its gates."""
-        return self.status in ("passed", "failed")
+        """Whether the night was scored and put to its gates, if it has any."""
+        return self.succeeded or self.status == "failed"
+
+    @property
+    def baselines(self) -> list[Baseline]:
+        return [self.baseline, *self.other_baselines] if self.baseline else []
+
+
+def _note_acceptance(entry: dict[str, Any]) -> dict[str, Any]:
+    """In version 1, a night that passed without a baseline was a fresh start."""
+    afresh = entry.get("status") == "passed" and not entry.get("baseline")
+    return entry | {"accepted": entry.get("date") if afresh else None}
+
+
+MIGRATIONS = {1: _note_acceptance}
 
 
 def standing(attempts: Iterable[Night]) -> list[Night]:
-    """Of attempts in the order of their recording, one for each night, by date and model.
+    """The attempt that stands for each night, sorted by date and model.
 
-    It is the last one, but an attempt without a score only adds a warning to one that has a score.
+    `attempts` are in the order of their recording, and a night's last one stands. However, an
+    attempt without a score only adds a warning to an earlier one that has a score.
     """
     last, scored = {}, {}
     for night in attempts:

@@ -1,6 +1,8 @@
 """The file that `highbeam nightly` reads."""
 
 import datetime
+import re
+from graphlib import CycleError, TopologicalSorter
 from string import Formatter
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -11,7 +13,17 @@ from highbeam.schemas.errors import suggest
 from highbeam.schemas.gates import Gate
 from highbeam.schemas.settings import Configuration
 
-LAST_PASSED = "last_passed"
+BEST_PASSED, LAST_PASSED = AUTOMATIC = "best_passed", "last_passed"
+"""The baselines that the job chooses from a model's own history."""
+
+DATE_FIELD = re.compile(r"\{date(?::([^{}]*))?\}")
+"""`{date}`, or a form of it such as `{date:%Y%m%d}`."""
+
+
+class OtherModel(Configuration):
+    """As a baseline, that model's run of the same night."""
+
+    model: str
 
 
 class Defaults(Configuration):
@@ -23,7 +35,7 @@ class Defaults(Configuration):
     predictions: str | None = None
     config: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
-    baseline: datetime.date | str = Field(LAST_PASSED, union_mode="left_to_right")
+    baseline: datetime.date | str | OtherModel = Field(BEST_PASSED, union_mode="left_to_right")
     gates: list[Gate] = Field(default_factory=list)
     expectations: list[str] = Field(default_factory=list)
     drift: Literal["warn", "block", "ignore"] = "warn"
@@ -34,6 +46,12 @@ class Defaults(Configuration):
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _a_mapping_names_a_model(cls, value: Any) -> Any:
+        """Without this, a mistake in the mapping would be reported once for each type."""
+        return OtherModel.model_validate(value) if isinstance(value, dict) else value
 
     @field_validator("predictions")
     @classmethod
@@ -52,6 +70,10 @@ class Defaults(Configuration):
 
 class Model(Defaults):
     name: str = Field(min_length=1, max_length=64)
+
+    @property
+    def baseline_model(self) -> str | None:
+        return self.baseline.model if isinstance(self.baseline, OtherModel) else None
 
 
 class Nightly(Defaults):
@@ -77,12 +99,27 @@ class Nightly(Defaults):
             for key in ("benchmark", "predictions"):
                 if getattr(model, key) is None:
                     raise ValueError(f"model {model.name!r} needs {key!r}, under it or at the top")
+        self.in_order()
         return self
 
     @property
     def zone(self) -> datetime.tzinfo:
         # A slim container has no database of time zones.
         return datetime.UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+
+    def in_order(self) -> list[Model]:
+        """The completed models, each after the one that is its baseline."""
+        models = {model.name: model for model in self.completed_models()}
+        order = TopologicalSorter[str]()
+        for name, model in models.items():
+            if (other := model.baseline_model or name) not in models:
+                raise ValueError(f"baseline has no model {other!r}. {suggest(other, models)}")
+            order.add(name, *{other} - {name})
+        try:
+            return [models[name] for name in order.static_order()]
+        except CycleError as error:
+            names = " and ".join(map(repr, error.args[1][1:]))
+            raise ValueError(f"the models {names} are each other's baselines") from None
 
     def completed_models(self) -> list[Model]:
         """Each model with the defaults. Its gates, settings and suites add to those at the top."""

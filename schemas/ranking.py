@@ -1,5 +1,6 @@
 """A ranking of several runs, and the files of its folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -22,20 +23,23 @@ SCHEMA = pl.Schema(
         "difference": pl.Float64,  # The value less the best run's.
         "low": pl.Float64,  # The paired interval of that difference.
         "high": pl.Float64,
-        "tied": pl.Boolean,  # Whether it cannot be told from the best. Null without an interval.
+        "tied": pl.Boolean,  # Whether it cannot be told from the best. Null if that is unknown.
         "path": pl.String,
+        "partial": pl.Boolean,  # Whether the run left out samples that it was asked to score.
+        "note": pl.String,  # Why `tied` is null.
     }
 )
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """`table` is `ranking.parquet`, and `shown` the same for people."""
+    """`table` is `ranking.parquet`, and `shown` is its form on the page and the terminal."""
 
     path: str
     verdict: str
     table: pl.DataFrame = field(repr=False)
     shown: Table = field(repr=False)
+    warnings: Sequence[str] = field(default=(), repr=False)
 
     def _repr_html_(self) -> str:
         return notebook_html(self.verdict, [self.shown])
@@ -51,3 +55,4 @@ class Manifest:
     verdict: str
     resampling: Resampling | None
     files: list[str]
+    warnings: list[str] = field(default_factory=list)

@@ -15,7 +15,7 @@ CARS = pl.DataFrame(
 METRIC = "mAP@0.5"
 
 
-def interrupt(*_):
+def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 

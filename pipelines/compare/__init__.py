@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import polars as pl
 
-from highbeam.comparison import changes
 from highbeam.comparison.bootstrap import REPLICATES
-from highbeam.comparison.gates import judge_all, unknown, unknown_name
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
+from highbeam.pipelines.compare.judging import as_evidence, judge_changes
 from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.reports.comparison_page import render_comparison
@@ -25,7 +23,7 @@ from highbeam.reports.comparison_summary import (
 )
 from highbeam.reports.gates import render_junit
 from highbeam.reports.terminal import caveats
-from highbeam.schemas import comparison, slices
+from highbeam.schemas import comparison
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import Explorer
@@ -36,32 +34,6 @@ from highbeam.storage.runs import Run, distinct_names
 from highbeam.storage.staging import Staging
 
 
-def check_gates(gates: Sequence[Gate], benchmark: Benchmark[Any], source: str) -> None:
-    """Refuses a misspelt gate before there is a run, as far as the benchmark knows its names."""
-    for gate in gates:
-        names = benchmark.names()
-        if names.metrics is not None:
-            _require(source, "metric", gate.metric, list(names.metrics))
-        if names.slices is not None and gate.slice is not None:
-            key, keys = gate.slice.partition("=")[0], list(names.slices)
-            _require(source, "slice", key if key in keys else key.partition(" & ")[0], keys)
-
-
-def check_gates_on(gates: Sequence[Gate], runs: Sequence[Run], source: str) -> None:
-    """Refuses a gate on a metric or a slice that none of the runs has."""
-    values = pl.concat(map(_values, runs))
-    for gate in gates:
-        if problem := unknown_name(gate, values):
-            raise InputError(f"{source}: {problem}")
-
-
-def judge_run(run: Run, gates: Sequence[Gate]) -> list[GateResult]:
-    """The gates' outcomes for a run that has no baseline."""
-    values, scale = _values(run), benchmark_of(run).scale
-    table = changes.without_intervals(changes.subtract(values.clear(), values, scale))
-    return judge_all(gates, table, has_baseline=False)
-
-
 def compare_runs(
     baseline: Run,
     candidate: Run,
@@ -70,8 +42,12 @@ def compare_runs(
     *,
     replicates: int = REPLICATES,
     seed: int = 0,
+    elsewhere: pl.DataFrame | None = None,
 ) -> Comparison:
-    """Compares two runs into the folder `output`, and replaces an earlier comparison there."""
+    """Compares two runs into the folder `output`, and replaces an earlier comparison there.
+
+    `elsewhere` has the changes of those figures whose gates are judged against another baseline.
+    """
     benchmark = benchmark_of(candidate)
     comparable.require_comparable(baseline, candidate)
     if Staging(output).finished:
@@ -79,36 +55,33 @@ def compare_runs(
     staging = Staging(output, comparison.MANIFEST)
     with staging.claim(overwrite=True):
         try:
-            table = changes.subtract(_values(baseline), _values(candidate), benchmark.scale)
-            paired = pair_runs(benchmark, baseline, candidate, table, replicates, seed)
-            result = _conclude(benchmark, baseline, candidate, output, paired, gates)
-            explorer = _explorer(benchmark, baseline, candidate, result.labels)
+            paired = pair_runs(baseline, candidate, replicates, seed)
+            evidence = as_evidence(paired.changes, baseline)
+            if elsewhere is not None:
+                own = evidence.join(elsewhere, ["slice", "metric"], "anti", nulls_equal=True)
+                evidence = pl.concat([own, elsewhere], how="diagonal")
+            results = judge_changes(gates, evidence, candidate)
+            result = _conclude(baseline, candidate, output, paired, results)
+            explorer = _explorer(benchmark, baseline, candidate, result)
             names = distinct_names([baseline, candidate])
-            page = render_comparison(benchmark, result, names, explorer)
-            _publish(result, page, staging)
+            _publish(result, render_comparison(benchmark, result, names, explorer), staging)
         finally:
             staging.discard()
     return result
 
 
 def _conclude(
-    benchmark: Benchmark[Any],
-    baseline: Run,
-    candidate: Run,
-    output: str,
-    paired: Paired,
-    gates: Sequence[Gate],
+    baseline: Run, candidate: Run, output: str, paired: Paired, results: Sequence[GateResult]
 ) -> Comparison:
     whole = paired.changes.filter(pl.col("slice").is_null())
     headline = {
         label: Change.of(whole.row(by_predicate=pl.col("metric") == metric, named=True))
         for label, metric in candidate.manifest.headline.items()
     }
-    results = judge_all(gates, paired.changes)
     drift = drift_between(baseline, candidate) or []
     result = Comparison(
         path=output,
-        benchmark=benchmark.name,
+        benchmark=candidate.manifest.benchmark,
         baseline=baseline.path,
         candidate=candidate.path,
         verdict=state_verdict(headline, paired.changes, results, drift),
@@ -116,20 +89,22 @@ def _conclude(
         gates=results,
         warnings=[
             *(f"Drift: {each}." for each in drift),
+            *filter(None, [paired.advice]),
             *_warnings(baseline, candidate),
         ],
+        resampling=paired.resampling,
+        changes=paired.changes,
+        labels=paired.labels,
+        movers=paired.movers,
         drift=drift,
-        **paired._asdict(),
     )
     return replace(result, summary=format_comparison(result), tables=summary_tables(result))
 
 
 def _explorer(
-    benchmark: Benchmark[Any],
-    baseline: Run,
-    candidate: Run,
-    labels: pl.DataFrame | None,
+    benchmark: Benchmark[Any], baseline: Run, candidate: Run, result: Comparison
 ) -> Explorer | None:
+    labels = result.labels
     if not isinstance(benchmark, BoxBenchmark) or labels is None or labels.is_empty():
         return None
     runs = {"Baseline": baseline, "Candidate": candidate}
@@ -189,29 +164,3 @@ def _publish(result: Comparison, report: bytes, staging: Staging) -> None:
             drift=list(result.drift),
         )
     )
-
-
-def _values(run: Run) -> pl.DataFrame:
-    """Every metric of a run, like `slices.parquet`. The whole run's have a null slice."""
-    whole = pl.DataFrame(
-        {"metric": list(run.metrics), "value": list(run.metrics.values())}, strict=False
-    )
-    tables = [slices.SCHEMA.to_frame(), whole.cast({"metric": pl.String, "value": pl.Float64})]
-    if slices.SLICES in run.manifest.files:
-        tables.append(run.read_table(slices.SLICES))
-    return pl.concat(tables, how="diagonal_relaxed")
-
-
-def _require(source: str, kind: str, name: str, valid: list[str]) -> None:
-    def fits(text: str, pattern: str) -> bool:
-        return fnmatchcase(text, pattern.replace("[", "[[]"))
-
-    def may_meet(pattern: str) -> bool:
-        """Where both are patterns, their starts must agree."""
-        if "*" in name and "*" in pattern:
-            shorter, longer = sorted((each.partition("*")[0] for each in (name, pattern)), key=len)
-            return longer.startswith(shorter)
-        return fits(name, pattern) or fits(pattern, name)
-
-    if not any(map(may_meet, valid)):
-        raise InputError(f"{source}: {unknown(kind, name, valid)}")

@@ -1,7 +1,7 @@
 """Whether two runs measured the same thing: one benchmark, settings, samples and truth."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 import polars.selectors as cs
@@ -13,6 +13,10 @@ from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import MATCHES
 from highbeam.storage.runs import Run
+
+SAMPLE_POLICIES = frozenset({"missing_samples", "unlabelled_samples"})
+"""The settings for samples that only one input has. All values but `skip` give the same figures,
+since they differ only in when the run is blocked."""
 
 
 def require_comparable(baseline: Run, candidate: Run) -> None:
@@ -40,6 +44,18 @@ def other_settings(baseline: Run, candidate: Run) -> dict[str, str]:
     }
 
 
+def redefined_metrics(baseline: Run, candidate: Run) -> Mapping[str, Sequence[str]]:
+    """For each differing setting that concerns some metrics alone, the patterns of their names."""
+    redefines = benchmark_of(candidate).settings.REDEFINES
+    return {n: redefines[n] for n in other_settings(baseline, candidate) if n in redefines}
+
+
+def with_labels(run: Run, samples: set[str]) -> set[str]:
+    """Those of the `samples` that hold labels, or all of them where the records do not tell."""
+    labelled = {sample for sample, _ in _truth_digests(run)}
+    return samples if "" in labelled else samples & labelled
+
+
 def shared_totals(unit: str, run: Run, others: Sequence[Run]) -> Totals:
     """A run's totals, with its samples followed by those that only other runs list.
 
@@ -65,7 +81,11 @@ def truth_unproven(baseline: Run, candidate: Run) -> bool:
     before, after = (run.manifest.inputs.get("truth") for run in (baseline, candidate))
     if before is None or after is None or before.digest == after.digest:
         return False
-    return not (baseline.manifest.digests and candidate.manifest.digests)
+    digested = [TRUTH_DIGEST in run.samples() for run in (baseline, candidate)]
+    if any(digested):
+        return not all(digested)
+    # A benchmark whose later runs have no such digest needs none.
+    return not (baseline.manifest.digests or candidate.manifest.digests)
 
 
 def _benchmarks(baseline: Run, candidate: Run) -> str | None:
@@ -75,12 +95,22 @@ def _benchmarks(baseline: Run, candidate: Run) -> str | None:
 
 def _settings(baseline: Run, candidate: Run) -> str | None:
     differing = other_settings(baseline, candidate)
-    harmless = benchmark_of(candidate).settings.NEUTRAL
-    if not (baseline.manifest.partial or candidate.manifest.partial):
-        harmless |= {"missing_samples"}  # Neither left a sample out.
+    kind = benchmark_of(candidate).Settings
+    harmless = kind.NEUTRAL | kind.REDEFINES.keys()
+    harmless |= {
+        n for n in SAMPLE_POLICIES & differing.keys() if not _skipped(n, baseline, candidate)
+    }
     if found := [differing[name] for name in differing if name not in harmless]:
         return f"their settings differ: {'; '.join(found)}. Evaluate both with the same settings."
     return None
+
+
+def _skipped(policy: str, *runs: Run) -> bool:
+    """Whether the value `skip` of that setting may have left out samples."""
+    if all(run.manifest.settings.get(policy) != "skip" for run in runs):
+        return False
+    before, after = (set(run.samples()["sample"]) for run in runs)
+    return before != after or any(run.manifest.partial for run in runs)
 
 
 def _samples(baseline: Run, candidate: Run) -> str | None:
@@ -99,14 +129,14 @@ def _uncovered(run: Run, other: Run) -> set[str]:
     """The samples of `run` that `other` has not scored.
 
     A run also covers samples that only predictions would name: as many as its facts say, or without
-    a split any that have no labels.
+    a split any that have no labels. A sample with a digest of its truth is none of those.
     """
-    only = set(run.samples()["sample"]) - set(other.samples()["sample"])
+    samples = run.samples()
+    only = set(samples["sample"]) - set(other.samples()["sample"])
     if (unnamed := other.manifest.facts.get("unnamed_samples")) is not None:
         return only if len(only) > unnamed else set()
-    if only and not (other.manifest.split or other.manifest.partial):
-        labelled = {sample for sample, _ in _truth_digests(run)}
-        return only if "" in labelled else only & labelled
+    if only and not (other.manifest.split or other.manifest.partial or TRUTH_DIGEST in samples):
+        return with_labels(run, only)
     return only
 
 
@@ -129,7 +159,7 @@ def _other_digests(baseline: Run, candidate: Run) -> set[str]:
 
 
 def _truth_digests(run: Run) -> set[tuple[str, int]]:
-    """A digest a sample, which follows the labels' content and not their order or their file."""
+    """A digest for each sample, which follows the labels' content and not their order or file."""
     if not has_records(run):
         return set()
     if (rows := benchmark_of(run).truth_rows(run.scan_matches())) is None:

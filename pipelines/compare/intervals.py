@@ -4,83 +4,120 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from highbeam.comparison import changes, labels
+from highbeam.comparison.bootstrap import REPLICATES
 from highbeam.comparison.replicates import Resampled, resample
 from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
+from highbeam.pipelines.compare.judging import changes_between
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import comparison
 from highbeam.schemas.abilities import Resampling
-from highbeam.schemas.benchmark import Benchmark, Totals
+from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import Statistics
 from highbeam.storage.runs import Run
 
 _THREADS = 4
+_DEPENDENT = f"{comparison.NO_INTERVAL}: the samples are not known to be independent"
 
 
 class Paired(NamedTuple):
+    """`advice` says how to get intervals, where the runs do not say which samples go together."""
+
     changes: pl.DataFrame
     resampling: comparison.Resampling | None = None
     labels: pl.DataFrame | None = None
     movers: pl.DataFrame | None = None
+    advice: str | None = None
 
 
-def pair_runs(
-    benchmark: Benchmark[Any],
-    baseline: Run,
-    candidate: Run,
-    table: pl.DataFrame,
-    replicates: int,
-    seed: int,
-) -> Paired:
-    """Adds to the `table` of changes what the benchmark's bootstrap gives."""
-    runs = baseline, candidate
-    if not (isinstance(benchmark, Resampling) and all(map(comparable.has_records, runs))):
+class Drawn(NamedTuple):
+    """Runs under the same weights. Each has its slices by name, and the whole run under None."""
+
+    unit: str
+    runs: list[dict[str | None, Resampled]]
+    resampling: comparison.Resampling | None
+    advice: str | None
+
+    def with_intervals(self, table: pl.DataFrame, before: int, after: int) -> pl.DataFrame:
+        """Adds the intervals to the `table` of changes between two of the runs."""
+        if self.resampling is None:
+            return changes.without_intervals(table, _DEPENDENT)
+        return changes.with_intervals(table, self.runs[before], self.runs[after], self.unit)
+
+
+def pair_runs(baseline: Run, candidate: Run, replicates: int = REPLICATES, seed: int = 0) -> Paired:
+    """The changes between two comparable runs, with what the benchmark's bootstrap gives."""
+    table = changes_between(baseline, candidate)
+    if (drawn := resample_runs([baseline, candidate], replicates, seed)) is None:
         return Paired(changes.without_intervals(table))
 
-    resampling, (before, after) = resample_runs(benchmark, runs, replicates, seed)
-    samples = comparable.shared_totals(benchmark.unit, candidate, [baseline]).samples
-    of_samples = units_of(samples, benchmark.unit).alias(unit := resampling.unit)
+    before, after = (run[None] for run in drawn.runs)
+    column = _resampling_of(candidate).unit
+    samples = comparable.shared_totals(column, candidate, [baseline]).samples
+    units = units_of(samples, column).alias(drawn.unit)
     lead = next(iter(candidate.manifest.headline.values()), "")
-    influence = changes.influence(before[None], after[None], lead)
-    outcomes = _outcomes(baseline, candidate, samples["sample"], of_samples)
-    changed, counts = labels.lost_and_gained(outcomes, unit)
+    outcomes = _outcomes(baseline, candidate, samples["sample"], units)
+    changed, counts = labels.lost_and_gained(outcomes, drawn.unit)
+    movers = labels.movers(drawn.unit, after.units, changes.influence(before, after, lead), counts)
     return Paired(
-        changes.with_intervals(table, before, after, unit),
-        resampling,
-        changed,
-        labels.movers(unit, after[None].units, influence, counts),
+        drawn.with_intervals(table, 0, 1), drawn.resampling, changed, movers, drawn.advice
     )
 
 
 def resample_runs(
-    benchmark: Resampling,
-    runs: Sequence[Run],
-    replicates: int,
-    seed: int,
-    *,
-    sliced: bool = True,
-) -> tuple[comparison.Resampling, list[dict[str | None, Resampled]]]:
-    """Every run under the same weights. Unless `sliced`, only as a whole."""
+    runs: Sequence[Run], replicates: int, seed: int, *, sliced: bool = True
+) -> Drawn | None:
+    """None if the runs cannot be resampled at all. Unless `sliced`, each is taken as a whole."""
+    benchmark = benchmark_of(runs[-1])
+    if not (isinstance(benchmark, Resampling) and all(map(comparable.has_records, runs))):
+        return None
     totals = [comparable.shared_totals(benchmark.unit, run, runs) for run in runs]
+    samples, unit = totals[-1].samples, benchmark.unit
+    unnamed = samples.clear() if benchmark.samples_are_units else samples
+    if unit in samples:
+        unnamed = unnamed.filter(pl.col(unit).is_null())
+    unit = "sample" if unnamed.height == samples.height else unit
+    advice = _advice(runs, set(unnamed["sample"]))
+    resampling = None if advice else comparison.Resampling(unit, replicates, seed)
 
     def load(records: pl.LazyFrame, run: Run, own: Totals) -> Statistics:
         found = _resampling_of(run).statistics(records, own)
-        return found if sliced else {None: found[None]}
+        return found if sliced and resampling else {None: found[None]}
 
     def loaders(run: Run, own: Totals) -> dict[str, Callable[[], Statistics]]:
         parts = run.scan_classes() if benchmark.by_class else {"": run.scan_matches()}
         return {name: partial(load, records, run, own) for name, records in parts.items()}
 
-    named = benchmark.samples_are_units or benchmark.unit in totals[-1].samples
-    resampling = comparison.Resampling(benchmark.unit if named else "sample", replicates, seed)
     with _threads() as threads:
-        return resampling, resample(list(map(loaders, runs, totals)), resampling, threads)
+        resampled = resample(list(map(loaders, runs, totals)), resampling, threads)
+    return Drawn(unit, resampled, resampling, advice)
+
+
+def _advice(runs: Sequence[Run], unnamed: set[str]) -> str | None:
+    """Why there are no intervals, if any of the `unnamed` samples, which lack a unit, has labels.
+
+    Frames of one drive that were drawn one by one would make equal models differ significantly.
+    """
+    if not unnamed or any(benchmark_of(run).settings.independent_samples for run in runs):
+        return None
+    if not (labelled := comparable.with_labels(runs[-1], unnamed)):
+        return None
+    benchmark, unit = benchmark_of(runs[-1]), _resampling_of(runs[-1]).unit
+    advice = (
+        f"There are no intervals, since {len(labelled):,} of the samples may be frames of the same "
+        "drives. If they are independent, evaluate with independent_samples=true."
+    )
+    if f"{unit}s" in benchmark.Settings.model_fields:
+        return f"{advice} Otherwise name their {unit}s with the setting {unit}s."
+    if unit in (benchmark.names().sample_columns or ()):
+        return f"{advice} Otherwise give each a {unit} in the truth."
+    return advice
 
 
 def _resampling_of(run: Run) -> Resampling:

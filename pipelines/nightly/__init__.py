@@ -1,6 +1,7 @@
 """The nightly job: each model's night, one after the other, and the history that they add to."""
 
 import datetime
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -26,12 +27,13 @@ def run_nightly(
     runner = load_runner(nightly.runner_config, nightly.beam_flags)
     if not runner.waits:
         raise InputError(f"{config}: the runner must wait for each job, whose result is compared.")
-    models = nightly.completed_models()
-    candidates = [Candidate.of(model, runner, config, nightly.output) for model in models]
     date = date or datetime.datetime.now(nightly.zone).date()
+    models = nightly.in_order()
+    candidates = [Candidate.of(model, date, runner, config, nightly.output) for model in models]
     midnight = datetime.datetime.combine(date, datetime.time(), nightly.zone)
     history = History(nightly.output, history_files)
     history.require_usable()
+    _require_same_spelling([model.name for model in models], history, config)
 
     nights = []
     for candidate in candidates:
@@ -45,8 +47,24 @@ def run_nightly(
 
 def require_passed(nights: Sequence[Night]) -> None:
     """Raises the error of the lowest exit status, so that 4 means that every model was scored."""
-    failed = [night for night in nights if night.status != "passed"]
+    failed = [night for night in nights if not night.succeeded]
     for status, error in ERRORS.items():
         if any(night.status == status for night in failed):
             named = ", ".join(f"{night.model} ({night.status})" for night in failed)
             raise error(f"{len(failed)} of {len(nights)} models did not pass: {named}.")
+
+
+def _require_same_spelling(names: Sequence[str], history: History, config: str) -> None:
+    """A model whose name was retyped would start afresh, and leave its baseline behind."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    known = sorted({night.model for night in history.attempts() if night.run})
+    for name in (name for name in names if name not in known):
+        for other in (other for other in known if letters(other) == letters(name)):
+            raise InputError(
+                f"{config}: the model {name!r} differs from the history's {other!r} only in case "
+                f"or punctuation. Write {other!r} to go on from its baseline, or give a new model "
+                "a name of its own."
+            )

@@ -9,15 +9,16 @@ import msgspec
 import xxhash
 
 from highbeam.formats.configuration import read_settings
-from highbeam.pipelines.compare import check_gates
+from highbeam.pipelines.compare.comparable import SAMPLE_POLICIES
+from highbeam.pipelines.compare.judging import check_gates
 from highbeam.pipelines.evaluate import read_suites, run_evaluation
-from highbeam.pipelines.nightly.job_file import locate_inputs
+from highbeam.pipelines.nightly.job_file import locate_inputs, on_date
 from highbeam.protocols.catalogue import benchmark_of, find_benchmark
 from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.history import Digests
-from highbeam.schemas.nightly import Model
+from highbeam.schemas.history import Digests, Night
+from highbeam.schemas.nightly import BEST_PASSED, DATE_FIELD, LAST_PASSED, Model
 from highbeam.schemas.planning import resolve
 from highbeam.schemas.profile import Suite
 from highbeam.schemas.run import Fingerprint
@@ -41,20 +42,29 @@ class Candidate:
     suites: Sequence[Suite]
     history: str
     """The folder of the history, which is no input even where it lies inside one."""
+    has_daily_truth: bool
 
     @classmethod
-    def of(cls, model: Model, runner: Runner, source: str, history: str = "") -> "Candidate":
+    def of(
+        cls, model: Model, date: datetime.date, runner: Runner, source: str, history: str = ""
+    ) -> "Candidate":
         """Refuses a misspelt benchmark, setting, baseline, metric or slice."""
+        daily = bool(DATE_FIELD.search(model.truth or ""))
         try:
-            model = locate_inputs(model, source)
+            model = locate_inputs(model, source, date)
             kind = find_benchmark(str(model.benchmark))
-            settings = read_settings(kind.Settings, model.config, model.settings, source)
+            paths = {
+                name: on_date(value, date)
+                for name, value in model.settings.items()
+                if name in kind.Settings.PATHS and isinstance(value, str)
+            }
+            settings = read_settings(kind.Settings, model.config, model.settings | paths, source)
             benchmark = kind(settings)
             check_gates(model.gates, benchmark, "gates")
             suites = read_suites(benchmark, model.expectations)
         except InputError as error:
             raise InputError(f"{source}, model {model.name!r}: {error}") from None
-        return cls(model, benchmark, settings, runner, suites, history)
+        return cls(model, benchmark, settings, runner, suites, history, daily)
 
     def fingerprint(self, predictions: str) -> Inputs:
         """Reads every input, since a copy has a new date and an edit may keep the old one."""
@@ -66,14 +76,19 @@ class Candidate:
         predictions = others.pop("predictions")
         split = None if "split" in inputs else self.model.split
         settings = self.settings.model_dump(mode="json")
-        drift = [] if self.model.drift == "warn" else [self.model.drift]
         return Digests(
             predictions=predictions,
             protocol=_digest(self.benchmark.name, settings, split, others),
-            rules=_digest(
-                [gate.model_dump() for gate in self.model.gates], self.model.baseline, *drift
-            ),
+            rules=_rules(self.model),
         )
+
+    def same_rules(self, night: Night) -> bool:
+        """Whether the night was judged by today's gates and choice of baseline."""
+        rules = [_rules(self.model)]
+        if night.format_version == 1 and self.model.baseline == BEST_PASSED:
+            # That was the default then, and an upgrade alone judges no night again.
+            rules.append(_rules(self.model.model_copy(update={"baseline": LAST_PASSED})))
+        return night.digests is not None and night.digests.rules in rules
 
     def same_outputs(self, run: Run, inputs: Inputs) -> bool:
         """Whether the run scored what the model wrote for `inputs`."""
@@ -81,16 +96,18 @@ class Candidate:
 
     def same_protocol(self, run: Run, inputs: Inputs) -> bool:
         """Whether the run had today's benchmark, split, settings and truth, wherever they lay."""
-        manifest, paths = run.manifest, set(self.settings.PATHS)
-        if manifest.benchmark != self.benchmark.name:
-            return False
-        settings = benchmark_of(run).settings
-        differing = _differing(manifest.inputs, inputs) - _MODEL_OUTPUTS
+        manifest = run.manifest
         return (
-            settings.model_dump(exclude=paths) == self.settings.model_dump(exclude=paths)
+            manifest.benchmark == self.benchmark.name
+            and self._same_settings(run)
             and ("split" in inputs or manifest.split == self.model.split)
-            and (not differing or (differing == {"truth"} and self._had_whole_truth(run)))
+            and _differing(manifest.inputs, inputs) <= {"truth", *_MODEL_OUTPUTS}
+            and self.same_truth(run, inputs)
         )
+
+    def same_truth(self, run: Run, inputs: Inputs) -> bool:
+        differs = "truth" in _differing(run.manifest.inputs, inputs)
+        return not differs or self._had_whole_truth(run)
 
     def same_suites(self, run: Run) -> bool:
         return run.manifest.suites == [suite.digest for suite in self.suites]
@@ -116,6 +133,15 @@ class Candidate:
             raise InputError(f"{predictions} was still being written. Run this date again.")
         return run
 
+    def _same_settings(self, run: Run) -> bool:
+        """Files count by their content. Stricter defaults for missing samples change no figure."""
+        left_to_defaults = (
+            SAMPLE_POLICIES - self.settings.model_fields_set - run.manifest.departures.keys()
+        )
+        ignored = {*self.settings.PATHS, *(() if run.manifest.partial else left_to_defaults)}
+        before, now = benchmark_of(run).settings, self.settings
+        return bool(before.model_dump(exclude=ignored) == now.model_dump(exclude=ignored))
+
     def _had_whole_truth(self, run: Run) -> bool:
         """The first release fingerprinted every file of the truth's folder, scored or not."""
         stored, truth = run.manifest.inputs.get("truth"), self.model.truth
@@ -135,6 +161,12 @@ class Candidate:
 def _differing(before: Inputs, after: Inputs) -> set[str]:
     old, new = ({(role, each.digest) for role, each in side.items()} for side in (before, after))
     return {role for role, _ in old ^ new}
+
+
+def _rules(model: Model) -> str:
+    stated = model.model_dump(include={"gates", "baseline"})
+    drift = [] if model.drift == "warn" else [model.drift]
+    return _digest(stated["gates"], stated["baseline"], *drift)
 
 
 def _digest(*values: object) -> str:

@@ -8,17 +8,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from highbeam.pipelines.compare import compare_runs, judge_run
+from highbeam.pipelines.compare import compare_runs
+from highbeam.pipelines.compare.judging import judge_run, named_mistakes
 from highbeam.pipelines.expectations import drift_between
 from highbeam.pipelines.nightly.baselines import Baselines, open_run
+from highbeam.pipelines.nightly.best_nights import hold_to_best
 from highbeam.pipelines.nightly.candidates import Candidate, Inputs
 from highbeam.pipelines.nightly.job_file import find_predictions
 from highbeam.reports.history_report import leads, with_outcome
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
-from highbeam.schemas.gates import GateResult
-from highbeam.schemas.history import Digests, Night, Status, standing
-from highbeam.schemas.nightly import LAST_PASSED
+from highbeam.schemas.history import Baseline, Digests, Night, Status, standing
+from highbeam.schemas.nightly import AUTOMATIC
 from highbeam.storage import files
 from highbeam.storage.history import History
 from highbeam.storage.runs import Run, load_run, replace_report
@@ -45,7 +46,8 @@ class Attempt:
         self._tries = [night for night in attempts if night.date == date]
         self._earlier = self._tries[-1] if self._tries else None
         self._others = [night for night in standing(attempts) if night.date != date]
-        self._baselines = Baselines(candidate, date, attempts, history)
+        self._baselines = Baselines(candidate, date, history)
+        self._is_baseline = False
         self._night = Night(
             model=name,
             date=date,
@@ -72,11 +74,11 @@ class Attempt:
             files.delete_folder(self._history.path(self._night.attempt))
             return earlier
         displaced = night.run or not any(each.run for each in self._tries)
-        if displaced or night.digests:  # That old predictions were cleared away is no news.
+        # A scored night whose predictions have since been cleared away needs no new entry.
+        if displaced or night.digests:
             for folder in filter(None, (night.run, night.comparison)):
-                with suppress(
-                    HighbeamError
-                ):  # A page that was removed is no reason to lose a night.
+                # A page that was removed is no reason to lose a night.
+                with suppress(HighbeamError):
                     replace_report(self._history.path(folder), partial(with_outcome, night, folder))
             self._history.record(night)
         if displaced:
@@ -95,7 +97,7 @@ class Attempt:
         if self._overwrite:
             self._earlier = None
         earlier = self._earlier
-        if earlier and self._still_holds(earlier, inputs, digests):
+        if earlier and self._still_holds(earlier, inputs):
             self._tell(f"{self._model.name}: nothing has changed since this date was scored")
             return earlier
         if stale := self._staleness(predictions, digests):
@@ -103,24 +105,33 @@ class Attempt:
         if not earlier or earlier.digests != digests or earlier.status in ("unfinished", "stale"):
             self._history.record(self._night)
             self._earlier = None
-        gates = self._judge(self._score(predictions, inputs), inputs)
-        self._note(gates=gates)
-        drift = self._night.drift
+        run = self._score(predictions, inputs)
+        self._judge(run, inputs)
+        return self._concluded(run)
+
+    def _concluded(self, run: Run) -> Night:
+        """The status of a night whose gates have been judged."""
+        gates, drift = self._night.gates, self._night.drift
         if drift and self._model.drift == "block":
             remedy = f"If that is intended, set baseline to {self._night.date}."
             return self._ended("blocked", f"The data has drifted: {'; '.join(drift)}. {remedy}")
         if failed := [f"{gate.subject}: {gate.reason}" for gate in gates if gate.failed]:
             causes = [f"A likely cause is drift: {each}." for each in drift[:_MOST_CAUSES]]
             return self._ended("failed", "\n".join([*failed, *causes]))
-        return self._ended("passed", self._night.reason)
+        if mistakes := named_mistakes(run):
+            return self._ended("blocked", f"This night cannot be a baseline: it has {mistakes}.")
+        if isinstance(self._model.baseline, datetime.date):
+            self._note(accepted=self._model.baseline)
+        if self._is_baseline:
+            return self._ended("baseline", "It is not compared, since it is the baseline itself.")
+        return self._ended("passed" if gates else "ungated", self._night.reason)
 
-    def _still_holds(self, night: Night, inputs: Inputs, digests: Digests) -> bool:
+    def _still_holds(self, night: Night, inputs: Inputs) -> bool:
         """A verdict stands while its inputs, its gates and its baseline do."""
-        if not (night.judged and night.digests and night.digests.rules == digests.rules):
+        if not (night.judged and self._candidate.same_rules(night)):
             return False
-        if not self._stored_run(night.run, inputs):
-            return False
-        return night.baseline is None or self._baselines.still_serves(night.baseline)
+        run = self._stored_run(night.run, inputs)
+        return run is not None and self._baselines.still_serve(night.baselines, run)
 
     def _staleness(self, predictions: str, digests: Digests) -> str | None:
         for night in () if self._model.allow_identical else self._others:
@@ -166,37 +177,72 @@ class Attempt:
         same = run and candidate.same_outputs(run, inputs) and candidate.same_protocol(run, inputs)
         return run if run and same and candidate.same_suites(run) else None
 
-    def _judge(self, run: Run, inputs: Inputs) -> list[GateResult]:
-        gates, attempt = self._model.gates, self._night.attempt
-        if (baseline := self._baselines.find()) is None:
-            self._note(reason="There is no baseline to compare with yet.")
-            return judge_run(run, gates)
-        self._note_drift(load_run(self._history.path(baseline.run)), run)
+    def _judge(self, run: Run, inputs: Inputs) -> None:
+        gates = self._model.gates
         try:
-            baseline = self._baselines.on_equal_terms(baseline, run, inputs, f"{attempt}/baseline")
+            if baselines := self._baselines.find(run):
+                self._note_drift(load_run(self._history.path(baselines[0].run)), run)
+                self._compare(run, self._on_equal_terms(baselines, run, inputs))
+            else:
+                self._is_baseline = True
+                self._note(gates=judge_run(run, gates))
+        except InputError:
+            self._note(gates=judge_run(run, gates, uncompared=True))
+            raise
+
+    def _on_equal_terms(
+        self, baselines: list[Baseline], run: Run, inputs: Inputs
+    ) -> list[Baseline]:
+        """The baselines on tonight's truth. None are left if that fails, and no gate needs one."""
+        attempt, daily = self._night.attempt, self._candidate.has_daily_truth
+        folders = [f"{attempt}/baseline", *(f"{attempt}/baseline-{b.date}" for b in baselines[1:])]
+        try:
+            return [
+                self._baselines.on_equal_terms(baseline, run, inputs, folder)
+                for baseline, folder in zip(baselines, folders, strict=True)
+            ]
         except InputError as error:
-            regressions_count = any(gate.max_regression is not None for gate in gates)
-            if regressions_count or self._model.baseline != LAST_PASSED:
-                raise InputError(
-                    f"{error}\nTo start afresh from this night, set baseline to {self._night.date}."
-                ) from None
-            self._note(reason="No gate needs the baseline, which could not be compared.")
-            self._warn(str(error))
-            return judge_run(run, gates)
-        if baseline.rescored:
+            regressions_count = any(gate.max_regression is not None for gate in self._model.gates)
+            if regressions_count or self._model.baseline not in AUTOMATIC:
+                remedy = (
+                    "To compare on the same night's drives, set baseline to {model: NAME}."
+                    if daily
+                    else f"To start afresh from this night, set baseline to {self._night.date}."
+                )
+                raise InputError(f"{error}\n{remedy}") from None
+            if not daily:
+                self._warn(str(error))
+            return []
+
+    def _compare(self, run: Run, baselines: list[Baseline]) -> None:
+        gates, folder = self._model.gates, f"{self._night.attempt}/comparison"
+        if not baselines:
+            reason = "No gate needs the baseline, which could not be compared."
+            self._note(reason=reason, gates=judge_run(run, gates))
+            return
+        for baseline in (each for each in baselines if each.rescored):
             self._warn(
                 f"The truth, split or settings have changed, so the baseline of {baseline.date} "
                 "was scored again."
             )
-        before = load_run(self._history.path(baseline.rescored or baseline.run))
-        folder = f"{attempt}/comparison"
-        comparison = compare_runs(before, run, self._history.path(folder), gates)
-        self._note(baseline=baseline, comparison=folder, changes=dict(comparison.headline))
-        self._note(reason=comparison.verdict, leads=leads(comparison))
-        return list(comparison.gates)
+        runs = {each: load_run(self._history.path(each.rescored or each.run)) for each in baselines}
+        best = hold_to_best(gates, runs, run)
+        comparison = compare_runs(
+            runs[best.shown], run, self._history.path(folder), gates, elsewhere=best.elsewhere
+        )
+        self._note(
+            baseline=best.shown,
+            other_baselines=[each for each in baselines if each != best.shown],
+            behind=best.behind,
+            comparison=folder,
+            changes=dict(comparison.headline),
+            reason=comparison.verdict,
+            leads=leads(comparison),
+            gates=list(comparison.gates),
+        )
 
     def _note_drift(self, baseline: Run, run: Run) -> None:
-        """Against the baseline as it was. Scored again on today's truth, it would hide a change."""
+        """Takes the baseline as it was stored, since scoring it again would hide new truth."""
         if self._model.drift == "ignore":
             return
         if (drift := drift_between(baseline, run)) is None:

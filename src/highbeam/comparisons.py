@@ -6,7 +6,8 @@ from typing import Any
 
 from highbeam.comparison.bootstrap import REPLICATES
 from highbeam.formats.gates import read_gates
-from highbeam.pipelines.compare import check_gates_on, compare_runs
+from highbeam.pipelines.compare import compare_runs
+from highbeam.pipelines.compare.judging import check_gates_on
 from highbeam.pipelines.rank import rank_runs
 from highbeam.pipelines.reslice import slice_run
 from highbeam.schemas.comparison import Comparison

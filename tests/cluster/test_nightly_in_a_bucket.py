@@ -33,6 +33,8 @@ def test_overlapping_invocations_leave_a_whole_history_in_a_bucket(s3, tmp_path)
     assert at_once(2) == [0]
     assert s3.objects("nightly/") == stored
     nights = pl.read_parquet(io.BytesIO(stored["history.parquet"]))
-    assert nights["status"].to_list() == ["passed", "passed", "failed", "missing"]
+    first, second, *rest = nights["status"]
+    assert (first, rest) == ("baseline", ["failed", "missing"])
+    assert second in ("passed", "baseline")  # It may be judged before the first has a score.
     assert all(f"{run}/run.json" in stored for run in nights["run"].drop_nulls())
     assert not any(s3.secret.encode() in content for content in stored.values())

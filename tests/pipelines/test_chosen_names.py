@@ -79,7 +79,7 @@ def models_keep_their_names(models):
             run_nightly(str(site.config), datetime.date(2026, 3, day), lambda _: None)
 
         for model in models:
-            assert site.history(model) == {2: ("passed", None), 3: ("failed", 2)}
+            assert site.history(model) == {2: ("baseline", None), 3: ("failed", 2)}
 
 
 def test_long_classes_and_names_that_look_like_patterns():

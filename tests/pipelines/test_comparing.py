@@ -11,9 +11,10 @@ import pytest
 
 import highbeam
 from highbeam import compare
-from highbeam.pipelines.compare import check_gates, intervals, judge_run
+from highbeam.pipelines.compare import intervals
+from highbeam.pipelines.compare.judging import check_gates, judge_run
 from highbeam.protocols import boxes
-from highbeam.schemas.benchmark import Names
+from highbeam.schemas.benchmark import FRACTION, Names
 from highbeam.schemas.gates import Gate
 from tests.oriented_boxes import box, table
 
@@ -130,8 +131,9 @@ def test_a_misspelt_gate_is_named_before_any_work(baseline, candidate, tmp_path)
 
 
 def test_a_benchmark_that_knows_its_names_checks_gates_without_a_run():
-    knowing = SimpleNamespace(names=lambda: Names(["nds", "AP/*@0.5"], ["scene"]))
-    check_gates([Gate(metric="AP/bed@0.5", slice="scene=a", min=0)], knowing, "file")
+    names = Names(["nds", "AP/*@0.5"], ["scene"])
+    knowing = SimpleNamespace(names=lambda: names, scale=lambda _: FRACTION)
+    check_gates([Gate(metric="AP/bed@0.5", slice="scene=a", min=0.5)], knowing, "file")
     with pytest.raises(highbeam.InputError, match="file: unknown metric 'nsd'"):
         check_gates([Gate(metric="nsd", min=0)], knowing, "file")
     with pytest.raises(highbeam.InputError, match="Did you mean 'scene'"):
@@ -151,8 +153,8 @@ def test_a_benchmark_without_a_bootstrap_has_changes_and_gates(
     gates = [{"metric": "mAP@0.5", "max_regression": 0.1}]
     result = compare(baseline, candidate, output=tmp_path, gates=gates)
     assert result.verdict == (
-        "1 of 1 gate failed. A likely cause is drift: median chair range went from 0 to 5 in the "
-        "predictions. mAP@0.25 is worse by 0.2292 (no interval)."
+        "1 of 1 gate failed. Failed: mAP@0.5. A likely cause is drift: median chair range went "
+        "from 0 to 5 in the predictions. mAP@0.25 is worse by 0.2292 (no interval)."
     )
     assert not (tmp_path / "labels.parquet").exists()
 

@@ -61,7 +61,7 @@ def test_a_week_of_nights(site, night, monkeypatch):
     assert night(5).status == 0
 
     assert site.history() == {
-        2: ("passed", None),
+        2: ("baseline", None),
         3: ("passed", 2),
         4: ("failed", 3),
         5: ("passed", 3),
@@ -86,7 +86,7 @@ def test_changed_inputs_are_scored_again_and_changed_gates_only_judged_again(sit
     site.deliver(2, found=110)
     assert (night(2).status, site.runs()) == (0, 2)
     assert (night(2, "--overwrite").status, site.runs()) == (0, 3)
-    assert site.history() == {2: ("passed", None)}
+    assert site.history() == {2: ("baseline", None)}
 
 
 def test_a_night_is_judged_again_once_its_baseline_was_replaced(site, night):
@@ -106,7 +106,7 @@ def test_one_models_failure_does_not_stop_the_others(site, night):
     ended = night(2)
     assert ended.status == 2
     assert "absent (missing), garbled (unreadable), flat (blocked)" in ended.stderr
-    assert site.history() == {2: ("passed", None)}
+    assert site.history() == {2: ("baseline", None)}
     before = site.snapshot()
     assert (night(2).stdout, site.snapshot()) == (ended.stdout, before)
 
@@ -116,7 +116,7 @@ def test_predictions_that_were_cleared_away_fail_and_leave_their_result(site, ni
     night(2)
     path.unlink()
     assert night(2).status == 2
-    assert site.history() == {2: ("passed", None)}
+    assert site.history() == {2: ("baseline", None)}
 
 
 def test_old_predictions_are_stale_past_max_age_hours(site, night):
@@ -134,7 +134,7 @@ def test_a_pinned_baseline_stays_and_a_lost_one_fails_the_night(site, night):
     site.deliver(2, found=100)
     site.deliver(4, found=100)
     assert [night(day).status for day in (2, 3, 4)] == [0, 0, 0]
-    assert site.history() == {2: ("passed", None), 3: ("passed", 2), 4: ("passed", 2)}
+    assert site.history() == {2: ("baseline", None), 3: ("passed", 2), 4: ("passed", 2)}
     assert site.runs() == 3
 
 
@@ -152,7 +152,7 @@ def test_after_an_edit_of_the_truth_the_baseline_is_scored_again_once(site, nigh
     first.unlink()
     site.deliver(4, found=99)
     assert (night(4).status, site.runs()) == (0, 4)
-    assert site.history() == {2: ("passed", None), 3: ("failed", 2), 4: ("passed", 2)}
+    assert site.history() == {2: ("baseline", None), 3: ("failed", 2), 4: ("passed", 2)}
     assert site.scores() == pytest.approx({2: 100 / 120, 3: 60 / 125, 4: 99 / 125})
 
 
@@ -219,7 +219,7 @@ def test_an_attempt_without_a_score_does_not_displace_the_baseline(
 
     site.deliver(3, found=60)
     assert night(3).status == 4
-    assert site.history() == {2: ("passed", None), 3: ("failed", 2)}
+    assert site.history() == {2: ("baseline", None), 3: ("failed", 2)}
     assert site.scores() == pytest.approx({2: 100 / 120, 3: 60 / 120})
     assert "A later attempt has no score" in (site.output / "report.html").read_text()
 
@@ -278,6 +278,7 @@ def test_a_history_knows_its_inputs_after_a_release_adds_a_setting(site, night):
             "Did you mean 'night'?",
         ),
         ({"gates": [{"metric": "mAP@0.50", "min": 0}]}, "Did you mean 'mAP@0.5'?"),
+        ({"gates": [{"metric": "AP/*", "max_regression": 1}]}, "max_regression 1 can never fail"),
         ({"baseline": "last-passed"}, "Did you mean 'last_passed'?"),
         ({"baseline": "01/03/2026"}, "Write a date as YYYY-MM-DD."),
         ({"runner_config": "flnk"}, "Did you mean 'flink'?"),
@@ -309,7 +310,10 @@ def test_overlapping_invocations_score_each_night_once(site):
     site.deliver(3, found=101)
     jobs = [start(site, day) for day in (2, 3, 2)]
     assert [job.wait() for job in jobs] == [0, 0, 0]
-    assert [status for status, _ in site.history().values()] == ["passed", "passed"]
+    assert [status for status, _ in site.history().values()] in (
+        ["baseline", "passed"],
+        ["baseline", "baseline"],
+    )
     assert site.runs() == 2
 
 

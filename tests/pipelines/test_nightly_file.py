@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from highbeam.pipelines.nightly.candidates import Candidate
-from highbeam.pipelines.nightly.job_file import find_predictions, read_nightly
+from highbeam.pipelines.nightly.job_file import find_predictions, locate_inputs, read_nightly
 from highbeam.runners.runner import Runner
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.nightly import Model, Nightly
+from tests.nights import Site
 
 DATE = datetime.date(2026, 3, 2)
 
@@ -73,7 +74,18 @@ def test_a_models_gates_and_settings_add_to_the_defaults_and_other_keys_replace_
     assert [gate.metric for gate in model.gates] == ["x", "y"]
 
 
+def test_a_file_is_looked_for_beside_the_nightly_file_alone(tmp_path, monkeypatch):
+    site = Site(tmp_path / "site", split="val.txt", runner_config="mine.yaml")
+    monkeypatch.chdir(tmp_path)
+    for name in ("val.txt", "mine.yaml"):
+        (tmp_path / name).touch()
+    nightly = read_nightly(str(site.config))
+    model = locate_inputs(nightly.in_order()[0], str(site.config), DATE)
+    assert model.split == str(site.folder / "val.txt")
+    assert nightly.runner_config == str(site.folder / "mine.yaml")
+
+
 def test_the_shipped_file_is_valid():
     path = str(resources.files("highbeam.runner_configs") / "schedules" / "nightly.yaml")
-    candidates = [Candidate.of(m, Runner(), path) for m in read_nightly(path).completed_models()]
+    candidates = [Candidate.of(m, DATE, Runner(), path) for m in read_nightly(path).in_order()]
     assert [len(candidate.model.gates) for candidate in candidates] == [3, 2]

@@ -68,12 +68,12 @@ class Model:
     def recent_day(self):
         return self.random.randint(max(self.today - 2, 1), self.today)
 
-    def last_passed(self, day):
-        earlier = [each for each in self.verdicts if each < day and self.verdicts[each].passed]
-        return max(earlier, default=None)
+    def passed_before(self, day):
+        return {date: each for date, each in self.verdicts.items() if date < day and each.passed}
 
     def deliver(self, day):
-        before = self.verdicts[last].found if (last := self.last_passed(day)) else 100
+        passed = self.passed_before(day)
+        before = passed[max(passed)].found if passed else 100
         found = before + self.random.choice([-30, -8, -5, 4])
         self.delivered[day] = found = min(max(found, 1), CARS.height)
         self.site.deliver(day, found)
@@ -90,12 +90,15 @@ class Model:
             self.verdicts[day] = verdict
 
     def allowed(self, day):
-        if (last := self.last_passed(day)) is None:
+        if not (passed := self.passed_before(day)):
             assert day == 1
             return {0}
-        before = self.verdicts[last]
-        judged = 4 if (before.found - self.delivered[day]) / self.labels > GATE else 0
-        at_hand = before.labels == self.labels or self.delivered.get(last) == before.found
+        best = max(each.found for each in passed.values())
+        judged = 4 if (best - self.delivered[day]) / self.labels > GATE else 0
+        at_hand = all(
+            each.labels == self.labels or self.delivered.get(date) == each.found
+            for date, each in passed.items()
+        )
         return {judged} if at_hand else {judged, 2}
 
 
@@ -111,7 +114,7 @@ def play(tmp_path, command, monkeypatch, seed, nights):
     return model.seen
 
 
-def test_no_night_passes_that_is_worse_than_the_last_passed(tmp_path, command, monkeypatch):
+def test_no_night_passes_that_is_worse_than_the_best_that_passed(tmp_path, command, monkeypatch):
     assert {0, 4} <= play(tmp_path, command, monkeypatch, seed=1, nights=4).keys()
 
 

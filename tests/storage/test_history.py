@@ -62,6 +62,7 @@ def test_a_history_of_format_1_opens(tmp_path):
     history.refresh()
     nights = standing(history.attempts())
     assert [each.status for each in nights] == ["passed", "failed", "missing"]
+    assert [each.accepted for each in nights] == [nights[0].date, None, None]
     assert nights[1].changes["mAP@0.5"].change == pytest.approx(-1 / 3)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "2026-03-04: lidar has no predictions." in page
@@ -69,7 +70,7 @@ def test_a_history_of_format_1_opens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"format_version": 2}', "Upgrade highbeam"), ("{", "is damaged")]
+    ("content", "message"), [('{"format_version": 3}', "Upgrade highbeam"), ("{", "is damaged")]
 )
 def test_a_newer_or_damaged_entry_is_refused(tmp_path, content, message):
     files.write(f"{tmp_path}/log/00000001-0123abcd.json", content.encode())

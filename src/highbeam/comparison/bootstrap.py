@@ -13,7 +13,7 @@ REPLICATES = 1000
 CONFIDENCE = 0.95
 
 MIN_UNITS = 8
-"""With fewer, no bootstrap interval comes near its stated coverage."""
+"""With fewer units, no bootstrap interval comes near its stated coverage."""
 
 MIN_DEFINED = 0.9
 """The share of the replicates in which a metric must be defined to have an interval."""
@@ -38,7 +38,7 @@ def draw_batches(units: int, replicates: int, seed: int) -> Iterator[Weights]:
 
 
 def too_few(units: int, unit: str) -> str:
-    """Why there is no interval."""
+    """The note of a figure whose labels lie in so few units that it has no interval."""
     return f"too few {unit}s for an interval: {units}, and it takes {MIN_UNITS}"
 
 
@@ -66,7 +66,7 @@ def widening(units: int, comparisons: int) -> float:
 
 
 def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
-    """The mean of one value per unit, for each replicate. NaN values are left out; of none, NaN."""
+    """For each replicate, the mean of the units' values that are not NaN. Of none it is NaN."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.asarray((weights @ np.where(known, values, 0.0)) / (weights @ known))

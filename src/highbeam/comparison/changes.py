@@ -7,8 +7,7 @@ import polars as pl
 from highbeam.comparison import bootstrap
 from highbeam.comparison.replicates import Resampled
 from highbeam.schemas.benchmark import Scale
-from highbeam.schemas.bootstrap import Replicates
-from highbeam.schemas.comparison import ROUNDING
+from highbeam.schemas.comparison import NO_INTERVAL, ROUNDING
 
 _INTERVALS = pl.Schema(
     {
@@ -17,6 +16,7 @@ _INTERVALS = pl.Schema(
         "low": pl.Float64,
         "high": pl.Float64,
         "units": pl.Int64,
+        "figure_note": pl.String,
     }
 )
 _NOTES = pl.Schema({"slice": pl.String, "slice_note": pl.String})
@@ -26,7 +26,7 @@ _OTHER_LABELS = "the slice has other labels in the two runs"
 def subtract(
     baseline: pl.DataFrame, candidate: pl.DataFrame, scale: Callable[[str], Scale]
 ) -> pl.DataFrame:
-    """Two tables like `slices.parquet` side by side, with the change and which way it goes."""
+    """`changes.parquet` without intervals, from two tables like `slices.parquet`."""
     keys = ["slice", "class", "metric"]
     both = candidate.select(*keys, "labels", "note", candidate="value").join(
         baseline.select(*keys, labels_before="labels", note_before="note", baseline="value"),
@@ -36,23 +36,25 @@ def subtract(
         coalesce=True,
         maintain_order="left_right",
     )
-    rising = [name for name in both["metric"].unique() if scale(name).higher_is_better]
-    redefined = (pl.col("labels") != pl.col("labels_before")).fill_null(False)
-    change = pl.when(~redefined).then(pl.col("candidate") - pl.col("baseline"))
-    return both.select(
+    ways = {name: scale(name).higher_is_better for name in both["metric"].unique()}
+    change = pl.col("candidate") - pl.col("baseline")
+    better = (change > 0) == pl.col("metric").replace_strict(ways, return_dtype=pl.Boolean)
+    table = both.select(
         *keys,
         "baseline",
         "candidate",
         change=change,
+        low=pl.lit(None, pl.Float64),
+        high=pl.lit(None, pl.Float64),
         direction=pl.when(change.abs() <= ROUNDING)
         .then(pl.lit("same"))
-        .when((change > 0) == pl.col("metric").is_in(rising))
+        .when(better)
         .then(pl.lit("better"))
-        .when(change.is_not_null())
+        .when(~better)
         .then(pl.lit("worse")),
+        significant=pl.lit(None, pl.Boolean),
         labels=pl.coalesce("labels", "labels_before"),
         note=pl.coalesce(
-            pl.when(redefined).then(pl.lit(_OTHER_LABELS)),
             "note",
             "note_before",
             pl.when(pl.coalesce("baseline", "candidate").is_null()).then(
@@ -61,12 +63,24 @@ def subtract(
             pl.when(pl.col("candidate").is_null()).then(pl.lit("the candidate has no value")),
             pl.when(pl.col("baseline").is_null()).then(pl.lit("the baseline has no value")),
         ),
+        units=pl.lit(None, pl.Int64),
+    )
+    return withhold(table, _OTHER_LABELS, pl.lit(both["labels"] != both["labels_before"]))
+
+
+def withhold(changes: pl.DataFrame, reason: str, rows: pl.Expr | None = None) -> pl.DataFrame:
+    """Takes the change out of some `rows`, or of all, whose two values must not be subtracted."""
+    withheld = pl.lit(True) if rows is None else rows.fill_null(False)
+    of_change = ("change", "low", "high", "direction", "significant")
+    return changes.with_columns(
+        *(pl.when(~withheld).then(name).alias(name) for name in of_change),
+        note=pl.when(withheld).then(pl.lit(reason)).otherwise("note"),
     )
 
 
-def without_intervals(changes: pl.DataFrame) -> pl.DataFrame:
-    """The finished table of a benchmark that has no bootstrap."""
-    return _finish(changes, _INTERVALS.to_frame(), _NOTES.to_frame())
+def without_intervals(changes: pl.DataFrame, reason: str = NO_INTERVAL) -> pl.DataFrame:
+    """The finished table of runs that are not resampled."""
+    return _finish(changes, _INTERVALS.to_frame(), _NOTES.to_frame(), reason)
 
 
 def with_intervals(
@@ -81,16 +95,13 @@ def with_intervals(
         if (after := candidate.get(name)) is None:
             continue
         if list(before.units) != list(after.units):
-            notes.append((name, f"no interval: the {unit}s differ between the runs"))
+            notes.append((name, f"{NO_INTERVAL}: the {unit}s differ between the runs"))
         elif (count := len(before.units)) < bootstrap.MIN_UNITS:
             notes.append((name, bootstrap.too_few(count, unit)))
         else:
-            rows += [
-                (name, *each, count)
-                for each in _bounds(before.replicates(), after.replicates(), count)
-            ]
+            rows += [(name, *each) for each in _intervals(before, after, unit)]
     intervals = pl.DataFrame(rows, _INTERVALS, orient="row")
-    return _finish(changes, intervals, pl.DataFrame(notes, _NOTES, orient="row"))
+    return _finish(changes, intervals, pl.DataFrame(notes, _NOTES, orient="row"), NO_INTERVAL)
 
 
 def influence(baseline: Resampled, candidate: Resampled, metric: str) -> list[float] | None:
@@ -102,34 +113,35 @@ def influence(baseline: Resampled, candidate: Resampled, metric: str) -> list[fl
     return list(change[0] - change[1:])
 
 
-def _bounds(
-    before: Replicates, after: Replicates, units: int
-) -> Iterator[tuple[str, float, float]]:
+def _intervals(
+    baseline: Resampled, candidate: Resampled, unit: str
+) -> Iterator[tuple[object, ...]]:
+    """The rows of `_INTERVALS` for one slice, without its name."""
+    before, after, count = baseline.replicates(), candidate.replicates(), len(baseline.units)
     for metric in before.keys() & after.keys():
-        if bounds := bootstrap.interval(after[metric] - before[metric], units):
-            yield metric, *bounds
+        labelled = max(baseline.labelled_units(metric), candidate.labelled_units(metric))
+        if labelled < bootstrap.MIN_UNITS:
+            yield metric, None, None, None, bootstrap.too_few(labelled, unit)
+        elif bounds := bootstrap.interval(after[metric] - before[metric], count):
+            yield metric, *bounds, count, None
 
 
-def _finish(changes: pl.DataFrame, intervals: pl.DataFrame, notes: pl.DataFrame) -> pl.DataFrame:
-    low, high = (
-        pl.when(pl.col("change").is_not_null()).then(end).alias(end) for end in ("low", "high")
-    )
-    unbounded = pl.col("slice_note").fill_null("no interval")
+def _finish(
+    changes: pl.DataFrame, intervals: pl.DataFrame, notes: pl.DataFrame, reason: str
+) -> pl.DataFrame:
+    low, high = (pl.when(pl.col("change").is_not_null()).then(end) for end in ("low", "high"))
+    why_none = pl.coalesce("figure_note", "slice_note", pl.lit(reason))
     return (
-        changes.join(
-            intervals, ["slice", "metric"], "left", nulls_equal=True, maintain_order="left"
-        )
+        changes.drop("low", "high", "units")
+        .join(intervals, ["slice", "metric"], "left", nulls_equal=True, maintain_order="left")
         .join(notes, "slice", "left", nulls_equal=True, maintain_order="left")
-        .select(
-            *("slice", "class", "metric", "baseline", "candidate", "change"),
-            low,
-            high,
-            "direction",
+        .with_columns(
+            low=low,
+            high=high,
             significant=(low > ROUNDING) | (high < -ROUNDING),
-            labels="labels",
             note=pl.when(pl.col("change").is_not_null() & low.is_null())
-            .then(pl.concat_str(unbounded, "note", separator="; ", ignore_nulls=True))
+            .then(pl.concat_str(why_none, "note", separator="; ", ignore_nulls=True))
             .otherwise("note"),
-            units="units",
         )
+        .select(changes.columns)
     )

@@ -115,7 +115,7 @@ def judge(
 def over_limit(gate: Gate) -> pl.Expr:
     """Whether a row of the changes is a larger regression than `max_regression`."""
     size = pl.col("change").abs()
-    return (pl.col("direction") == "worse") & (size > (gate.max_regression or 0) + ROUNDING)
+    return pl.col("direction").ne_missing("better") & (size > (gate.max_regression or 0) + ROUNDING)
 
 
 def _named(rows: pl.DataFrame, column: str, name: str | None) -> pl.Expr:
@@ -140,7 +140,8 @@ def _regression(gate: Gate, change: Change, units: int, among: int) -> _Reason:
     if change.direction == "same":
         return True, "unchanged"
     size, limit = abs(change.change), gate.max_regression or 0
-    moved = f"{change.direction} by {size:.4g} ({change.baseline:.4f} to {change.candidate:.4f})"
+    way = change.direction or "moved"
+    moved = f"{way} by {size:.4g} ({change.baseline:.4f} to {change.candidate:.4f})"
     if change.direction == "better" or size <= limit + ROUNDING:
         return True, moved
     if not gate.significant:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from highbeam.schemas.comparison import Resampling
 
 _Batches = Sequence[Weights]
 _Jobs = dict[str, list[Future[Replicates]]]
-"""By class, one for each batch of weights."""
+"""By class, a job for each batch of weights."""
+
+_MOST_GROUPS = 256
 
 
 @dataclass
@@ -24,14 +27,27 @@ class Resampled:
     over_classes: OverClasses
     drawn: _Jobs = field(default_factory=dict)
     left_out: _Jobs = field(default_factory=dict)
+    alone: _Jobs = field(default_factory=dict)
+    labelled: dict[str | None, set[int]] = field(default_factory=dict)
 
     def replicates(self) -> Replicates:
-        """There are none with too few units."""
+        """The metrics under each draw. With too few units, nothing is drawn."""
         return self._join(self.drawn)
 
     def without_each(self) -> Replicates:
         """The metrics, followed by those without each unit in turn. Slices have none."""
         return self._join(self.left_out)
+
+    def labelled_units(self, metric: str) -> int:
+        """How many units hold the metric's labels. The count may stop at `MIN_UNITS`."""
+        if self.labelled:
+            return len(self.labelled.get(metric, self.labelled[None]))
+        # A mean that needs several kinds of unit at once has a value on none of them alone.
+        return int(np.isfinite(self._on_each_unit[metric]).sum()) or len(self.units)
+
+    @cached_property
+    def _on_each_unit(self) -> Replicates:
+        return self._join(self.alone)
 
     def _join(self, jobs: _Jobs) -> Replicates:
         by_class = {}
@@ -43,10 +59,13 @@ class Resampled:
 
 def resample(
     runs: Sequence[Mapping[str, Callable[[], Statistics]]],
-    resampling: Resampling,
+    resampling: Resampling | None,
     threads: Executor,
 ) -> list[dict[str | None, Resampled]]:
-    """Each run's slices by name, from the functions that load each of its classes."""
+    """Each run's slices by name, from the functions that load each of its classes.
+
+    Without a `resampling` nothing is drawn, and each unit is only left out in turn.
+    """
     draw = cache(partial(_draw, resampling))
     results: list[dict[str | None, Resampled]] = [{} for _ in runs]
 
@@ -58,7 +77,11 @@ def resample(
     def start(class_name: str, loaded: Statistics, slices: dict[str | None, Resampled]) -> None:
         for name, statistic in loaded.items():
             own = slices.setdefault(name, Resampled(statistic.units, statistic.over_classes))
-            own.drawn[class_name] = submit(statistic, draw(len(own.units)))
+            own.drawn[class_name] = submit(statistic, draws := draw(len(own.units)))
+            if draws and statistic.labelled is None:
+                own.alone[class_name] = submit(statistic, _each_alone(len(own.units)))
+            for metric, units in (statistic.labelled or {}).items():
+                own.labelled.setdefault(metric, set()).update(islice(units, bootstrap.MIN_UNITS))
             if name is None:
                 own.left_out[class_name] = submit(statistic, _leave_each_out(len(own.units)))
 
@@ -72,9 +95,9 @@ def resample(
     return results
 
 
-def _draw(resampling: Resampling, units: int) -> _Batches:
-    """In the narrowest type that holds them, since they are kept for every class."""
-    if units < bootstrap.MIN_UNITS:
+def _draw(resampling: Resampling | None, units: int) -> _Batches:
+    """The weights, in the narrowest type that holds them, since they are kept for every class."""
+    if resampling is None or units < bootstrap.MIN_UNITS:
         return []
     batches = bootstrap.draw_batches(units, resampling.replicates, resampling.seed)
     return [weights.astype(np.min_scalar_type(int(weights.max()))) for weights in batches]
@@ -82,6 +105,12 @@ def _draw(resampling: Resampling, units: int) -> _Batches:
 
 def _leave_each_out(units: int) -> _Batches:
     return [1 - np.eye(units + 1, units, k=-1)] if 1 < units <= bootstrap.REPLICATES else []
+
+
+def _each_alone(units: int) -> _Batches:
+    """Very many units are taken in groups, which can only make their count too low."""
+    groups = min(units, _MOST_GROUPS)
+    return [(np.arange(units) % groups == np.arange(groups)[:, None]).astype(np.float64)]
 
 
 def _under(statistic: Statistic, weights: Weights) -> Replicates:

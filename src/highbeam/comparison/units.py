@@ -3,11 +3,10 @@
 import polars as pl
 
 
-def units_of(samples: pl.DataFrame, unit: str, *, pool_unnamed: bool = False) -> pl.Series:
-    """Each sample's unit: its entry in the column `unit`, or else itself, or one shared unit."""
+def units_of(samples: pl.DataFrame, unit: str) -> pl.Series:
+    """Each sample's unit: its entry in the column `unit`, or else the sample itself."""
     given = [pl.col(unit).cast(pl.String)] if unit in samples.columns else []
-    otherwise = pl.lit("unknown") if pool_unnamed else pl.col("sample")
-    return samples.with_columns(pl.coalesce(*given, otherwise).alias(unit))[unit]
+    return samples.with_columns(pl.coalesce(*given, "sample").alias(unit))[unit]
 
 
 def number_units(units: pl.Series) -> tuple[list[str], pl.Series]:

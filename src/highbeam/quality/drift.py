@@ -56,10 +56,10 @@ def find_drift(baseline: Profile, candidate: Profile) -> list[str]:
 def draft_suite(
     name: str, profile: Profile, floors: dict[str, tuple[str, float]]
 ) -> dict[str, Any]:
-    """A suite that the run passes. `floors` has a limit for each metric, such as `min_value`."""
+    """A suite that the run passes. `floors` has a limit that blocks for each metric."""
     samples = profile[SAMPLES]
     rules = [
-        _between(METRICS, metric, "warning", **{key: limit})
+        _between(METRICS, metric, "critical", **{key: limit})
         for metric, (key, limit) in floors.items()
     ]
     for side in (side for side in SIDES if samples[side].null_count() < samples.height):

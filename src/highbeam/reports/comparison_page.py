@@ -23,6 +23,7 @@ from highbeam.schemas.display import (
     Table,
     Tone,
 )
+from highbeam.schemas.gates import subject_of
 
 _MOST_CHANGES = 10
 _MOST_BARS = 30
@@ -79,13 +80,13 @@ def _tone(comparison: Comparison) -> Tone:
         return "bad"
     lead = tables.tone_of(tables.leading(comparison.headline)[1])
     if comparison.gates:
-        return "warning" if lead == "bad" else "good"
+        return "warning" if lead in ("bad", "warning") else "good"
     return lead
 
 
 def _figure(label: str, change: Change) -> Figure:
     note = tables.signed(change.change) or "not comparable"
-    if change.significant is False and change.direction != "same":
+    if change.may_be_noise and change.direction != "same":
         note += ", may be noise"
     return Figure(label, change.candidate, note, tables.tone_of(change))
 
@@ -103,11 +104,17 @@ def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Tabl
             change.metric.removeprefix(start).removesuffix(end): change
             for change in tables.changes_of(rows)
         }
-        yield _bars(f"Change by class, in {class_metric.format('<class>')}", "class", by_class)
+        yield _bars(f"Change by class, in {class_metric.format('*')}", "class", by_class)
 
 
 def _slices(comparison: Comparison) -> Iterator[Table | Chart]:
-    """The leading metric by slice. Slices without an interval go last, folded away."""
+    """The slices whose gates failed, and then the leading metric by slice.
+
+    Slices without an interval go last, folded away.
+    """
+    failed = tables.changes_of(tables.failed_figures(comparison).drop_nulls("slice"))
+    named = ((subject_of(each.slice, each.metric), each) for each in failed[:_MOST_ROWS])
+    yield tables.change_table("Slices that failed a gate", "metric", named)
     label, lead = tables.leading(comparison.headline)
     rows = comparison.changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric).sort(
         "change", nulls_last=True
@@ -161,7 +168,7 @@ def _every_metric(comparison: Comparison) -> Table:
 
 
 def _method(comparison: Comparison) -> str:
-    if (drawn := comparison.resampling) is None:
+    if (drawn := comparison.resampling) is None or comparison.changes["low"].is_null().all():
         return "This comparison has no intervals, so it cannot tell a change from noise."
     return (
         f"The intervals come from a paired bootstrap over {drawn.unit}s, "
@@ -184,5 +191,5 @@ def _bars(title: str, axis: str, changes: Mapping[str, Change]) -> Chart:
     )
     note = "Red is worse and green is better."
     if any(each.low is not None for each in shown.values()):
-        note += " Whiskers span the 95% interval, and a bar of neither colour is within noise."
+        note += " Whiskers span the 95% interval. Amber is inconclusive, and grey is within noise."
     return Chart(title, "bar", axis, "candidate less baseline", [series] if shown else [], note)

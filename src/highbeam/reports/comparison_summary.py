@@ -13,7 +13,7 @@ from highbeam.schemas.display import Table, printable
 from highbeam.schemas.gates import GateResult
 from highbeam.storage import files
 
-_MOST_ROWS = 5
+_MOST_ROWS, _MOST_NAMED = 5, 3
 
 
 def state_verdict(
@@ -28,9 +28,12 @@ def state_verdict(
     """
     sentences = []
     if gates:
-        failed = sum(gate.failed for gate in gates)
-        count, outcome = (failed, "failed") if failed else (len(gates), "passed")
+        failed = [gate.subject for gate in gates if gate.failed]
+        count, outcome = (len(failed), "failed") if failed else (len(gates), "passed")
         sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
+        if named := list(dict.fromkeys(failed)):
+            more = f", and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
+            sentences.append(f"Failed: {', '.join(named[:_MOST_NAMED])}{more}.")
         if failed and drift:
             sentences.append(f"A likely cause is drift: {drift[0]}.")
     label, lead = tables.leading(headline)
@@ -87,7 +90,11 @@ def _labels(comparison: Comparison) -> list[str]:
 
 
 def _extent(whole: Change, slices: pl.DataFrame) -> list[str]:
-    """A drop is local where a slice's is over twice the whole run's, and clearly larger."""
+    """A drop is local where a slice's is over twice the whole run's, and clearly larger.
+
+    It is broad only where most slices are clearly worse, however the run is sliced. Slices overlap,
+    so a loss in one corner shows in several of them.
+    """
     judged = slices.drop_nulls("low")
     worse = judged.filter("significant", direction="worse").sort(-pl.col("change").abs())
     if worse.is_empty():
@@ -100,9 +107,14 @@ def _extent(whole: Change, slices: pl.DataFrame) -> list[str]:
         name, change = local.select("slice", "change").row(0)
         start = "The drop is mostly local: the" if broad else "The"
         return [f"{start} slice {name} is clearly worse, by {abs(change):.4f}."]
-    if worse.height > 1:
-        return [f"The drop is broad: {worse.height} of {judged.height} slices are clearly worse."]
-    return []
+    if worse.height == 1:
+        return []
+    count = f"{worse.height} of {judged.height} slices are clearly worse"
+    key = pl.col("slice").str.replace_all(r"=[^&]*", "")
+    shares = judged.group_by(key).agg(share=pl.col("slice").is_in(worse["slice"].implode()).mean())
+    if broad and (shares["share"] > 1 / 2).all():
+        return [f"The drop is broad: {count}."]
+    return [f"{count}, most of all {worse['slice'][0]}."]
 
 
 def _describe(label: str, change: Change) -> str:
@@ -110,7 +122,10 @@ def _describe(label: str, change: Change) -> str:
         return f"{label} cannot be compared: {change.note}."
     if change.direction == "same":
         return f"{label} is unchanged at {change.candidate:.4f}."
-    moved = f"{label} is {change.direction} by {abs(change.change):.4f}"
+    way = f"is {change.direction}" if change.direction else "has moved"
+    moved = f"{label} {way} by {abs(change.change):.4f}"
     if change.significant is None:
         return f"{moved} ({change.note})."
+    if change.ends_at_zero:
+        return f"{moved}, in too small a part of the data to tell whether that is noise."
     return f"{moved}, which {'is more than' if change.significant else 'may be'} noise."

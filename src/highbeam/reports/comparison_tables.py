@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from highbeam.schemas.comparison import ROUNDING, Change, Comparison
+from highbeam.schemas.comparison import NO_INTERVAL, ROUNDING, Change, Comparison
 from highbeam.schemas.display import Cell, Table, Tone
+from highbeam.schemas.gates import subject_of
 
 IN_WHOLE_RUN = pl.col("slice").is_null()
 
@@ -22,14 +23,16 @@ def leading(headline: Mapping[str, Change]) -> tuple[str, Change]:
 
 
 def tone_of(change: Change) -> Tone:
-    """A change that may be noise has no colour."""
-    if change.significant is False or change.direction not in ("better", "worse"):
+    """A change that may be noise has no colour, and an inconclusive loss is a warning."""
+    if change.may_be_noise or change.direction not in ("better", "worse"):
         return "neutral"
+    if change.ends_at_zero:
+        return "warning" if change.direction == "worse" else "neutral"
     return "good" if change.direction == "better" else "bad"
 
 
 def signed(value: float | None) -> str | None:
-    return None if value is None else f"{value:+.4f}"
+    return None if value is None else f"{value:+z.4f}"
 
 
 def span(change: Change) -> str | None:
@@ -69,16 +72,21 @@ def clearest_changes(comparison: Comparison, direction: str, most: int) -> Table
     else:
         moved, title, note = moved.filter(IN_WHOLE_RUN), f"Largest changes for the {direction}", ""
     shown = changes_of(moved.sort(size, descending=True, maintain_order=True).head(most))
-    table = change_table(title, "metric", ((subject_of(each), each) for each in shown))
+    table = change_table(title, "metric", ((subject_of(c.slice, c.metric), c) for c in shown))
     return replace(table, note=f"{_part(most, moved.height)} {note}".strip())
 
 
-def subject_of(change: Change) -> str:
-    return change.metric if change.slice is None else f"{change.metric} in {change.slice}"
+def failed_figures(comparison: Comparison) -> pl.DataFrame:
+    """The rows of the changes whose gates failed, in the order of the gates."""
+    failed = [(gate.slice, gate.metric) for gate in comparison.gates if gate.failed]
+    figures = pl.DataFrame(failed, {"slice": pl.String, "metric": pl.String}, orient="row")
+    return figures.unique(maintain_order=True).join(
+        comparison.changes, figures.columns, nulls_equal=True, maintain_order="left"
+    )
 
 
 def has_labels(comparison: Comparison) -> bool:
-    """Without any, as for routes scored with no truth, "0 lost" would read as good news."""
+    """Routes that were scored without a truth have none, and "0 lost" would read as good news."""
     movers = comparison.movers
     return movers is not None and "labels" in movers.columns and bool(movers["labels"].sum())
 
@@ -113,9 +121,13 @@ def _part(shown: int, total: int) -> str:
 
 
 def _reading(change: Change) -> str:
-    if change.direction is None:
+    if change.change is None:
         return change.note or ""
-    words: str = change.direction
-    if change.significant is not None and change.direction != "same":
+    words: str = change.direction or "moved"
+    if change.ends_at_zero:
+        words = f"{words}, inconclusive"
+    elif change.significant is not None and change.direction != "same":
         words = f"{words}, beyond noise" if change.significant else "within noise"
-    return words if change.note in (None, "no interval") else f"{words} ({change.note})"
+    # A reason that holds for every row is given once, in the verdict.
+    plain = change.note is None or (change.note.startswith(NO_INTERVAL) and not change.slice)
+    return words if plain or change.note == NO_INTERVAL else f"{words} ({change.note})"

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from posixpath import relpath
 
 from highbeam.reports import comparison_tables as tables
@@ -33,6 +34,8 @@ _WATCHED = datetime.timedelta(days=7)
 
 _OUTCOMES = {
     "passed": "passed",
+    "baseline": "is the baseline",
+    "ungated": "was scored, and has no gates",
     "failed": "failed a gate",
     "missing": "has no predictions",
     "stale": "has stale predictions",
@@ -61,9 +64,9 @@ def with_outcome(night: Night, folder: str, page: bytes) -> bytes:
         for name, to in others.items()
         if to and to != folder
     }
-    reasons = [] if _passed(night) else night.reason.splitlines()[:_MOST_NAMED]
+    reasons = [] if night.succeeded else night.reason.splitlines()[:_MOST_NAMED]
     text = "\n".join([f"{night.date}: {night.model} {_OUTCOMES[night.status]}.", *reasons])
-    return with_banner(page, text, "good" if _passed(night) else "bad", links)
+    return with_banner(page, text, _tone_of_all([night]), links)
 
 
 def format_nights(nights: Sequence[Night]) -> str:
@@ -74,7 +77,9 @@ def format_nights(nights: Sequence[Night]) -> str:
             f"{figure.label} {format_cell(figure.value, 4)}  {figure.note}".rstrip()
             for figure in _figures(night)
         ]
-        details = [*_explanation(night), *figures, *(f"warning: {w}" for w in night.warnings)]
+        against = [f"Baseline: {night.baseline.name}"] if night.baseline else []
+        warnings = [f"warning: {each}" for each in night.warnings]
+        details = [*_explanation(night), *against, *figures, *warnings]
         lines += ["", f"{night.model} {_OUTCOMES[night.status]}", *(f"  {d}" for d in details)]
     return printable("\n".join(lines))
 
@@ -94,14 +99,14 @@ def leads(comparison: Comparison) -> list[str]:
 
 def _page(nights: Sequence[Night]) -> Page:
     today = nights[-1].date
-    latest = sorted((night for night in nights if night.date == today), key=_passed)
+    latest = sorted((each for each in nights if each.date == today), key=attrgetter("succeeded"))
     notices = [*_notices(latest), *_hidden_failures(nights), *_absences(nights)]
-    tone: Tone = "warning" if notices else "good"
+    tone = _tone_of_all(latest)
     return Page(
         title="Nightly evaluations",
         subtitle=f"{nights[0].date} to {today}",
         verdict=_verdict(latest),
-        tone=tone if all(map(_passed, latest)) else "bad",
+        tone="warning" if notices and tone != "bad" else tone,
         notices=notices,
         figures=[
             Figure(f"{night.model}: {figure.label}", figure.value, figure.note, figure.tone)
@@ -124,26 +129,30 @@ def _page(nights: Sequence[Night]) -> Page:
     )
 
 
-def _passed(night: Night) -> bool:
-    return night.status == "passed"
+def _tone_of_all(nights: Sequence[Night]) -> Tone:
+    """Green says that gates were judged and held, which is not so of a first night."""
+    if not all(night.succeeded for night in nights):
+        return "bad"
+    return "good" if any(night.status == "passed" for night in nights) else "neutral"
 
 
 def _explanation(night: Night) -> list[str]:
-    return [*night.reason.splitlines(), *([] if _passed(night) else night.leads)]
+    return [*night.reason.splitlines(), *([] if night.succeeded else night.leads)]
 
 
 def _verdict(nights: Sequence[Night]) -> str:
-    failed = [f"{each.model} {_OUTCOMES[each.status]}" for each in nights if not _passed(each)]
-    if not failed:
+    unpassed = [each for each in nights if each.status != "passed"]
+    if not unpassed:
         who = nights[0].model if len(nights) == 1 else f"all {len(nights)} models"
         return f"{nights[0].date}: {who} passed."
-    rest = f" {len(nights) - len(failed)} of {len(nights)} passed." if len(nights) > 1 else ""
-    return f"{nights[0].date}: {', '.join(failed)}.{rest}"
+    outcomes = ", ".join(f"{each.model} {_OUTCOMES[each.status]}" for each in unpassed)
+    rest = f" {len(nights) - len(unpassed)} of {len(nights)} passed." if len(nights) > 1 else ""
+    return f"{nights[0].date}: {outcomes}.{rest}"
 
 
 def _notices(nights: Sequence[Night]) -> Iterator[Notice]:
     for night in nights:
-        if not _passed(night):
+        if not night.succeeded:
             text = f"{night.model} {_OUTCOMES[night.status]}."
             yield Notice(text, _explanation(night), tone="bad")
     for night in nights:
@@ -180,7 +189,7 @@ def _movement(change: Change | None) -> tuple[str, Tone]:
         return "", "neutral"
     if change.direction == "same":
         return "unchanged", "neutral"
-    reading = "within noise" if change.significant is False else change.direction
+    reading = "within noise" if change.may_be_noise else change.direction
     interval = tables.span(change) or "no interval"
     return f"{tables.signed(change.change)}, {reading} ({interval})", tables.tone_of(change)
 
@@ -188,8 +197,8 @@ def _movement(change: Change | None) -> tuple[str, Tone]:
 def _overview(nights: Sequence[Night]) -> Table:
     rows: dict[str, list[Cell]] = {}
     for night in nights:
-        if night.comparison:
-            shows = f"what changed since {_baseline(night)}, and where"
+        if night.comparison and night.baseline:
+            shows = f"what changed against {night.baseline.name}, and where"
             rows[night.comparison] = [f"{night.model}: comparison", shows]
         if night.run:
             rows[night.run] = [f"{night.model}: run", "scores, curves and checks"]
@@ -201,7 +210,7 @@ def _gates(nights: Sequence[Night]) -> Iterator[Table]:
     for night in nights:
         if night.gates:
             yield replace(
-                gate_table(night.gates), title=f"Gates of {night.model}", folded=_passed(night)
+                gate_table(night.gates), title=f"Gates of {night.model}", folded=night.succeeded
             )
 
 
@@ -224,7 +233,7 @@ def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
 
 
 def _better_way(nights: Sequence[Night], label: str) -> str:
-    """Read off the comparisons, so that the page needs nothing but the log."""
+    """The stored changes tell which way is better, so the page needs nothing but the log."""
     for night in nights:
         change = night.changes.get(label)
         if change and change.change and change.direction != "same":
@@ -256,7 +265,7 @@ def _logs(nights: Sequence[Night]) -> Iterator[Table]:
                     str(night.date),
                     night.status,
                     *map(night.metrics.get, lead.values()),
-                    _baseline(night),
+                    night.baseline.name if night.baseline else None,
                     night.run and "run",
                     "\n".join([*night.reason.splitlines(), *night.warnings]),
                 ]
@@ -277,14 +286,8 @@ def _page_of(folder: str | None) -> str | None:
 
 def _tone(night: Night) -> Tone:
     if night.judged:
-        return "neutral" if _passed(night) else "bad"
+        return "neutral" if night.succeeded else "bad"
     return "warning"
-
-
-def _baseline(night: Night) -> str | None:
-    if night.baseline is None:
-        return None
-    return str(night.baseline.date or night.baseline.run.rpartition("/")[2])
 
 
 def _by_model(nights: Sequence[Night]) -> dict[str, list[Night]]:

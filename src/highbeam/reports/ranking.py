@@ -1,5 +1,7 @@
 """A ranking in words, as a page, and as tables for a paper."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from highbeam.reports.comparison_tables import signed
@@ -7,9 +9,9 @@ from highbeam.reports.html import render_page
 from highbeam.reports.markdown import markdown_table
 from highbeam.schemas import ranking
 from highbeam.schemas.comparison import Resampling
-from highbeam.schemas.display import Chart, Page, Section, Series, Table, format_cell
+from highbeam.schemas.display import Chart, Notice, Page, Section, Series, Table, format_cell
 
-_READINGS = {True: "cannot be told from the best", False: "clearly behind", None: "no interval"}
+_READINGS = {True: "cannot be told from the best", False: "clearly behind"}
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -18,17 +20,20 @@ _LATEX = str.maketrans(
 
 
 def ranking_verdict(table: pl.DataFrame, label: str) -> str:
+    table = _marked(table)
     best, rest = table.row(0, named=True), table[1:]
     lead = f"{best['run']} is first, with {label} {best['value']:.4f}."
-    if rest["tied"].has_nulls():
-        return f"{lead} Without intervals, its lead may be noise."
+    if (unjudged := rest.filter(pl.col("tied").is_null())).height:
+        return f"{lead} Its lead cannot be tested against noise ({unjudged['note'][0]})."
     if tied := rest.filter("tied")["run"].to_list():
         return f"{lead} It cannot be told apart from {', '.join(tied)}."
     return f"{lead} Every other run is clearly behind."
 
 
-def ranking_table(table: pl.DataFrame, label: str, drawn: Resampling | None) -> Table:
-    best, *rest = table.iter_rows(named=True)
+def ranking_table(
+    table: pl.DataFrame, label: str, drawn: Resampling | None, warnings: Sequence[str]
+) -> Table:
+    best, *rest = _marked(table).iter_rows(named=True)
     rows = [[best["rank"], best["run"], best["value"], None, None, "best"]]
     for each in rest:
         span = None if each["low"] is None else f"{signed(each['low'])} to {signed(each['high'])}"
@@ -39,17 +44,19 @@ def ranking_table(table: pl.DataFrame, label: str, drawn: Resampling | None) -> 
                 each["value"],
                 signed(each["difference"]),
                 span,
-                _READINGS[each["tied"]],
+                _READINGS.get(each["tied"], "no interval" if span is None else "inconclusive"),
             ]
         )
-    note = drawn and f"Each run is paired with the best in a bootstrap over {drawn.unit}s."
+    notes = list(warnings)
+    if drawn and table["low"].is_not_null().any():
+        notes.insert(0, f"Each run is paired with the best in a bootstrap over {drawn.unit}s.")
     columns = ["rank", "run", label, "against the best", "95% interval", "reading"]
     return Table(
         "Ranking",
         columns,
         rows,
         4,
-        note or "",
+        " ".join(notes),
         ["good" if tied else "neutral" for tied in table["tied"]],
     )
 
@@ -57,7 +64,7 @@ def ranking_table(table: pl.DataFrame, label: str, drawn: Resampling | None) -> 
 def ranking_files(
     title: str, result: ranking.Ranking, label: str
 ) -> dict[str, bytes | pl.DataFrame]:
-    rest = result.table[1:]
+    rest = _marked(result.table)[1:]
     bars = Series(
         "difference",
         rest["run"].to_list(),
@@ -66,14 +73,17 @@ def ranking_files(
         rest["high"].to_list(),
         tones=["bad" if tied is False else "neutral" for tied in rest["tied"]],
     )
-    note = "Whiskers span the 95% interval. A grey bar cannot be told from the best."
+    note = ""
+    if rest["low"].is_not_null().any():
+        note = "Whiskers span the 95% interval. A red bar is clearly behind the best."
     chart = Chart(
         f"{label} against {result.table['run'][0]}", "bar", "run", "difference", [bars], note
     )
     page = Page(
         f"{title}: ranking",
         result.verdict,
-        "neutral",
+        "warning" if result.warnings else "neutral",
+        notices=[Notice(each) for each in result.warnings],
         sections=[Section("Ranking", [result.shown, chart])],
     )
     return {
@@ -82,6 +92,13 @@ def ranking_files(
         ranking.MARKDOWN: f"{markdown_table(result.shown)}\n".encode(),
         ranking.LATEX: _latex(result.shown).encode(),
     }
+
+
+def _marked(table: pl.DataFrame) -> pl.DataFrame:
+    """The mark is part of the name, so that it stays with a row that is copied into a paper."""
+    return table.with_columns(
+        run=pl.when("partial").then(pl.format("{} (partial)", "run")).otherwise("run")
+    )
 
 
 def _latex(table: Table) -> str:

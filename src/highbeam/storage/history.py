@@ -15,7 +15,7 @@ import filelock
 from xxhash import xxh3_128_hexdigest
 
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.history import FORMAT_VERSION, METRICS, NIGHTS, Night, standing
+from highbeam.schemas.history import FORMAT_VERSION, METRICS, MIGRATIONS, NIGHTS, Night, standing
 from highbeam.schemas.run import MAX_NAME_BYTES, REPORT
 from highbeam.storage import buckets, documents, files
 
@@ -103,7 +103,7 @@ class History:
         return sorted(filter(_ENTRY.fullmatch, names))
 
     def _read_entry(self, name: str) -> Night:
-        return documents.read_versioned(self.path(f"log/{name}"), Night, FORMAT_VERSION)
+        return documents.read_versioned(self.path(f"log/{name}"), Night, FORMAT_VERSION, MIGRATIONS)
 
 
 def _folder_name(model: str) -> str:

@@ -1,7 +1,5 @@
 """The nuScenes statistic: equal to the metrics, and honest about noise."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -58,14 +56,6 @@ def test_a_weight_of_zero_leaves_a_scene_out(run):
     assert under(found[None], [1, 0]) == pytest.approx(
         under(found["scene=scene-0103"], [1]), nan_ok=True
     )
-
-
-def test_frames_without_a_scene_are_not_taken_as_independent(run):
-    totals = Totals(run.samples())
-    unnamed = replace(totals, samples=totals.samples.with_columns(scene=pl.lit(None, pl.String)))
-    assert over_all_classes(NuScenes, run.scan_matches(), unnamed, NuScenesSettings())[
-        None
-    ].units == ["unknown"]
 
 
 def simulated_model(protocol, random, label_scenes, difficulty):

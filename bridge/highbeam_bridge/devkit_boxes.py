@@ -44,9 +44,23 @@ def as_inputs(
             if range_m > ranges[box.detection_name] - 1e-9:
                 ranges[box.detection_name] = range_m + 1
 
+    # Where no label has a value, the devkit's error is 1. highbeam would call it unknown, unless
+    # the predictions have no such value either.
+    labelled = [box for own in true.values() for box in own]
+    velocities = any(not math.isnan(box.velocity[0]) for box in labelled)
+    named = any(box.attribute_name for box in labelled)
+
+    def cells(box: Any) -> list[Any]:
+        """A row without a box only declares its sample."""
+        if box is None:
+            return [None] * (len(_COLUMNS) - 1)
+        velocity = box.velocity if velocities else (math.nan, math.nan)
+        numbers = map(float, (*box.translation, *box.size, *box.rotation, *velocity))
+        return [box.detection_name, *numbers, box.attribute_name if named else ""]
+
     def write(name: str, boxes: Mapping[str, Any], columns: tuple[str, ...], rest: Any) -> str:
         rows = (
-            [token, *_cells(box), *rest(token, box)]
+            [token, *cells(box), *rest(token, box)]
             for token, own in boxes.items()
             for box in own or [None]
         )
@@ -78,11 +92,3 @@ def _ego(boxes: list[Any]) -> tuple[float, float]:
         return 0.0, 0.0
     (x, y, _), (east, north, _) = boxes[0].translation, boxes[0].ego_translation
     return float(x - east), float(y - north)
-
-
-def _cells(box: Any) -> list[Any]:
-    """A row without a box only declares its sample."""
-    if box is None:
-        return [None] * (len(_COLUMNS) - 1)
-    numbers = map(float, (*box.translation, *box.size, *box.rotation, *box.velocity))
-    return [box.detection_name, *numbers, box.attribute_name]

@@ -13,7 +13,7 @@ from highbeam_bridge import HighbeamWarning, evaluate
 from highbeam_bridge.nuscenes import from_infos, from_results
 
 
-def test_real_infos_lose_only_the_attribute_error_and_say_so(
+def test_real_infos_lose_only_the_attribute_error_and_nds(
     data, infos, results, classes, tmp_path
 ):
     options = {"classes": classes, "convention": "mmdet3d-0"}
@@ -27,10 +27,9 @@ def test_real_infos_lose_only_the_attribute_error_and_say_so(
     summary = run.read_json("metrics_summary.json")
     assert summary["mean_dist_aps"] == pytest.approx(official["mean_dist_aps"], abs=1e-9)
     # The submission behind the official figures is rounded to six decimals.
-    errors = {**official["tp_errors"], "attr_err": 1}
+    errors = {**official["tp_errors"], "attr_err": None}
     assert summary["tp_errors"] == pytest.approx(errors, abs=1e-6)
-    lost = official["tp_scores"]["attr_err"] / 10
-    assert summary["nd_score"] + lost == pytest.approx(0.416932, abs=1e-6)
+    assert (run.metrics["nds"], run.metrics["maae_2.0"], summary["nd_score"]) == (None,) * 3
 
 
 def test_a_models_data_samples_give_the_table_that_its_saved_results_give(

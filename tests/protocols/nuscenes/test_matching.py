@@ -10,7 +10,7 @@ from highbeam.protocols.nuscenes import curves
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
 from highbeam.protocols.nuscenes.records import check_records
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
-from highbeam.protocols.nuscenes.validation import check_totals
+from highbeam.protocols.nuscenes.support import check_support
 from highbeam.schemas.benchmark import Count, Totals
 from tests.nuscenes_cases import batch, box, records, scored
 
@@ -114,7 +114,7 @@ def test_truth_without_attributes_warns_if_a_class_could_have_them(label, warns)
     settings = {"class_range": {label["category"]: 50}}
     read = batch([label], [label], **settings)
     totals = Totals(read.samples, [Count("read", 1, 1)], read.tallies)
-    found = check_totals(totals, NuScenesSettings(**settings))
+    found = check_support(totals, NuScenesSettings(**settings))
     assert [each.check.name for each in found if each.failed] == ["no_label_attributes"] * warns
 
 

@@ -1,6 +1,7 @@
 """nuScenes 3D detection."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from highbeam.detection.view import (
     bands,
     from_the_vehicle,
 )
-from highbeam.protocols.nuscenes import filters, scores, validation
+from highbeam.protocols.nuscenes import filters, scores, support, validation
 from highbeam.protocols.nuscenes.columns import match_column
 from highbeam.protocols.nuscenes.matching import COMPARED
 from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
@@ -40,7 +41,7 @@ from highbeam.schemas.benchmark import (
 )
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.planning import Pending
+from highbeam.schemas.planning import Pending, after
 from highbeam.schemas.profile import Rule
 
 POINT_COUNTS = (5, 20, 100)
@@ -74,13 +75,17 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
         )
 
     def plan(self, job: Job[NuScenesSettings]) -> Pending[Plan]:
-        return inputs.plan(job)
+        return after(inputs.plan(job), partial(support.noting_form, job))
 
     def read_boxes(self, job: Job[NuScenesSettings], shard: inputs.NuScenesShard) -> Batch:
         return inputs.read(job, shard)
 
     def steps(self) -> Mapping[str, Step[NuScenesSettings]]:
-        return {"recognise mistakes": recognise_mistakes, **filters.STEPS}
+        return {
+            "recognise mistakes": recognise_mistakes,
+            **filters.FILTERS,
+            "derive attributes": support.derive_and_count,
+        }
 
     def match_boxes(self, batch: Batch) -> pl.DataFrame:
         return match_records(batch, self.settings)
@@ -118,7 +123,7 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
         return scores.over_classes(by_class, self.settings)
 
     def unsupported(self, totals: Totals) -> Collection[str]:
-        return scores.unsupported(totals, self.settings)
+        return support.unsupported(totals, self.settings)
 
     def score_scale(self, metric: str) -> Scale:
         return ERROR if metric.split("_")[0].removeprefix("m") in ERRORS else FRACTION
@@ -145,7 +150,11 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
         return check_records(batch, records, self.settings)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        return [*validation.check_totals(totals, self.settings), *validation.rules(self.settings)]
+        return [
+            *validation.check_totals(totals, self.settings),
+            *support.check_support(totals, self.settings),
+            *validation.rules(self.settings),
+        ]
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return filters.profiled(batch, rows, self.settings)

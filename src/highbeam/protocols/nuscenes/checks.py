@@ -99,8 +99,16 @@ NO_LABEL_ATTRIBUTES = Check(
     "no_label_attributes",
     "warning",
     "runs have no label with an attribute",
-    "mAAE is 1 whatever is predicted, which costs NDS up to 0.1 at the official weights. mAP is "
-    "unaffected. A framework's infos hold no attributes: use the nuScenes tables as --truth.",
+    "mAAE and NDS need them, and are null where attributes are predicted. On the devkit's own "
+    "forms of truth, or with none predicted, mAAE is 1. Give the labels a column `attribute`, or "
+    "use the nuScenes tables as --truth: a framework's infos hold none. mAP is unaffected.",
+)
+NO_LABEL_VELOCITIES = Check(
+    "no_label_velocities",
+    "warning",
+    "runs have predicted velocities, and no label with one",
+    "mAVE and NDS need them, and are null. Give the labels the columns vx and vy, or use the "
+    "nuScenes tables as --truth. mAP is unaffected.",
 )
 NO_PREDICTIONS = Check(
     "no_predictions",

@@ -39,14 +39,16 @@ def devkit_files(
 
 
 def _summary(metrics: Metrics, settings: NuScenesSettings) -> dict[str, Any]:
+    errors = {ERROR_NAMES[e]: metrics[f"m{e}_{settings.dist_th_tp}"] for e in ERRORS}
+
     def class_error(name: str, error: str) -> float:
-        """The devkit writes a bare NaN for an error that a class does not have, and 1 for one that
-        the truth cannot tell."""
+        """The devkit writes a bare NaN for an error that a class does not have, and 1 where no
+        label has the value. An error whose mean is unknown is NaN too."""
         if (value := metrics[f"{error}_{settings.dist_th_tp}_{name}"]) is not None:
             return value
-        return nan if error in settings.undefined_errors.get(name, ()) else 1.0
+        undefined = error in settings.undefined_errors.get(name, ())
+        return nan if undefined or metrics[f"m{error}_{settings.dist_th_tp}"] is None else 1.0
 
-    errors = {ERROR_NAMES[e]: metrics[f"m{e}_{settings.dist_th_tp}"] or 0.0 for e in ERRORS}
     config = settings.model_dump(mode="json")
     return {
         "label_aps": {
@@ -60,7 +62,9 @@ def _summary(metrics: Metrics, settings: NuScenesSettings) -> dict[str, Any]:
             for name in settings.classes
         },
         "tp_errors": errors,
-        "tp_scores": {name: max(0.0, 1 - error) for name, error in errors.items()},
+        "tp_scores": {
+            name: None if error is None else max(0.0, 1 - error) for name, error in errors.items()
+        },
         "nd_score": metrics["nds"],
         "cfg": {key: config[key] for key in CONFIG_KEYS},
     }

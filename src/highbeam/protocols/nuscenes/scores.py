@@ -10,11 +10,9 @@ from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
 from highbeam.protocols.nuscenes import curves
-from highbeam.protocols.nuscenes.filters import LABELS_WITH_ATTRIBUTE
 from highbeam.protocols.nuscenes.matching import COMPARED, match_errors
 from highbeam.protocols.nuscenes.repeated_curves import repeated_figures
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
-from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import Replicates
 
 
@@ -59,12 +57,6 @@ def over_classes(by_class: Mapping[str, Replicates], settings: NuScenesSettings)
     errors = {f"m{error}_{main}": mean(f"{error}_{main}", 1) for error in ERRORS}
     points = weight * mean_ap + sum(np.maximum(0, 1 - each) for each in errors.values())
     return {"map": mean_ap, **errors, "nds": points / (weight + len(ERRORS))}
-
-
-def unsupported(totals: Totals, settings: NuScenesSettings) -> list[str]:
-    if totals.tallies.get(LABELS_WITH_ATTRIBUTE):
-        return []
-    return [f"aae_{settings.dist_th_tp}_{name}" for name in settings.classes]
 
 
 def summarise(records: ClassRecords, settings: NuScenesSettings) -> curves.ClassCurves:

@@ -8,10 +8,7 @@ import polars as pl
 from highbeam.detection.headings import ROTATION
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.filters import (
-    LABELS_WITH_ATTRIBUTE,
-    label_class,
-)
+from highbeam.protocols.nuscenes.filters import label_class
 from highbeam.protocols.nuscenes.settings import (
     RACK,
     UNSCORED_CATEGORIES,
@@ -72,9 +69,6 @@ def check_label_attributes(
 def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
     no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
     yield checks.NO_PREDICTIONS.found(no_boxes, examined=1)
-    if any("aae" not in settings.undefined_errors.get(name, ()) for name in settings.classes):
-        bare = [] if totals.tallies.get(LABELS_WITH_ATTRIBUTE) else ["the truth gives none"]
-        yield checks.NO_LABEL_ATTRIBUTES.found(bare, examined=1)
 
 
 def known_categories(settings: FilterSettings) -> Rule:

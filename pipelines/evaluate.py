@@ -1,9 +1,11 @@
 """`highbeam evaluate` and `highbeam check`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from highbeam import processes
 from highbeam.driver.evaluation import Evaluation
 from highbeam.driver.publishing import evaluation_workflow
 from highbeam.driver.stores import InFiles
@@ -11,9 +13,11 @@ from highbeam.pipelines.launch import launch
 from highbeam.quality.profiling import possible_columns
 from highbeam.quality.suites import read_suite, require_columns
 from highbeam.runners.runner import Runner
+from highbeam.schemas.abilities import Preparation
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.profile import METRICS, SAMPLES, Suite
+from highbeam.storage.cache import Cache, cache_folder
 from highbeam.storage.staging import Staging
 
 
@@ -27,6 +31,10 @@ def run_evaluation(
     checks_only: bool = False,
 ) -> Sequence[Verdict]:
     """Publishes the run. With `checks_only`, returns the input checks' verdicts instead."""
+    if runner.local:
+        processes.start_expectations()
+        if isinstance(benchmark, Preparation) and (folder := cache_folder()):
+            job = replace(job, cache=Cache(folder, job.scratch))
     evaluation = Evaluation(benchmark, job, InFiles(staging), checks_only)
     sources = {} if runner.dry_run else benchmark.sources(job)
     workflow = partial(evaluation_workflow, evaluation, staging)

@@ -43,10 +43,11 @@ def launch(
             runner.run(workflow({}))
             raise Submitted("The job was built. This was a dry run, so nothing was submitted.")
         runner.require_visible([staging.output, *chain(*sources.values())])
-        stamps = fingerprints.stamps(sources, staging.output)
+        listed = fingerprints.list_inputs(sources, staging.output)
+        stamps, inputs = fingerprints.stamps(listed), [*chain(*listed.values())]
         with staging.claim(overwrite=overwrite, inputs=stamps), _discarding(staging):
             with _blaming_changes(stamps, staging):
-                _run(partial(runner.run, workflow(stamps)), staging)
+                _run(partial(runner.run, workflow(stamps), inputs), staging)
             if not runner.waits:
                 manifest = files.join(staging.output, staging.manifest)
                 raise Submitted(
@@ -73,11 +74,11 @@ def _run(job: Callable[[], None], staging: Staging) -> None:
     try:
         with show_progress(buckets.configured(partial(progress.read_progress, staging))):
             job()
-    except Exception:
-        # A job that fails after its commitment has a whole result all the same.
+    except BaseException as error:
+        # A job that fails or is interrupted after its commitment has a whole result all the same.
         with suppress(Exception):
             staging.recover()
-            if staging.published:
+            if staging.published and isinstance(error, Exception):
                 return
         raise
 

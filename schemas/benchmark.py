@@ -38,6 +38,8 @@ class Job(Generic[S]):
     suites: Sequence[Suite] = ()
     delivered: str | None = None
     """Where the predictions came from a pipeline, in no order: a JSON list of their samples."""
+    cache: Any = None
+    """For truth that is slow to read, in a local run: a `highbeam.storage.cache.Cache`."""
 
     def __post_init__(self) -> None:
         if self.shards is not None and self.shards < 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from highbeam import cli
+from highbeam import cli, processes
 from highbeam.runners.runner import Runner
 from highbeam.synthetic.demo import write_demo_data
 from highbeam.synthetic.world import World
@@ -18,23 +18,26 @@ settings.load_profile("seeded")
 
 # No test may look for cloud credentials at a metadata address.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+os.environ["HIGHBEAM_CACHE_DIR"] = ""  # Nor may one fill the user's cache.
 
 
-ON_BEAM = Runner.run
+ON_BEAM, START_EXPECTATIONS = Runner.run, processes.start_expectations
 
 
-def without_beam(runner, workflow):
+def without_beam(runner, workflow, inputs=()):
     """The same stages in a plain loop, unless the test has given Beam some options."""
     if runner.local and not runner.options:
         workflow.run_here()
     else:
-        ON_BEAM(runner, workflow)
+        ON_BEAM(runner, workflow, inputs)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     """Launching Beam would take most of a small case's time."""
-    Runner.run = ON_BEAM if item.get_closest_marker("beam") else without_beam
+    for_real = item.get_closest_marker("beam")
+    Runner.run = ON_BEAM if for_real else without_beam
+    processes.start_expectations = START_EXPECTATIONS if for_real else lambda: None
 
 
 @pytest.fixture(scope="session")

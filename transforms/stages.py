@@ -4,18 +4,19 @@ Every element is a `Carried`: the one state of the run, or a task, or a task's r
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from contextlib import closing
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
 import cloudpickle
 
+from highbeam import processes
 from highbeam.driver.stage import Carried, Stage
-from highbeam.driver.workflow import Workflow
-from highbeam.schemas.outcome import Outcome
+from highbeam.driver.workflow import Workflow, do_and_tell
 from highbeam.storage import buckets, progress
 from highbeam.storage.staging import Staging
-from highbeam.transforms.stopping import Brake
 
 
 class RunWorkflow(beam.PTransform):
@@ -30,7 +31,7 @@ class RunWorkflow(beam.PTransform):
             state = state | beam.Impulse() | beam.Map(_start)
         for stage in self._workflow.stages:
             state = state | RunStage(stage, self._workflow.staging)
-        return state | "publish" >> beam.ParDo(_Conclude(self._workflow, state.pipeline))
+        return state | "publish" >> beam.Map(buckets.configured(self._workflow.conclude))
 
 
 class RunStage(beam.PTransform):
@@ -45,7 +46,7 @@ class RunStage(beam.PTransform):
         self._stage, self._staging, self._tasks = stage, staging, tasks
 
     def expand(self, state: beam.PCollection) -> Any:
-        given, tasks = (self._stage, self._staging, state.pipeline), self._tasks
+        given, tasks = (self._stage, self._staging), self._tasks
         if self._stage.split:
             tasks = state | "split" >> beam.ParDo(_Split(*given)) | beam.GroupByKey()
         if tasks is None:
@@ -69,58 +70,51 @@ beam.coders.registry.register_coder(Carried, _Coder)
 
 
 class _Part(beam.DoFn):
-    """A part of a stage. It takes the launcher's storage flags along, and heeds its brake."""
+    """A part of a stage. It takes the launcher's storage flags along to the workers."""
 
-    def __init__(self, stage: Stage, staging: Staging, pipeline: beam.Pipeline) -> None:
-        self._stage, self._staging = stage, staging
-        self._flags, self._brake = buckets.flags(), Brake.of(pipeline)
+    def __init__(self, stage: Stage, staging: Staging) -> None:
+        self._stage, self._staging, self._flags = stage, staging, buckets.flags()
 
 
 class _Split(_Part):
     def process(self, state: Carried) -> Iterator[tuple[int, Carried]]:
-        with self._brake.passing(), buckets.using(self._flags):
+        with buckets.using(self._flags):
             if tasks := self._stage.tasks(state):
                 progress.announce(self._staging, self._stage.name, len(tasks))
         yield from enumerate(tasks)
 
 
 class _Work(_Part):
-    _first_fault: Carried | None = None
+    """Does a bundle's tasks in order: in the run's worker processes if it has some, or in place.
 
-    def process(self, group: tuple[int, Iterable[Carried]]) -> Iterator[Carried]:
-        for task in group[1]:
-            # Only the first fault is reported, so a huge file that is all wrong fails quickly.
-            if self._first_fault and self._first_fault.index < task.index:
-                yield replace(self._first_fault, index=task.index)
-                continue
-            with self._brake.passing(), buckets.using(self._flags):
-                result = self._stage.do(task)
-                progress.task_done(self._staging, self._stage.name, task.index)
-            if result.unreadable is not None:
-                self._first_fault = result
-            for name, amount in result.counts.items():
-                beam.metrics.Metrics.counter("highbeam", name).inc(amount)
-            yield result
+    Only the first unreadable input is reported, so a huge file that is all wrong fails quickly.
+    """
+
+    def start_bundle(self) -> None:
+        self._tasks: list[Carried] = []
+
+    def process(self, group: tuple[int, Iterable[Carried]]) -> None:
+        self._tasks += group[1]
+
+    def finish_bundle(self) -> Iterator[Any]:
+        do = partial(do_and_tell, self._stage, self._staging, self._flags)
+        tasks = sorted(self._tasks, key=attrgetter("index"))
+        with closing(processes.in_order(self._staging.run_id, do, tasks)) as results:
+            for result in results:
+                for name, amount in result.counts.items():
+                    beam.metrics.Metrics.counter("highbeam", name).inc(amount)
+                yield beam.window.GlobalWindows.windowed_value(result)
+                if result.unreadable is not None:
+                    return
 
 
 class _Gather(_Part):
     def process(self, state: Carried, results: Iterable[Carried]) -> Iterator[Carried]:
-        with self._brake.passing(), buckets.using(self._flags):
+        with buckets.using(self._flags):
             if not self._stage.split:
                 progress.announce(self._staging, self._stage.name, 0)
             ended = self._stage.end(state, results)
         yield ended
-
-
-class _Conclude(beam.DoFn):
-    def __init__(self, workflow: Workflow, pipeline: beam.Pipeline) -> None:
-        self._conclude, self._brake = buckets.configured(workflow.conclude), Brake.of(pipeline)
-
-    def process(self, last: Carried) -> Iterator[Outcome]:
-        # A launcher that cleared up in the middle of this could lose the earlier result.
-        with self._brake.passing(must_finish=True):
-            outcome = self._conclude(last)
-        yield outcome
 
 
 def _start(_: bytes) -> Carried:

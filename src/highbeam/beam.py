@@ -67,7 +67,7 @@ class Evaluate(beam.PTransform):
     def expand(self, predictions: beam.PCollection) -> beam.PCollection:
         staging, sources = self._staging, dict(self._benchmark.sources(self._job))
         del sources["predictions"]
-        stamps = fingerprints.stamps(sources, staging.output)
+        stamps = fingerprints.stamps(fingerprints.list_inputs(sources, staging.output))
         with staging.claim(overwrite=self._overwrite, inputs=chain(*sources.values())):
             evaluation = Evaluation(self._benchmark, self._job, InFiles(staging))
         start = predictions | StorePredictions(self._benchmark, self._job, staging)

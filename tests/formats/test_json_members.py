@@ -55,7 +55,7 @@ def read_object(path, scratch, piece_bytes=64):
 
 def read_array(path, scratch, piece_bytes=64):
     def parse(piece):
-        return piece.file.loads(bytes(piece.as_array()), piece.start)
+        return piece.file.loads(bytes(next(piece.as_arrays(piece.stop))), piece.start)
 
     return list(chain(*resolve(read_pieces(open_array(path, scratch), parse, piece_bytes)).results))
 

@@ -6,7 +6,6 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import nbclient
@@ -14,12 +13,6 @@ import nbformat
 import pytest
 
 import highbeam
-from highbeam.driver.stage import Stage
-from highbeam.driver.workflow import Workflow
-from highbeam.runners.local import run_locally
-from highbeam.storage.staging import Staging
-from highbeam.transforms.stages import RunWorkflow
-from highbeam.transforms.stopping import Brake, StoppedError
 
 pytestmark = pytest.mark.beam
 
@@ -81,40 +74,6 @@ def test_two_threads_and_an_event_loop_run_at_once(synthetic, tmp_path):
     with ThreadPoolExecutor() as pool:
         baseline, candidate = (pool.submit(score, name, name) for name in ("baseline", "candidate"))
         assert asyncio.run(in_a_loop()) == candidate.result() != baseline.result()
-
-
-MEETING_SIZE = 3
-MEETING = threading.Barrier(MEETING_SIZE)
-
-
-def meet(_):
-    # Beam pickles a test's functions by value, so the barrier is found by name.
-    sys.modules[__name__].MEETING.wait(timeout=60)
-    return ()
-
-
-def alone(stage, folder):
-    return RunWorkflow(Workflow(Staging(str(folder)), [stage], lambda _: None))
-
-
-def test_beams_in_memory_engine_runs_bundles_side_by_side(tmp_path):
-    """Beam's own log says that it does not."""
-    stage = Stage("meet", lambda *_: None, lambda _: range(MEETING_SIZE), meet)
-    run_locally(lambda p: p | alone(stage, tmp_path), [f"--direct_num_workers={MEETING_SIZE}"])
-    assert not MEETING.broken
-
-
-def test_after_a_failure_no_step_of_that_graph_starts(tmp_path):
-    pipelines = []
-
-    def build(pipeline):
-        pipelines.append(pipeline)
-        pipeline | alone(Stage("divide", lambda *_: 1 / 0), tmp_path)
-
-    with pytest.raises(Exception, match="division by zero"):
-        run_locally(build, [])
-    with pytest.raises(StoppedError), Brake.of(pipelines[0]).passing():
-        pass
 
 
 @pytest.mark.slow

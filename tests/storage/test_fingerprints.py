@@ -149,7 +149,9 @@ def test_an_input_that_is_also_the_output_still_counts(folder_of):
     ids=["written", "renamed", "added", "removed"],
 )
 def test_a_stamp_shows_a_change(folder_of, change):
-    stamps = fingerprints.stamps({"truth": [folder := folder_of(b"ab")]}, "/elsewhere")
+    stamps = fingerprints.stamps(
+        fingerprints.list_inputs({"truth": [folder := folder_of(b"ab")]}, "/elsewhere")
+    )
     fingerprints.require_unchanged(stamps, "/elsewhere")
     change(folder)
 

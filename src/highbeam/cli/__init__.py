@@ -1,6 +1,5 @@
 """The `highbeam` command: its subcommands, and errors as exit statuses."""
 
-import ctypes
 import gc
 import io
 import logging
@@ -16,9 +15,8 @@ from typing import Annotated
 
 import typer
 
+from highbeam import processes
 from highbeam.schemas.errors import HighbeamError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 app = typer.Typer(
     help="Scores perception and driving models by the official benchmark protocols. "
@@ -52,7 +50,7 @@ def _before_any_command(
 
 
 def main() -> None:
-    _tune_process()
+    processes.tune_this_process()
     debug = bool(os.environ.get("HIGHBEAM_DEBUG"))
     logging.basicConfig(level=logging.INFO, handlers=None if debug else [logging.NullHandler()])
     logging.captureWarnings(True)
@@ -72,21 +70,8 @@ def main() -> None:
         print(f"highbeam: {printable(str(error) if known else repr(error))}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, HighbeamError) else 1)
     finally:
+        processes.stop(processes.EXPECTATIONS)
         gc.freeze()  # Spares the interpreter a last collection on its way out.
-
-
-def _tune_process() -> None:
-    """The command owns its process, unlike a call from Python."""
-    # Importing Beam and Great Expectations creates millions of objects and no garbage. At the
-    # default threshold, the collector nearly doubles the time that takes.
-    gc.set_threshold(5_000_000)
-    # A step that comes back from NumPy waits this long for a thread that is running Python.
-    sys.setswitchinterval(0.0005)
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # Each shard then reuses the memory of the last, and does not fault in fresh pages.
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
-        mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager

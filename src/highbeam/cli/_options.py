@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from highbeam import processes
+
 BenchmarkName = Annotated[
     str, Argument(metavar="BENCHMARK", help="`highbeam benchmarks` lists them.")
 ]
@@ -28,3 +30,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished resul
 BeamFlags = Annotated[
     list[str] | None, Argument(metavar="[-- BEAM_FLAG...]", help="Options for Beam.")
 ]
+
+
+def start_early(runner_config: str | None) -> None:
+    """A local run's longest import goes on beside the command's own."""
+    if runner_config is None:
+        processes.start_expectations()

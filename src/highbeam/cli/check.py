@@ -14,6 +14,7 @@ def check(
     beam_flags: options.BeamFlags = None,
 ) -> None:
     """Run the input checks alone."""
+    options.start_early(None)
     from highbeam import api
     from highbeam.formats.configuration import parse_assignments
     from highbeam.reports.terminal import format_failures

@@ -26,6 +26,7 @@ def evaluate(
     beam_flags: options.BeamFlags = None,
 ) -> None:
     """Score predictions and write a run folder."""
+    options.start_early(runner_config)
     from highbeam import api
     from highbeam.formats.configuration import parse_assignments
     from highbeam.pipelines.launch import Submitted

@@ -1,6 +1,7 @@
 """The order of the stages, for every benchmark and every engine."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from highbeam.driver import combining, matching, revising
@@ -8,7 +9,7 @@ from highbeam.driver.evaluation import Evaluation, RunPlan
 from highbeam.driver.planning import planning_stages
 from highbeam.driver.stage import Stage
 from highbeam.schemas.abilities import SecondPass
-from highbeam.schemas.planning import Pending, together
+from highbeam.schemas.planning import Pending, after, together
 from highbeam.schemas.run import Fingerprint
 
 Fingerprinting = Callable[[], Pending[dict[str, Fingerprint]]]
@@ -16,7 +17,7 @@ Fingerprinting = Callable[[], Pending[dict[str, Fingerprint]]]
 
 def evaluation_stages(evaluation: Evaluation, fingerprint: Fingerprinting = dict) -> list[Stage]:
     """From nothing to a `ScoredRun`. `fingerprint` digests the inputs beside the planning."""
-    rounds = max(1, evaluation.benchmark.planning_rounds)
+    rounds = max(1, evaluation.benchmark.planning_rounds) + bool(evaluation.job.cache)
     return [
         *planning_stages(partial(_plan, evaluation, fingerprint), rounds),
         Stage(
@@ -57,4 +58,13 @@ def scoring_stages(evaluation: Evaluation) -> list[Stage]:
 
 
 def _plan(evaluation: Evaluation, fingerprint: Fingerprinting) -> Pending[RunPlan]:
-    return together(evaluation.benchmark.plan(evaluation.job), fingerprint(), then=RunPlan)
+    benchmark, job = evaluation.benchmark, evaluation.job
+    if not job.cache:
+        return together(benchmark.plan(job), fingerprint(), then=RunPlan)
+
+    def with_cache(inputs: dict[str, Fingerprint]) -> Pending[RunPlan]:
+        """The cache knows the truth by its digest, which must therefore come first."""
+        cache = replace(job.cache, truth=inputs["truth"].digest)
+        return together(benchmark.plan(replace(job, cache=cache)), inputs, then=RunPlan)
+
+    return after(fingerprint(), with_cache)

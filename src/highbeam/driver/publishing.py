@@ -33,7 +33,9 @@ def evaluation_workflow(
     """`stamps` are those of the inputs when the run was launched."""
     fingerprint = partial(fingerprint_job, evaluation.benchmark, evaluation.job, staging.output)
     stages = [
-        *evaluation_stages(evaluation, dict if evaluation.checks_only else fingerprint),
+        *evaluation_stages(
+            evaluation, dict if evaluation.checks_only and not evaluation.job.cache else fingerprint
+        ),
         Stage("quality checks", partial(_judge, evaluation)),
     ]
     return Workflow(staging, stages, partial(_publish, evaluation, staging, stamps))
@@ -62,6 +64,8 @@ def _publish(
     judged: JudgedRun = last.value
     (matched, scores, _), (verdicts, validations), job = *judged, evaluation.job
     require_unchanged(stamps, staging.output)
+    if job.cache:
+        job.cache.keep_offered()
     quality = Quality(not any(verdict.blocks for verdict in verdicts), verdicts)
     if scores is None or not quality.passed:
         name = run.BLOCKED_QUALITY if staging.finished else run.QUALITY

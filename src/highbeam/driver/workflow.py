@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from highbeam.driver.stage import Carried, Stage, run_here
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.outcome import OUTCOME, Outcome
-from highbeam.storage import documents
+from highbeam.storage import buckets, documents, progress
 from highbeam.storage.staging import Staging
 
 
@@ -39,3 +39,11 @@ class Workflow:
     def run_here(self) -> Outcome:
         """Without an engine."""
         return self.conclude(run_here(self.stages))
+
+
+def do_and_tell(stage: Stage, staging: Staging, flags: buckets.Flags, task: Carried) -> Carried:
+    """Does a task on any worker, with the launcher's storage flags, and records the progress."""
+    with buckets.using(flags):
+        result = stage.do(task)
+        progress.task_done(staging, stage.name, task.index)
+    return result

@@ -8,7 +8,7 @@ the members are walked exactly, until one ends where a later piece starts.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -28,6 +28,7 @@ _NEAR_BYTES = 1 << 19
 """A cut is nearly always found within this. It is also what is left at the end to be walked."""
 
 _ROW_END = re.compile(rf"\}}(?={SPACE},{SPACE}\{{)".encode())
+_ROWS_APART = re.compile(rf"\}}{SPACE}(?P<comma>,){SPACE}\{{".encode())
 _LIST_END = re.compile(rf"\}}{SPACE}\]".encode())
 _LIST_START = re.compile(
     rf"{SPACE}(?P<comma>,?){SPACE}{KEY}(?P<list>\[(?P<empty>{SPACE}\])?)".encode()
@@ -48,15 +49,22 @@ class JsonPiece:
     first: bool
     walked: Sequence[Member] | None = None
 
-    def as_array(self) -> memoryview:
-        """An array's elements, as an array of their own."""
-        text = self._read(self.start - 1, self.stop + 1)
-        comma = None if self.first else _COMMA.match(text, 1)
-        if not (self.first or comma):
-            raise self.file.malformed(self.start, "expected a comma")
-        text = text[comma.end() - 1 :] if comma else text
-        text[0], text[-1] = b"[]"
-        return text
+    def as_arrays(self, size: int) -> Iterator[memoryview]:
+        """An array's elements, as arrays of their own of about `size` bytes. Each spoils the last.
+
+        The cuts are guesses like those between pieces, which the caller proves by parsing.
+        """
+        text, at = self._read(self.start - 1, self.stop + 1), 0
+        if not self.first:
+            if not (comma := _COMMA.match(text, 1)):
+                raise self.file.malformed(self.start, "expected a comma")
+            at = comma.end() - 1
+        while at < len(text) - 1:
+            cut = _ROWS_APART.search(text, at + size)
+            end = cut.start("comma") if cut else len(text) - 1
+            text[at], text[end] = b"[]"
+            yield text[at : end + 1]
+            at = end
 
     def as_lists(self) -> tuple[memoryview, Sequence[Member]]:
         """The text from `start`, and an object's members, which the caller must go on to parse."""

@@ -1,17 +1,20 @@
 """Great Expectations, which takes seconds to import. So only the functions here import it.
 
-They take and return plain data, which lets a process of its own run them.
+They take and return plain data. In a local run, a process of its own runs them.
 """
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
-import polars as pl
 
+from highbeam import processes
 from highbeam.schemas.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Expectation = Mapping[str, Any]
 """As Great Expectations saves one: its `type`, `kwargs`, and perhaps `meta` and `severity`."""
@@ -48,6 +51,16 @@ def resolve(expectation: Expectation, parameters: Mapping[str, Any]) -> dict[str
 
     Refuses an unknown type, arguments that it does not take, and any that would run or open a file.
     """
+    return processes.call(processes.EXPECTATIONS, _resolve, expectation, parameters)
+
+
+def validate(table: "pl.DataFrame", expectations: Sequence[Expectation]) -> list[Result]:
+    """One result for each, in order. One that has no value to look at does not pass."""
+    columns = {each.name: each.to_numpy() for each in table}
+    return processes.call(processes.EXPECTATIONS, _validate, columns, expectations)
+
+
+def _resolve(expectation: Expectation, parameters: Mapping[str, Any]) -> dict[str, Any]:
     import great_expectations as gx
 
     _require_known(expectation["type"], expectation["kwargs"])
@@ -70,15 +83,14 @@ def resolve(expectation: Expectation, parameters: Mapping[str, Any]) -> dict[str
     return {**expectation, "kwargs": arguments}
 
 
-def validate(table: pl.DataFrame, expectations: Sequence[Expectation]) -> list[Result]:
-    """One result for each, in order. One that has no value to look at does not pass."""
+def _validate(columns: Mapping[str, Any], expectations: Sequence[Expectation]) -> list[Result]:
     import pandas as pd
     from great_expectations.core.batch import Batch
     from great_expectations.execution_engine import PandasExecutionEngine
     from great_expectations.validator.validator import Validator
 
     # A data source would do the same at three times the cost, as it saves itself in the context.
-    frame = pd.DataFrame({each.name: each.to_numpy() for each in table})
+    frame = pd.DataFrame(columns)
     validator = Validator(
         PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)]
     )

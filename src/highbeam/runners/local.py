@@ -1,48 +1,66 @@
-"""The local engine: Beam's in-memory runner, on one thread per core of this process."""
+"""The local engine: Beam's in-memory runner, which hands the tasks to worker processes."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
-import polars as pl
+from highbeam import processes
+from highbeam.runners.options import Options, as_flags, value_of
+from highbeam.storage.files import File
 
-from highbeam.transforms.stopping import stoppable
+_WORKER_BYTES = 1 << 30
+"""The memory that each worker is allowed for."""
+_INPUT_BYTES_PER_WORKER = 24 << 20
+"""Less input than this is done sooner than another worker has started."""
+_BYTES_PER_FILE = 8 << 10
+"""Opening a file is work too, however small the file is."""
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
-T = TypeVar("T")
+
+def pool_size(inputs: Sequence[File], cores: int, memory_bytes: int) -> int:
+    """One means that the launcher does the work itself."""
+    weight = sum(file.size + _BYTES_PER_FILE for file in inputs)
+    return max(1, min(cores, memory_bytes // _WORKER_BYTES, weight // _INPUT_BYTES_PER_WORKER))
 
 
-def run_locally(build: Callable[[Any], None], flags: Sequence[str]) -> None:
-    """Runs a graph on this machine. `flags` are Beam's, with no `--runner`.
+@contextmanager
+def local_workers(name: str, inputs: Sequence[File], options: Options) -> Iterator[None]:
+    """The pool of one run. Where Beam is told to start workers of its own, there is none."""
+    import loky
 
-    The graph runs in the background, so that Ctrl-C reaches the caller at once.
-    """
+    cores, asked = loky.cpu_count(), int(value_of(options, "direct_num_workers") or 0)
+    size = asked or pool_size(inputs, cores, _usable_memory())
+    try:
+        if size > 1 and _in_memory(options):
+            processes.start(name, size, ["highbeam.plugin"], threads=max(1, cores // size))
+        yield
+    finally:
+        processes.stop(name)
+
+
+def run_locally(build: Callable[[Any], None], options: Options) -> None:
+    """With a single worker of its own, Beam stays in this thread, where Ctrl-C reaches it."""
     import apache_beam as beam
-    from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+    from apache_beam.options.pipeline_options import PipelineOptions
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-    # Polars counts the cores that this process may use, and heeds a container's quota.
-    cores = pl.thread_pool_size()
-    options = PipelineOptions([f"--direct_num_workers={cores}", *flags])
-    direct = options.view_as(DirectOptions)
-    direct.direct_num_workers = direct.direct_num_workers or cores
-    build(pipeline := beam.Pipeline(FnApiRunner(), options))
-    with stoppable(pipeline):
-        ended = _in_background(lambda: pipeline.run(test_runner_api=False))
-        while not ended.done():
-            wait([ended], timeout=0.1)  # On Windows, Ctrl-C does not end an endless wait.
-        ended.result()
+    workers = ["1"] if _in_memory(options) else options.get("direct_num_workers", ["0"])
+    flags = as_flags(options | {"direct_num_workers": [*workers]})
+    build(pipeline := beam.Pipeline(FnApiRunner(), PipelineOptions(flags)))
+    pipeline.run(test_runner_api=False)
 
 
-def _in_background(function: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread does not keep an interrupted interpreter alive."""
-    result: Future[T] = Future()
+def _in_memory(options: Options) -> bool:
+    return value_of(options, "direct_running_mode") in (None, "in_memory")
 
-    def call() -> None:
-        try:
-            result.set_result(function())
-        except BaseException as error:
-            result.set_exception(error)
 
-    threading.Thread(target=call, name="highbeam", daemon=True).start()
-    return result
+def _usable_memory() -> int:
+    """What is free on the machine, within a container's limit."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    for path in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from highbeam.driver.workflow import Workflow
 from highbeam.runners import dataflow, flink
 from highbeam.runners.beam_internals import build_without_ipython
-from highbeam.runners.local import run_locally
+from highbeam.runners.local import local_workers, run_locally
 from highbeam.runners.options import (
     Options,
     as_flags,
@@ -21,6 +22,7 @@ from highbeam.runners.options import (
 from highbeam.runners.quiet import import_beam, quiet_libraries
 from highbeam.schemas.errors import InputError, RunError, suggest
 from highbeam.storage import buckets
+from highbeam.storage.files import File
 
 # DirectRunner would first try to download Prism, and then fall back on FnApiRunner.
 _LOCAL = ("fnapi", "direct", "switchingdirect")
@@ -56,16 +58,19 @@ class Runner:
         if self.name == "dataflow":
             dataflow.require_buckets(paths)
 
-    def run(self, workflow: Workflow) -> None:
-        """Runs the workflow as a Beam pipeline."""
-        with quiet_libraries():
+    def run(self, workflow: Workflow, inputs: Sequence[File] = ()) -> None:
+        """Runs the workflow as a Beam pipeline. The `inputs` tell how much work it is."""
+        with ExitStack() as stack:
+            if self.local:
+                stack.enter_context(local_workers(workflow.staging.run_id, inputs, self.options))
+            stack.enter_context(quiet_libraries())
             from highbeam.transforms.stages import RunWorkflow
 
             self._run(partial(build_without_ipython, lambda begin: begin | RunWorkflow(workflow)))
 
     def _run(self, build: Callable[[Any], None]) -> None:
         if self.local:
-            run_locally(build, as_flags(self.options))
+            run_locally(build, self.options)
             return
         _require_job_server(value_of(self.options, "job_endpoint"))
         if self.name == "flink":

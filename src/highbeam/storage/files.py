@@ -150,12 +150,15 @@ def create(path: str, *, durable: bool = False) -> Iterator[BinaryIO]:
 
 def write(path: str, content: bytes | pl.DataFrame, *, durable: bool = False) -> None:
     """Writes bytes as they are, and a table as Parquet."""
-    if isinstance(content, pl.DataFrame):
-        buffer = io.BytesIO()
-        content.write_parquet(buffer, compression="lz4", statistics=False)
-        content = buffer.getvalue()
+    stored = parquet_bytes(content) if isinstance(content, pl.DataFrame) else content
     with create(path, durable=durable) as stream:
-        stream.write(content)
+        stream.write(stored)
+
+
+def parquet_bytes(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, compression="lz4", statistics=False)
+    return buffer.getvalue()
 
 
 def flush(paths: Iterable[str]) -> None:

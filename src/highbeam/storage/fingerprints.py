@@ -34,10 +34,15 @@ def input_files(paths: Sequence[str], output: str) -> list[files.File]:
     ]
 
 
-def stamps(sources: Sources, output: str) -> dict[str, str]:
-    """A quick digest of each path's names, sizes and dates, which shows a change in mid-run."""
+def list_inputs(sources: Sources, output: str) -> dict[str, list[files.File]]:
     paths = list(chain(*sources.values()))
-    return dict(zip(paths, buckets.for_each(partial(_stamp, output=output), paths), strict=True))
+    listed = buckets.for_each(lambda path: input_files([path], output), paths)
+    return dict(zip(paths, listed, strict=True))
+
+
+def stamps(listed: Mapping[str, list[files.File]]) -> dict[str, str]:
+    """A quick digest of each path's names, sizes and dates, which shows a change in mid-run."""
+    return {path: _stamp(found) for path, found in listed.items()}
 
 
 def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
@@ -45,7 +50,7 @@ def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
 
     def changed(path: str) -> bool:
         with suppress(InputError):
-            return _stamp(path, output) != began_with[path]
+            return _stamp(input_files([path], output)) != began_with[path]
         return True  # It is gone.
 
     for path, differs in zip(began_with, buckets.for_each(changed, began_with), strict=True):
@@ -53,8 +58,8 @@ def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
             raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
 
 
-def _stamp(path: str, output: str) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(input_files([path], output)).encode())
+def _stamp(found: list[files.File]) -> str:
+    return xxhash.xxh3_64_hexdigest(repr(found).encode())
 
 
 def fingerprint_job(

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import duckdb
 import polars as pl
 import pytest
 
@@ -83,12 +82,14 @@ def test_prepared_truth_gives_the_same_result_and_can_be_narrowed(
 
 def test_each_record_leads_back_to_its_box_and_its_partner(synthetic, run):
     results = json.loads(Path(synthetic.baseline).read_text())["results"]
-    pairs = duckdb.sql(
-        f"""with records as (from read_parquet('{run.path}/matches/*/*.parquet'))
-        select p.sample, p.row, p.class, p.score, l."match_2.0" from records p join records l
-        on l.kind = 'label' and l.sample = p.sample and l.row = p."match_2.0"
-        where p.kind = 'prediction'"""
-    ).fetchall()
+    records = pl.read_parquet(f"{run.path}/matches/*/*.parquet", hive_partitioning=True)
+    partners = records.filter(kind="label").select("sample", partner="row", back="match_2.0")
+    pairs = (
+        records.filter(kind="prediction")
+        .join(partners, left_on=["sample", "match_2.0"], right_on=["sample", "partner"])
+        .select("sample", "row", "class", "score", "back")
+        .rows()
+    )
     assert len(pairs) > 300
     for sample, row, name, score, back in pairs:
         box = results[sample][row]

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from highbeam.detection.headings import ROTATION
-from highbeam.formats.json_members import JsonFile, Member, open_object
+from highbeam.formats.json_members import JsonFile, Member
 from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.reading import boxes_json
 from highbeam.protocols.nuscenes.reading.boxes_json import read_boxes
-from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
+from highbeam.schemas.errors import InputError
 
 VECTORS = {"translation": CENTER, "size": SIZE, "rotation": ROTATION, "velocity": VELOCITY}
 
@@ -51,11 +50,6 @@ BOX = (
 )
 
 
-def fast(piece):
-    text, members = piece.as_lists()
-    return parse_regular(text, piece.start, members)
-
-
 @pytest.mark.parametrize(
     "changes",
     [
@@ -78,35 +72,27 @@ def fast(piece):
         {'"s"': '"t"'},
         {'"car"': '"c\udcffr"'},
         {'"car"': r'"c\ud800r"'},
-        {'"size"': '"size":[0,0,0],"size"'},
-        {'"size"': '"num_pts":0,"size"'},
-        {'"velocity":[9,NaN],': ""},
     ],
     ids=ascii,
 )
-def test_the_fast_parser_leaves_an_irregular_box_to_the_strict_one(tmp_path, changes):
+def test_a_box_that_a_lenient_parser_would_take_is_refused(tmp_path, changes):
     changed = BOX
     for old, new in changes.items():
         changed = changed.replace(old, new)
-    assert fast(piece_of(tmp_path / "p.json", f"[{BOX},{BOX}]")).height == 2
-    assert fast(piece_of(tmp_path / "p.json", f"[{BOX},{changed}]")) is None
+    assert not read_boxes(piece_of(tmp_path / "p.json", f"[{BOX},{BOX}]")).faults
+    try:
+        faults = read_boxes(piece_of(tmp_path / "p.json", f"[{BOX},{changed}]")).faults[0]
+    except InputError:
+        return
+    assert any(each.blocks for each in faults)
 
 
 @given(
     st.lists(st.lists(st.floats(), min_size=3, max_size=3), min_size=1, max_size=9), st.booleans()
 )
-def test_the_fast_parser_reads_floats_exactly_in_any_layout(tmp_path_factory, centers, indented):
+def test_floats_are_read_exactly_in_any_layout(tmp_path_factory, centers, indented):
     listed = [json.loads(BOX) | {"translation": center, "num_pts": -1} for center in centers]
     text = json.dumps(listed, indent=2 if indented else None, sort_keys=indented)
-    table = fast(piece_of(tmp_path_factory.getbasetemp() / "floats.json", text))
+    table = read_boxes(piece_of(tmp_path_factory.getbasetemp() / "floats.json", text)).boxes
     np.testing.assert_equal(table.select(CENTER).to_numpy(), centers)
     assert table["points"].null_count() == len(centers)
-
-
-@pytest.mark.parametrize("model", ["fastbev", "pointpillars"])
-def test_real_submissions_take_the_fast_path_to_the_same_boxes(data, tmp_path, monkeypatch, model):
-    path = data / "nuscenes" / model / "results_nusc.json"
-    results = open_object(str(path), str(tmp_path), "results")
-    piece = JsonPiece(results.file, results.start, results.members()[-1].stop, True)
-    monkeypatch.setattr(boxes_json, "parse_regular", lambda *_: None)
-    assert fast(piece).equals(read_boxes(piece).boxes)

@@ -19,7 +19,6 @@ from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.reading.box_fields import Box
-from highbeam.protocols.nuscenes.reading.regular_boxes import parse_regular
 from highbeam.schemas.checks import Finding, pool
 
 _NUMBERS = (*CENTER, *SIZE, *ROTATION, *VELOCITY, "score")
@@ -127,8 +126,6 @@ def no_boxes(shape: type[Box]) -> pl.DataFrame:
 def read_boxes(piece: JsonPiece, shape: type[Box] = Box) -> ParsedBoxes:
     text, members = piece.as_lists()
     samples = [member.key for member in members]
-    if (regular := parse_regular(text, piece.start, members, shape)) is not None:
-        return ParsedBoxes(samples, regular, {})
     columns, faults = _Columns(shape), {}
     for index, member in enumerate(members):
         listed = bytes(text[member.start - piece.start : member.stop - piece.start])

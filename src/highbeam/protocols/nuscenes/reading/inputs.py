@@ -34,6 +34,7 @@ from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
+from highbeam.storage.cache import Cache
 
 PLANNING_ROUNDS = 2
 
@@ -66,6 +67,7 @@ def load_truth(
     *,
     ego_frame: bool = False,
     ego_channel: str | None = None,
+    cache: Cache | None = None,
     columns: Sequence[Column] = LABEL_COLUMNS,
 ) -> Pending[Truth]:
     """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
@@ -75,7 +77,7 @@ def load_truth(
     if ego_frame and not table:
         raise InputError(f"frame=ego is for truth in a flat table, and {path} is not one.")
     if version:
-        return load_tables(version, split, scratch, store, ego_channel)
+        return load_tables(version, split, scratch, store, ego_channel, cache)
     if ego_channel:
         raise InputError(
             f"ego_channel is for truth in nuScenes tables, and {path} has its ego positions "
@@ -106,6 +108,7 @@ def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pendin
         store,
         ego_frame=ego_frame,
         ego_channel=job.settings.ego_channel,
+        cache=job.cache,
         columns=columns,
     )
 

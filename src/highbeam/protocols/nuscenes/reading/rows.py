@@ -74,6 +74,10 @@ class EgoPose(Struct, gc=False):
     rotation: msgspec.Raw
 
 
+class OfSample(Struct, gc=False):
+    sample_token: str
+
+
 class Annotation(Struct, gc=False):
     token: str
     sample_token: str

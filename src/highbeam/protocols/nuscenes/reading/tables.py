@@ -6,12 +6,15 @@ the annotations and the lidar key frames, and then the poses that those key fram
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
+import xxhash
 
 from highbeam.detection.headings import ROTATION, yaw
+from highbeam.formats import json_pieces
 from highbeam.formats.json_members import open_array
 from highbeam.formats.json_pieces import JsonPiece, Pieces, read_pieces
 from highbeam.protocols.nuscenes import checks
@@ -24,9 +27,17 @@ from highbeam.protocols.nuscenes.reading.versions import named_splits, table_pat
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.planning import Pending, after, together
 from highbeam.storage import files
+from highbeam.storage.cache import Cache
 
 T = TypeVar("T")
 
+Picked = list[tuple[Any, ...]]
+Decode = Callable[[Any, Any], Any]
+"""Parses a text into a shape."""
+Pick = Callable[[Decode, memoryview, Set[str]], Picked]
+"""Chooses among the rows of a JSON array, by some tokens."""
+
+_DECODED_BYTES = 256 << 10
 _OFFICIAL_CHANNEL = "LIDAR_TOP"
 _ANNOTATIONS = pl.Schema(
     {
@@ -44,6 +55,7 @@ _POSES = pl.Schema({"pose": pl.String} | dict.fromkeys(("ego_x", "ego_y", *ROTAT
 class _Tables:
     folder: str
     scratch: str
+    cache: Cache | None
 
     def path(self, table: str) -> str:
         return table_path(self.folder, table)
@@ -55,27 +67,46 @@ class _Tables:
         return {row.token: row.name for row in self.small(table, rows.Named)}
 
     def scan(
-        self, table: str, pick: Callable[[JsonPiece, Set[str]], pl.DataFrame], tokens: pl.Series
-    ) -> Pending[list[str]]:
-        """Has workers `pick` rows by `tokens`. Gives the files that hold them."""
+        self, table: str, pick: Pick, schema: pl.Schema, tokens: pl.Series
+    ) -> Pending[pl.DataFrame]:
+        """The rows that workers `pick` by `tokens`, from the cache if it has them."""
+        digest = xxhash.xxh3_128_hexdigest("\n".join(tokens.sort()).encode())
+        key = table, pick.__qualname__, _reader_version(), digest
+        if self.cache and (kept := self.cache.get(*key)) is not None:
+            return kept
         folder = files.join(self.scratch, table)
-        listed = files.join(folder, f"tokens-{tokens.hash().sum()}.parquet")
-        files.write(listed, tokens.to_frame())
+        files.write(listed := files.join(folder, f"tokens-{digest}.parquet"), tokens.to_frame())
 
         def task(piece: JsonPiece) -> str:
             path = files.join(folder, f"{piece.start}-{piece.stop}.parquet")
-            files.write(path, pick(piece, _tokens(listed)))
+            files.write(
+                path, pl.DataFrame(_picked(piece, pick, _tokens(listed)), schema, orient="row")
+            )
             return path
 
-        pieces: Pending[Pieces[str]] = read_pieces(open_array(self.path(table), self.scratch), task)
-        return after(pieces, lambda read: read.results)
+        def load(pieces: Pieces[str]) -> pl.DataFrame:
+            found = (
+                files.scan_parquet(pieces.results).collect()
+                if pieces.results
+                else schema.to_frame()
+            )
+            if self.cache:
+                self.cache.offer(found, *key)
+            return found
+
+        return after(read_pieces(open_array(self.path(table), self.scratch), task), load)
 
 
 def load_tables(
-    folder: str, split: str | None, scratch: str, store: str, ego_channel: str | None
+    folder: str,
+    split: str | None,
+    scratch: str,
+    store: str,
+    ego_channel: str | None,
+    cache: Cache | None = None,
 ) -> Pending[Truth]:
     """The split's truth, written to the folder `store`. Two rounds."""
-    tables, named = _Tables(folder, scratch), named_splits(folder)
+    tables, named = _Tables(folder, scratch, cache), named_splits(folder)
     every_sample = _samples(tables)
     selection = select_samples(every_sample, split, named, folder)
     samples = every_sample.filter(selection.chosen)
@@ -83,9 +114,9 @@ def load_tables(
     in_scenes = pl.col("scene").is_in(samples["scene"].implode())
     context, elsewhere = every_sample.filter(in_scenes), every_sample.filter(~in_scenes)
 
-    def assemble(annotations: list[str], egos: pl.DataFrame) -> Truth:
+    def assemble(annotations: pl.DataFrame, egos: pl.DataFrame) -> Truth:
         located = samples.join(egos, on="sample", how="left", maintain_order="left")
-        labels = _labels(tables, _load(annotations, _ANNOTATIONS), context, samples)
+        labels = _labels(tables, annotations, context, samples)
         name = pl.lit(tables.path("sample_annotation"))
         place = pl.format("{}: sample {}, annotation {}", name, "sample", "token")
         dangling = checks.DANGLING_LINK.test(labels, pl.col("dangling"), place)
@@ -94,9 +125,9 @@ def load_tables(
             replace(truth, findings=[dangling], named_splits=named), split, selection
         )
 
-    key_frames = tables.scan("sample_data", _key_frames, samples["sample"])
+    key_frames = tables.scan("sample_data", _key_frames, _KEY_FRAMES, samples["sample"])
     return together(
-        tables.scan("sample_annotation", _annotations, elsewhere["sample"]),
+        tables.scan("sample_annotation", _annotations, _ANNOTATIONS, elsewhere["sample"]),
         after(key_frames, partial(_egos, tables, ego_channel)),
         then=assemble,
     )
@@ -136,46 +167,44 @@ def _samples(tables: _Tables) -> pl.DataFrame:
     ).drop("scene_token")
 
 
-def _annotations(piece: JsonPiece, elsewhere: Set[str]) -> pl.DataFrame:
+def _annotations(decode: Decode, text: memoryview, elsewhere: Set[str]) -> Picked:
     """All but those of the samples `elsewhere`, so that one of no known sample is noticed."""
-    picked = [
+    if elsewhere and all(
+        row.sample_token in elsewhere for row in decode(text, list[rows.OfSample])
+    ):
+        return []  # Annotations lie together by scene, so most are passed over at this low cost.
+    return [
         (
             *(row.token, row.sample_token, row.instance_token, row.prev or "", row.next or ""),
             *(row.visibility_token, ",".join(row.attribute_tokens)),
             *(*row.translation, *row.size, *row.rotation, row.num_lidar_pts, row.num_radar_pts),
         )
-        for row in _decode(piece, list[rows.Annotation])
+        for row in decode(text, list[rows.Annotation])
         if row.sample_token not in elsewhere
     ]
-    return pl.DataFrame(picked, _ANNOTATIONS, orient="row")
 
 
-def _key_frames(piece: JsonPiece, samples: Set[str]) -> pl.DataFrame:
-    picked = [
+def _key_frames(decode: Decode, text: memoryview, samples: Set[str]) -> Picked:
+    return [
         (row.sample_token, row.ego_pose_token, row.calibrated_sensor_token)
-        for row in _decode(piece, list[rows.SampleData])
+        for row in decode(text, list[rows.SampleData])
         if row.is_key_frame and row.sample_token in samples
     ]
-    return pl.DataFrame(picked, _KEY_FRAMES, orient="row")
 
 
-def _poses(piece: JsonPiece, tokens: Set[str]) -> pl.DataFrame:
-    def numbers(text: Any, shape: Any) -> Any:
-        return rows.decode(piece.file, bytes(text), piece.start, shape)
-
-    picked = [
+def _poses(decode: Decode, text: memoryview, tokens: Set[str]) -> Picked:
+    return [
         (
             row.token,
-            *numbers(row.translation, tuple[rows.Number, rows.Number, rows.Number])[:2],
-            *numbers(row.rotation, tuple[rows.Number, rows.Number, rows.Number, rows.Number]),
+            *decode(bytes(row.translation), tuple[rows.Number, rows.Number, rows.Number])[:2],
+            *decode(bytes(row.rotation), tuple[rows.Number, rows.Number, rows.Number, rows.Number]),
         )
-        for row in _decode(piece, list[rows.EgoPose])
+        for row in decode(text, list[rows.EgoPose])
         if row.token in tokens
     ]
-    return pl.DataFrame(picked, _POSES, orient="row")
 
 
-def _egos(tables: _Tables, channel: str | None, key_frames: list[str]) -> Pending[pl.DataFrame]:
+def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pending[pl.DataFrame]:
     """Each sample's ego pose: that of the channel's key frame, or the last if it has several."""
     sensors = {row.token: row for row in tables.small("sensor", rows.Sensor)}
     channels = {
@@ -184,18 +213,18 @@ def _egos(tables: _Tables, channel: str | None, key_frames: list[str]) -> Pendin
         if row.sensor_token in sensors
     }
     of_frame = pl.col("calibration").replace_strict(channels, default=None, return_dtype=pl.String)
-    frames = _load(key_frames, _KEY_FRAMES).with_columns(channel=of_frame)
+    frames = key_frames.with_columns(channel=of_frame)
     in_use = set(frames["channel"])
     used = [sensor for sensor in sensors.values() if sensor.channel in in_use]
     frames = frames.filter(channel=_ego_channel(channel, used, tables.path("sensor")))
     frames = frames.unique("sample", keep="last", maintain_order=True)
 
-    def locate(found: list[str]) -> pl.DataFrame:
-        located = frames.join(_load(found, _POSES).unique("pose", keep="last"), on="pose")
+    def locate(found: pl.DataFrame) -> pl.DataFrame:
+        located = frames.join(found.unique("pose", keep="last"), on="pose")
         # A NaN position would switch the range filter off, where a null one blocks.
         return located.select("sample", pl.col("ego_x", "ego_y").fill_nan(None), ego_yaw=yaw())
 
-    return after(tables.scan("ego_pose", _poses, frames["pose"]), locate)
+    return after(tables.scan("ego_pose", _poses, _POSES, frames["pose"]), locate)
 
 
 def _ego_channel(asked: str | None, sensors: Sequence[rows.Sensor], path: str) -> str:
@@ -268,15 +297,31 @@ def _look_up(tokens: pl.Series, table: Mapping[str, str], path: str) -> pl.Serie
     return values
 
 
-def _decode(piece: JsonPiece, shape: type[T]) -> T:
-    return rows.decode(piece.file, piece.as_array(), piece.start, shape)
+def _picked(piece: JsonPiece, pick: Pick, tokens: Set[str]) -> Picked:
+    """A little at a time, so that the decoded rows stay in the processor's cache."""
+
+    def decode(text: Any, shape: Any) -> Any:
+        return rows.decode(piece.file, text, piece.start, shape)
+
+    def in_arrays_of(size: int) -> Picked:
+        return [row for text in piece.as_arrays(size) for row in pick(decode, text, tokens)]
+
+    try:
+        return in_arrays_of(_DECODED_BYTES)
+    except InputError:  # A cut may have been wrong. If the fault is real, this names its place.
+        return in_arrays_of(piece.stop)
+
+
+@cache
+def _reader_version() -> str:
+    """A digest of the code that picks the rows, so that no change of it can meet a stale entry."""
+    sources = (
+        Path(str(file)).read_bytes() for file in (__file__, rows.__file__, json_pieces.__file__)
+    )
+    return xxhash.xxh3_128_hexdigest(b"".join(sources))
 
 
 @lru_cache(maxsize=3)
 def _tokens(path: str) -> Set[str]:
     """Every task of a scan needs the same. The name holds a digest, so the file never changes."""
     return frozenset(files.scan_parquet([path]).collect().to_series().to_list())
-
-
-def _load(paths: Sequence[str], schema: pl.Schema) -> pl.DataFrame:
-    return files.scan_parquet(paths).collect() if paths else schema.to_frame()

@@ -1,0 +1,121 @@
+"""Worker processes on this machine, for work that would hold Python's lock.
+
+They talk over pipes and open no port. Each starts as a fresh interpreter that does not import the
+caller's script, so they also serve a notebook, a script with no guard and a training process.
+This module imports little, so that a worker can be started before anything else.
+"""
+
+import atexit
+import ctypes
+import gc
+import multiprocessing
+import operator
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from importlib import import_module
+from typing import Any, TypeVar, cast
+
+from highbeam.schemas.errors import RunError
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+EXPECTATIONS = "Great Expectations"
+"""The pool of one process that imports that library, beside everything else."""
+
+_IDLE_S = 300
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+_pools: dict[str, Any] = {}
+_changing = threading.Lock()
+
+
+def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> None:
+    """Starts a pool, unless it runs already or this process may have no children.
+
+    Each worker imports the modules `preload` at once, and its libraries use that many `threads`.
+    """
+    import loky
+
+    with _changing:
+        if name in _pools or multiprocessing.current_process().daemon:
+            return
+        limits = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
+        # loky would take a worker that has met a large task for one that leaks, and replace it.
+        environment = dict.fromkeys(limits, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        _pools[name] = loky.ProcessPoolExecutor(
+            size,
+            timeout=_IDLE_S,
+            initializer=_begin,
+            initargs=(os.getpid(), preload),
+            env=environment,
+        )
+        _pools[name].submit(int)  # The workers start with the first task.
+
+
+def start_expectations() -> None:
+    """The process stays for some minutes, so that the next run finds it ready."""
+    if "great_expectations" not in sys.modules:
+        start(EXPECTATIONS, 1, ["great_expectations", "highbeam.quality.expectations"])
+
+
+def stop(name: str) -> None:
+    """Kills the pool's workers, whatever they are doing."""
+    with _changing:
+        if stopped := _pools.pop(name, None):
+            stopped.shutdown(kill_workers=True)
+
+
+def in_order(name: str, function: Callable[[U], T], tasks: Sequence[U]) -> Generator[T, None, None]:
+    """The results, from the pool `name`. Where that was not started, as on a cluster, from here."""
+    if name not in _pools:
+        yield from map(function, tasks)
+        return
+    try:
+        yield from _pools[name].map(function, tasks)
+    except BrokenExecutor as error:
+        stop(name)  # The next run starts it afresh.
+        raise RunError(
+            "A worker process died, perhaps killed for want of memory. Run again, and if it "
+            "recurs, use fewer workers by adding: -- --direct_num_workers=1"
+        ) from error
+
+
+def call(name: str, function: Callable[..., T], *arguments: Any) -> T:
+    (result,) = in_order(name, operator.call, [partial(function, *arguments)])
+    return cast(T, result)
+
+
+def tune_this_process() -> None:
+    """For a process that highbeam owns, unlike that of a caller in Python."""
+    # Importing Beam and Great Expectations creates millions of objects and no garbage. At the
+    # default threshold, the collector nearly doubles the time that takes.
+    gc.set_threshold(5_000_000)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Each shard then reuses the memory of the last, and does not fault in fresh pages.
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def _begin(parent: int, preload: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C ends.
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    tune_this_process()
+    for module in preload:
+        import_module(module)
+    gc.freeze()
+    atexit.register(os._exit, 0)  # Its parent would wait while it takes its modules apart.
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot say so, but its children then get another."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

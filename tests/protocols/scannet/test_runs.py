@@ -105,7 +105,8 @@ def test_label_ids_may_be_as_large_as_those_of_scannet200(tmp_path):
 def test_a_point_of_the_curve_shows_the_lowest_score_that_it_counts(tmp_path):
     masks = [(0, 200, 400, 0.4), (0, 500, 700, 0.7), (0, 800, 1000, 0.6), (0, 0, 200, 0.9)]
     write_scenes(tmp_path, [scene([(0, 0, 200), (0, 200, 400), (1, 500, 1000)], masks)])
-    line, _ = score(tmp_path).scores.sections[0].items[1].series
+    lines = score(tmp_path).scores.sections[0].items[1].series
+    (line,) = (each for each in lines if each.name == "cabinet")
     assert dict(zip(line.hover, zip(line.x, line.y, strict=True), strict=True)) == {
         "": (0, 1),
         "score 0.900": (0.5, 1),

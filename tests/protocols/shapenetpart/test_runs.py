@@ -50,7 +50,7 @@ def test_any_shard_count_gives_the_in_process_result(tmp_path):
         )
         assert run.metrics == in_process(shapes, **settings) != in_process(shapes)
 
-    statistic = shape_statistics(run.scan_matches(), None, None)[None]
+    statistic = shape_statistics(run.scan_matches())[None]
     weights = rng.integers(1, 4, (1, 14))
     drawn = np.repeat([int(name[-6:]) for name in statistic.units], weights[0])
     repeated = in_process((shapes[number] for number in drawn), **settings)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torchmetrics import Metric
 
-from highbeam.protocols.evaluator import Evaluator
+from highbeam.driver.evaluator import Evaluator
 from highbeam.schemas.errors import InputError
 
 E = TypeVar("E", bound=Evaluator[Any, Any])

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from highbeam.detection.curves import Interpolation
+from highbeam.driver.arrays import as_array
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
-from highbeam.protocols.evaluator import as_array
 from highbeam.schemas.errors import InputError
 from highbeam.torchmetrics.base import EvaluatorMetric, Packed, to_numpy, unpack
 

@@ -93,21 +93,18 @@ class NuScenesDetection(EvaluatorMetric[NuScenesEvaluator]):
             evaluator.update(predictions, truth)
 
     def compute(self) -> dict[str, float]:
-        settings = self._blank.settings
-        metrics = {name: value or 0.0 for name, value in self._merged().compute().items()}
+        """As in torch-pointcloud, an error that no label has the value for is 1."""
+        settings, metrics = self._blank.settings, self._merged().compute()
         aps = {
-            f"AP/{name}": fmean(metrics[f"ap_{each}_{name}"] for each in self._ap_thresholds)
+            f"AP/{name}": fmean(metrics[f"ap_{each}_{name}"] or 0.0 for each in self._ap_thresholds)
             for name in settings.classes
         }
-        mean_ap = fmean(aps.values())
         # The evaluator's own mAP counts `tp_threshold`, even where `dist_thresholds` does not.
-        share = settings.mean_ap_weight / (settings.mean_ap_weight + len(ERRORS))
-        return {
-            **aps,
-            "mAP": mean_ap,
-            **{f"m{name.upper()}": metrics[f"m{name}_{settings.dist_th_tp}"] for name in ERRORS},
-            "NDS": metrics["nds"] + share * (mean_ap - metrics["map"]),
-        }
+        mean_ap, weight = fmean(aps.values()), settings.mean_ap_weight
+        known = {name: metrics[f"m{name}_{settings.dist_th_tp}"] for name in ERRORS}
+        errors = {f"m{name.upper()}": 1.0 if each is None else each for name, each in known.items()}
+        points = weight * mean_ap + sum(max(0.0, 1 - each) for each in errors.values())
+        return {**aps, "mAP": mean_ap, **errors, "NDS": points / (weight + len(ERRORS))}
 
 
 def _boxes(

@@ -1,11 +1,14 @@
 import pickle
 import subprocess
 import sys
+from types import MappingProxyType
 
 import numpy as np
 import polars as pl
 import pytest
 
+from highbeam.detection.evaluator import DetectionEvaluator
+from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
 from highbeam.schemas.errors import InputError
 from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
@@ -65,14 +68,14 @@ def test_reset_forgets_every_update():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"boxes": np.ones((1, 9))}, r"must have shape \(N, 7\)"),
+        ({"boxes": np.ones((1, 9))}, r"must have shape \(1, 7\)"),
         ({"boxes": [[0, np.nan, 0, 1, 1, 1, 0]]}, "predictions row 0 .*y is NaN"),
         ({"boxes": [[0, 0, 0, 1, 0, 1, 0]]}, "dy is 0"),
         ({"scores": [0.1, 0.2]}, r"'scores'\] must have shape \(1\)"),
         ({"scores": [np.inf]}, "score is inf"),
         ({"labels": [0.5]}, "must hold integers"),
-        ({"labels": [3]}, "the label is 3, and must be from 0 to 2"),
-        ({"labels": [-1]}, "the label is -1"),
+        ({"labels": [3]}, "holds 3 in row 0, outside 0 to 2"),
+        ({"labels": [-1]}, "holds -1 in row 0"),
         ({"ignore_mask": [True]}, "Did you mean 'ignore'"),
     ],
 )
@@ -106,3 +109,30 @@ def test_neither_beam_nor_great_expectations_is_imported():
         "print({'apache_beam', 'great_expectations'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_box_benchmark_becomes_an_evaluator_by_being_named():
+    class Plain(DetectionEvaluator):
+        benchmark = Boxes
+        prediction_keys = truth_keys = MappingProxyType({"ignore": bool})
+
+    plain, ours = Plain(CLASSES), BoxEvaluator(CLASSES)
+    for evaluator in (plain, ours):
+        evaluator.update(FOUND, TRUTH)
+        evaluator.update(FOUND, TRUTH | {"sample": [7]})
+    assert plain.compute() == ours.compute()
+    assert 0 < plain.compute()["mAP@0.5"] < 1
+
+
+def test_the_result_does_not_depend_on_when_the_parts_are_joined(monkeypatch):
+    def scored(evaluator):
+        for sample in (1, 0, 1, 1, 0):  # The scores are tied, so the order of the updates counts.
+            evaluator.update(FOUND, TRUTH | {"sample": [sample]})
+        return evaluator.compute()
+
+    expected = scored(BoxEvaluator(CLASSES))
+    monkeypatch.setattr("highbeam.detection.evaluator._MOST_PARTS", 1)
+    assert scored(BoxEvaluator(CLASSES)) == expected
+    monkeypatch.setattr("highbeam.detection.evaluator._MOST_MIXED_RECORDS", 0)
+    assert scored(BoxEvaluator(CLASSES)) == expected
+    assert expected["mAP@0.5"] == pytest.approx((1 + 0.75 + 0.75) / 5)

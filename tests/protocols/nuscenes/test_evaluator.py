@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from highbeam import InputError, NuScenesEvaluator
+from highbeam.detection import packed_boxes
 from highbeam.detection.headings import ROTATION
-from highbeam.protocols.nuscenes import packed_boxes
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.schemas.benchmark import Job

@@ -1,49 +1,45 @@
 """nuScenes detection on arrays in memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from math import nan
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from highbeam.detection.metrics_only import MetricsOnly
-from highbeam.driver.in_memory import score_records
-from highbeam.driver.matching import apply_steps
-from highbeam.protocols.evaluator import Arrays, Evaluator, class_names, refuse_blocked
+from highbeam.detection.evaluator import DetectionEvaluator, Matched
+from highbeam.detection.headings import ROTATION, rotation_from_yaw
+from highbeam.driver.arrays import Arrays
 from highbeam.protocols.nuscenes import NuScenes, filters
-from highbeam.protocols.nuscenes.packed_boxes import PackedBoxes, batches
+from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS, VELOCITY, conform
 from highbeam.protocols.nuscenes.records import scoring_records
 from highbeam.protocols.nuscenes.settings import NuScenesSettings
 from highbeam.protocols.nuscenes.validation import check_labels, check_predictions
-from highbeam.schemas.benchmark import Step, Totals
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.benchmark import Batch
+
+_KEYS = {"velocities": float, "rotations": float, "attributes": int, "points": int, "ignore": bool}
+_NAMES = {"class": "category", "dx": "length", "dy": "width", "dz": "height"}
 
 
-class _Part(NamedTuple):
-    """One batch. Its records' positions count from 0 unless they were `placed` by the caller."""
+class _OnArrays(NuScenes):
+    """Its records keep only what the metrics need."""
 
-    by_class: Mapping[str, pl.DataFrame]
-    positions: pl.Series
-    placed: bool
-    has_attributes: bool
+    def match_boxes(self, batch: Batch) -> pl.DataFrame:
+        return scoring_records(batch, self.settings)
 
 
-class _OnArrays(MetricsOnly[NuScenesSettings], NuScenes):
-    def steps(self) -> Mapping[str, Step[NuScenesSettings]]:
-        return filters.STEPS
-
-
-class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
+class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
     """nuScenes detection for a training loop. `settings` are those of `highbeam evaluate nuscenes`.
 
     `classes` names the integers in `labels`: by default the classes of `class_range`, in order.
     They may be categories too, and the truth's `bike_rack`.
     """
 
-    def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
-        super().__init__(NuScenesSettings.parse(settings, "Settings"))
-        self.classes = class_names(self.settings.classes if classes is None else classes)
+    __module__ = "highbeam"
+    benchmark = _OnArrays
+    prediction_keys: ClassVar = _KEYS
+    truth_keys: ClassVar = _KEYS
 
     def update(
         self,
@@ -63,50 +59,44 @@ class NuScenesEvaluator(Evaluator[NuScenesSettings, _Part]):
         is each sample's place in the whole data set, which orders equal scores; by default that is
         the order of arrival.
         """
-        settings, names = self.settings, (self.classes, self.settings.attribute_names)
-        found, true = (
-            PackedBoxes("predictions", predictions, *names),
-            PackedBoxes("truth", truth, *names),
+        packed = self._pack(predictions, truth)
+        for side in (packed.predictions, packed.truth):
+            side.require_between("attributes", -1, len(self.settings.attribute_names) - 1)
+        origin = np.zeros((len(packed.samples), 2))
+        x, y = (origin if ego is None else packed.of_samples("ego", ego, float, 2)).T
+        if positions is None:
+            self._add(packed, ego_x=x, ego_y=y)
+        else:
+            placed = packed.of_samples("positions", positions, int)
+            self._add(packed, ego_x=x, ego_y=y, position=placed)
+
+    def read(self, batch: Batch) -> Batch:
+        settings, count = self.settings, batch.samples.height
+        labels = self._conformed(batch.labels, LABELS).with_columns(
+            pl.col(VELOCITY).fill_null(nan), pl.col("attribute").fill_null("")
         )
-        parts = []
-        for batch in batches(found, true, ego, positions):
-            refuse_blocked(check_labels(batch.labels, pl.format("truth, row {}", "row"), settings))
-            place, count = pl.format("predictions, row {}", "row"), batch.samples.height
-            refuse_blocked(check_predictions(batch.predictions, count, place, settings))
-            batch = apply_steps(_OnArrays(settings), batch)
-            records = scoring_records(batch, settings)
-            has_attributes = batch.tallies[filters.LABELS_WITH_ATTRIBUTE] > 0
-            by_class = {
-                name: rows for (name,), rows in records.partition_by("class", as_dict=True).items()
-            }
-            parts.append(
-                _Part(by_class, batch.samples["position"], positions is not None, has_attributes)
-            )
-        self._parts += parts
+        found = self._conformed(batch.predictions, PREDICTIONS)
+        self.refuse_blocked(check_labels(labels, pl.format("truth, row {}", "row"), settings))
+        place = pl.format("predictions, row {}", "row")
+        self.refuse_blocked(check_predictions(found, count, place, settings))
+        return Batch(batch.samples, labels, found)
 
-    def compute(self) -> dict[str, float | None]:
-        """The metrics of everything seen so far, as in `metrics.json`."""
-        if len({part.placed for part in self._parts}) > 1:
-            raise InputError("Give positions to every update, or to none.")
-        placed = [part.positions for part in self._parts if part.placed]
-        if placed and (repeated := (seen := pl.concat(placed)).filter(seen.is_duplicated())).len():
-            raise InputError(
-                f"The sample at position {repeated[0]} was given twice, and would count twice. "
-                "A distributed sampler pads its last batch that way: leave the repeats out."
-            )
-        firsts = np.cumsum([0, *(0 if p.placed else len(p.positions) for p in self._parts)])
-        shifted = list(zip(self._parts, firsts.tolist(), strict=False))
-        positions = [pl.Series("position", [], pl.Int64), *(p.positions + n for p, n in shifted)]
-        tallies = {filters.LABELS_WITH_ATTRIBUTE: sum(part.has_attributes for part in self._parts)}
+    def _conformed(self, boxes: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+        boxes = boxes.filter(~boxes["ignore"]) if boxes["ignore"].any() else boxes
+        attribute = pl.Series(["", *self.settings.attribute_names]).gather(boxes["attributes"] + 1)
+        rotation = {} if ROTATION[0] in boxes else rotation_from_yaw(pl.col("yaw"))
+        return conform(boxes.rename(_NAMES).with_columns(attribute=attribute, **rotation), schema)
 
-        def records(name: str) -> Iterator[tuple[str, pl.DataFrame]]:
-            if held := [(p.by_class[name], n) for p, n in shifted if name in p.by_class]:
-                offsets = np.repeat([n for _, n in held], [rows.height for rows, _ in held])
-                table = pl.concat(rows for rows, _ in held)
-                yield name, table.with_columns(pl.col("position") + offsets)
+    def _from_old(self, old: Any) -> Iterable[Matched]:
+        records = {name: rows.drop("class") for name, rows in old.by_class.items()}
+        tallies = {filters.LABELS_WITH_ATTRIBUTE: int(old.has_attributes)}
+        return [Matched(records, old.positions, old.placed * len(old.positions), tallies)]
 
-        return score_records(
-            _OnArrays(self.settings),
-            (each for name in self.settings.classes for each in records(name)),
-            Totals(pl.concat(positions).to_frame(), tallies=tallies),
-        )
+
+class _Part(NamedTuple):
+    """The pickles of the first two releases name this class."""
+
+    by_class: Mapping[str, pl.DataFrame]
+    positions: pl.Series
+    placed: bool
+    has_attributes: bool

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from highbeam.driver.arrays import Arrays, as_array, class_names, require_keys
+from highbeam.driver.evaluator import Evaluator
 from highbeam.driver.in_memory import score_batch
-from highbeam.protocols.evaluator import Arrays, Evaluator, as_array, class_names, require_keys
 from highbeam.protocols.scannet import ScanNet
 from highbeam.protocols.scannet.overlaps import Overlaps, count_overlaps, segment, tabulate
 from highbeam.protocols.scannet.settings import ScanNetSettings
@@ -21,12 +22,16 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
     kept, so the state does not grow with the size of the scenes.
     """
 
+    __module__ = "highbeam"
+    benchmark = ScanNet
+    classes: tuple[str, ...]
+
     def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
         if classes is not None:
             settings["classes"] = {
                 name: index + 1 for index, name in enumerate(class_names(classes))
             }
-        super().__init__(ScanNetSettings.parse(settings, type(self).__name__))
+        super().__init__(**settings)
         self.classes = tuple(self.settings.classes)
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
@@ -62,9 +67,14 @@ class InstanceEvaluator(Evaluator[ScanNetSettings, Overlaps]):
         batch = tabulate(scenes, list(self.settings.scored_classes))
         return score_batch(ScanNet(self.settings), batch)
 
-    def _protocol(self) -> object:
-        # Labels are indices, so the order of the classes matters too.
-        return self.settings, self.classes
+    def _to_plain(self, part: Overlaps) -> Any:
+        return {name: values.tolist() for name, values in part._asdict().items()}
+
+    def _from_plain(self, plain: Any) -> Overlaps:
+        return Overlaps._make(
+            np.array(plain[name], float if name == "mask_scores" else int)
+            for name in Overlaps._fields
+        )
 
 
 def measure_scene(predictions: Arrays, truth: Arrays, *, class_agnostic: bool = False) -> Overlaps:

@@ -1,26 +1,26 @@
 """ShapeNetPart's mIoU, on arrays in this process."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from highbeam.driver.arrays import as_array
+from highbeam.driver.evaluator import Evaluator
 from highbeam.driver.in_memory import score_batch
-from highbeam.protocols.evaluator import Evaluator, as_array, refuse_blocked
 from highbeam.protocols.shapenetpart import ShapeNetPart
-from highbeam.protocols.shapenetpart.scores import (
-    tabulate,
-)
+from highbeam.protocols.shapenetpart.scores import tabulate
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.protocols.shapenetpart.shapes import PartCounter, PartCounts, Shape
 from highbeam.schemas.errors import InputError
 
 
-class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
+class PartEvaluator(Evaluator[ShapeNetPartSettings, PartCounts]):
     """Instance and class mIoU, with the settings and metrics of `shapenetpart`."""
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(ShapeNetPartSettings.parse(settings, type(self).__name__))
+    __module__ = "highbeam"
+    benchmark = ShapeNetPart
 
     def update(
         self, predictions: ArrayLike, truth: ArrayLike, sample: ArrayLike | None = None
@@ -49,11 +49,20 @@ class PartEvaluator(Evaluator[ShapeNetPartSettings, tuple[PartCounts, ...]]):
             )
             for n, own in zip(shapes, np.split(order, starts)[1:], strict=True)
         ]
-        refuse_blocked(counter.findings())
-        self._parts.append(tuple(filter(None, counts)))
+        self.refuse_blocked(counter.findings())
+        self._parts += filter(None, counts)
 
     def compute(self) -> dict[str, float | None]:
         """The metrics of every shape so far. That of a category without shapes is None."""
-        shapes = (shape for update in self._parts for shape in update)
-        batch = tabulate({str(number): shape for number, shape in enumerate(shapes)})
+        batch = tabulate({str(number): shape for number, shape in enumerate(self._parts)})
         return score_batch(ShapeNetPart(self.settings), batch)
+
+    def _to_plain(self, part: PartCounts) -> Any:
+        return part.category, np.stack(part[1:]).tolist()
+
+    def _from_plain(self, plain: Any) -> PartCounts:
+        return PartCounts(plain[0], *np.array(plain[1]))
+
+    def _from_old(self, old: Any) -> Iterable[PartCounts]:
+        """That was a tuple of the update's shapes."""
+        return list(old)

@@ -1,42 +1,16 @@
-"""What the in-process evaluators share: their state, and the checks on arrays."""
+"""The checks on the arrays that an evaluator is given."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from highbeam.schemas.benchmark import S
-from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError, suggest
 
-Part = TypeVar("Part")
 Arrays = Mapping[str, ArrayLike]
 
 _KINDS = {float: ("fiu", "numbers"), int: ("iu", "integers"), bool: ("b", "booleans")}
-
-
-class Evaluator(Generic[S, Part]):
-    """Keeps one immutable part for each `update`, so that merging is joining two lists."""
-
-    def __init__(self, settings: S) -> None:
-        self.settings = settings
-        self._parts: list[Part] = []
-
-    def merge(self, other: Self) -> Self:
-        """Adds what `other` has seen, as if its updates had followed this evaluator's."""
-        if type(other) is not type(self) or other._protocol() != self._protocol():
-            raise InputError("Only evaluators of one kind and with equal settings can be merged.")
-        self._parts = [*self._parts, *other._parts]
-        return self
-
-    def reset(self) -> None:
-        """Forgets every update."""
-        self._parts = []
-
-    def _protocol(self) -> object:
-        """What two evaluators must agree on to be merged."""
-        return self.settings
 
 
 def class_names(classes: Sequence[str]) -> tuple[str, ...]:
@@ -79,13 +53,3 @@ def as_array(
         wanted = ", ".join("N" if size is None else str(size) for size in shape)
         raise InputError(f"{name} must have shape ({wanted}), not {array.shape}.")
     return array.astype(kind, copy=copy)
-
-
-def refuse_blocked(findings: Iterable[Finding]) -> None:
-    """Raises for the first of the pipeline's checks that would block."""
-    for finding in findings:
-        if finding.blocks:
-            raise InputError(
-                f"{finding.failed} of {finding.examined} {finding.check.problem}: "
-                f"{'; '.join(finding.examples)}. {finding.check.remedy}"
-            )

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from highbeam.formats.sample_folders import extension, files_by_sample
 from highbeam.formats.splits import read_split
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
-from highbeam.protocols.sample_files import extension, files_by_sample
 from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError

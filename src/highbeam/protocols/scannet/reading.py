@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from highbeam.comparison.truth_digest import digest, with_digests
 from highbeam.formats.point_values import first_unwhole, read_column, read_mask
+from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.splits import read_split
-from highbeam.protocols.sample_files import SampleFiles, files_by_sample, plan_files
+from highbeam.protocols.sample_files import SampleFiles, plan_files
 from highbeam.protocols.scannet import settings as scannet
 from highbeam.protocols.scannet.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
 from highbeam.protocols.scannet.settings import ScanNetSettings

@@ -7,8 +7,9 @@ from dataclasses import replace
 from highbeam.comparison.truth_digest import digest, with_digests
 from highbeam.formats.distinct_files import distinct_files
 from highbeam.formats.point_values import read_array, read_column
+from highbeam.formats.sample_folders import extension, files_by_sample
 from highbeam.formats.splits import read_split
-from highbeam.protocols.sample_files import SampleFiles, extension, files_by_sample, plan_files
+from highbeam.protocols.sample_files import SampleFiles, plan_files
 from highbeam.protocols.shapenetpart.scores import tabulate
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.protocols.shapenetpart.shapes import PartCounter, Shape

@@ -2,14 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import polars as pl
 
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import Statistics
+from highbeam.schemas.display import Chart, Explorer, Table
 from highbeam.schemas.planning import Pending
 from highbeam.schemas.settings import Settings
+
+Stored: TypeAlias = tuple[pl.LazyFrame, pl.DataFrame]
+"""A run's records and samples."""
 
 
 class Resampling(ABC):
@@ -33,6 +37,15 @@ class Resampling(ABC):
         """A row for each label that counts: `class`, `sample`, the Boolean `found`, perhaps its
         `row`, and whatever else the truth says of it."""
         return None
+
+    def contrast(
+        self, labels: pl.DataFrame, runs: Mapping[str, Stored]
+    ) -> Sequence[Table | Chart | Explorer]:
+        """What a comparison's page shows of single objects, in place of its lists of labels.
+
+        `labels` are those lost and gained, perhaps none. `runs` are by name, the candidate last.
+        """
+        return ()
 
 
 class SecondPass(ABC):

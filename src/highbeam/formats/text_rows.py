@@ -45,6 +45,14 @@ class TextRows:
     def line(self, row: int) -> str:
         return str(self.lines[row].as_py())
 
+    def words(self, places: NDArray[Any]) -> pl.Series:
+        """The words at some `places`, as text."""
+        return pl.Series(self._words.take(places), dtype=pl.String)
+
+    def line_numbers(self) -> NDArray[np.int64]:
+        """Each row's line in the file."""
+        return self._first_line + np.asarray(pc.indices_nonzero(self._used), np.int64)
+
     def numbers(self, places: NDArray[Any]) -> NDArray[np.float64]:
         """The words at some rising `places`, which must be numbers."""
         words = self._words if len(places) == len(self._words) else self._words.take(places)
@@ -67,8 +75,7 @@ class TextRows:
             raise self.error(row := first + int(offends.argmax()), problem(row))
 
     def error(self, row: int, problem: str) -> InputError:
-        line = self._first_line + pc.indices_nonzero(self._used)[row].as_py()
-        return InputError(f"{self._path}, line {line}: {problem}")
+        return InputError(f"{self._path}, line {self.line_numbers()[row]}: {problem}")
 
 
 def _separator(line: str) -> str | None:

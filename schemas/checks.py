@@ -4,8 +4,9 @@ Workers test every row and reduce each shard to `Finding`s. Great Expectations t
 those counts and the run's profile, so its cost does not grow with the data.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import floor
 from typing import Any, Literal, NamedTuple
@@ -72,6 +73,16 @@ class Finding:
         return self.check.severity == "error" and self.failed > 0 and not self.check.tolerance
 
 
+@dataclass(frozen=True, kw_only=True)
+class Counted(Finding):
+    """For a check that no part can judge alone: `counts`, and what to `conclude` from their sum."""
+
+    examined: int = 0
+    failed: int = 0
+    counts: Counter[Any]
+    conclude: Callable[[Check, Counter[Any]], Finding]
+
+
 @dataclass(frozen=True)
 class Verdict:
     """A check's outcome over the whole run: one entry of `quality.json`."""
@@ -109,21 +120,30 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
     by_check: dict[Check, list[Finding]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
-    return [
-        Finding(
-            check,
-            sum(part.examined for part in parts),
-            sum(part.failed for part in parts),
-            tuple(islice((line for part in parts for line in part.examples), EXAMPLES)),
-            None if parts[0].explains is None else sum(part.explains or 0 for part in parts),
-        )
-        for check, parts in by_check.items()
-    ]
+    return list(map(_added, by_check.values()))
+
+
+def _added(parts: list[Finding]) -> Finding:
+    if isinstance(first := parts[0], Counted):
+        counts = Counter[Any]()
+        for part in parts:
+            counts.update(part.counts if isinstance(part, Counted) else ())
+        return replace(first, counts=counts)
+    return Finding(
+        first.check,
+        sum(part.examined for part in parts),
+        sum(part.failed for part in parts),
+        tuple(islice((line for part in parts for line in part.examples), EXAMPLES)),
+        None if first.explains is None else sum(part.explains or 0 for part in parts),
+    )
 
 
 def pool(findings: Iterable[Finding]) -> list[Finding]:
-    """As `merge`, but of failed checks that contradict each other it keeps the likeliest."""
-    totals = merge(findings)
+    """The whole run's findings. Of failed checks that contradict each other, the likeliest."""
+    totals = [
+        each.conclude(each.check, each.counts) if isinstance(each, Counted) else each
+        for each in merge(findings)
+    ]
     failed = (total for total in totals if total.failed > total.check.allowed(total.examined))
     rivals = (total for total in failed if total.explains is not None)
     outdone = sorted(rivals, key=lambda total: -(total.explains or 0))[1:]

@@ -180,6 +180,8 @@ def test_a_file_that_does_not_parse_is_refused(score, damage):
     [
         ({"timestamp_micros": 2}, "no_common_sample", True),
         ({"boxes": [[np.nan, *CAR[1:]]]}, "not_finite", True),
+        ({"boxes": [[*CAR[:2], np.inf, 4, 2, np.inf, 0]]}, "unbounded_box", False),
+        ({"boxes": [[*CAR[:3], -4, 2, 2, 0]]}, "size_not_positive", False),
         ({"types": [7]}, "unknown_class", False),
         ({"scores": 1.5}, "score_out_of_range", False),
         ({"scores": np.nan}, "score_out_of_range", False),
@@ -188,7 +190,7 @@ def test_a_file_that_does_not_parse_is_refused(score, damage):
 def test_bad_predictions(score, frame, check, blocks):
     good = {"context_name": "a", "timestamp_micros": 1, "boxes": [CAR], "types": [1]}
     run = score(encode_frame(**good, points=9), encode_frame(**good | frame))
-    assert (list(run.failed), run.blocked) == ([check], blocks)
+    assert (run.failed.keys() - {"class_without_predictions"}, run.blocked) == ({check}, blocks)
 
 
 def test_no_predictions_score_zero(score):
@@ -201,6 +203,7 @@ def test_no_predictions_score_zero(score):
     [
         ("wrong_frame", lambda boxes: boxes + np.array([900, 400, 0, 0, 0, 0, 0])),
         ("wrong_frame", lambda boxes: boxes * [1, -1, 1, 1, 1, 1, -1]),
+        ("yaw_mirrored_in_ego_frame", lambda boxes: boxes * [1, 1, 1, 1, 1, 1, -1]),
         ("width_length_swapped", lambda boxes: boxes[:, [0, 1, 2, 4, 3, 5, 6]]),
         ("origin_differs", lambda boxes: boxes * [1, 1, 0, 1, 1, 1, 1]),
     ],
@@ -211,3 +214,39 @@ def test_silent_mistakes_are_named(score, check, change):
     assert list(
         score(truth, b"".join(encode_frame("a", n, **f) for n, f in enumerate(wrong))).failed
     ) == [check]
+
+
+def test_a_box_that_overflowed_is_a_false_positive_in_the_last_range(score):
+    truth = encode_frame("a", 1, [CAR, [60, *CAR[1:]]], [1, 1], points=9)
+
+    def with_a_first_box(box):
+        boxes = [box, CAR, [60, *CAR[1:]]]
+        return score(truth, encode_frame("a", 1, boxes, [1] * 3, scores=[0.9, 0.5, 0.5])).metrics
+
+    metrics = with_a_first_box([*CAR[:2], np.inf, 4, 2, np.inf, 0])
+    assert metrics == with_a_first_box([900, *CAR[1:]])
+    assert metrics["ap_l2_vehicle_50m_up"] == pytest.approx(0.5)
+
+
+def test_a_camera_on_one_side_is_named(score):
+    # Field 6 of the one object, whose length is the message's second byte.
+    plain = encode_frame("a", 1, [CAR], [1], points=9)
+    with_camera = bytes([plain[0], plain[1] + 2]) + plain[2:] + b"\x30\x01"
+    for run in (score(plain, with_camera), score(with_camera, plain)):
+        assert (list(run.failed), run.blocked) == (["camera_name"], True)
+    assert not score(with_camera, with_camera).blocked
+
+
+def test_false_positives_on_labels_without_points_are_explained(score):
+    truth = encode_frame("a", 1, [CAR, [20, *CAR[1:]]], [1, 1], points=[9, 0])
+    run = score(truth, truth)
+    assert run.failed == {"labels_without_points": "sample a/1, vehicle"}
+    assert run.metrics["ap_l2_vehicle"] == pytest.approx(0.5)
+    assert not score(truth, encode_frame("a", 1, [CAR, [30, *CAR[1:]]], [1, 1])).failed
+
+
+def test_scores_in_percent_are_a_mistake(score):
+    cars = [[10.0 * n, *CAR[1:]] for n in range(10)]
+    truth = encode_frame("a", 1, cars, [1] * 10, points=9)
+    run = score(truth, encode_frame("a", 1, cars, [1] * 10, scores=90))
+    assert run.findings["scores_not_fractions"].check.severity == "mistake"

@@ -1,17 +1,16 @@
 """What warns in a Waymo run, beside the checks on any table of boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from highbeam.detection import box_tables
+from highbeam.detection.mistakes import WHOLE_BOX, Recogniser
 from highbeam.protocols.waymo.filters import known_class
-from highbeam.protocols.waymo.settings import CLASSES, WaymoSettings
-from highbeam.schemas.benchmark import Batch, Totals
+from highbeam.protocols.waymo.settings import CLASSES
+from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Check, Finding
-
-_NEAR_M = 3.0
 
 NO_SIZE = replace(
     box_tables.SIZE_NOT_POSITIVE,
@@ -24,7 +23,16 @@ SCORE_RANGE = Check(
     "warning",
     "predictions have a score that is not from 0 to 1",
     "As in the official tool, one above 1 takes part at every cut-off, and a negative or NaN one "
-    "at none. If these are logits, apply a sigmoid.",
+    "at none.",
+)
+SCORES_NOT_FRACTIONS = Check(
+    "scores_not_fractions",
+    "mistake",
+    "predictions have a score below 0 or above 1",
+    "They seem to be logits or percentages, and the cut-offs run from 0 to 1. Apply a sigmoid, or "
+    "divide by 100.",
+    tolerance=0.5,
+    min_examined=10,
 )
 UNKNOWN_TYPE = Check(
     "unknown_class",
@@ -39,38 +47,49 @@ NO_LABELS = Check(
     "A label needs a known type, and num_lidar_points_in_box above 0. Check that --truth and "
     "--predictions are not exchanged.",
 )
-WRONG_FRAME = Check(
-    "wrong_frame",
+UNBOUNDED = Check(
+    "unbounded_box",
     "warning",
-    f"frames have their best prediction over {_NEAR_M:g} m from every label",
-    "Boxes are in the vehicle's frame, with x forward, y left and z up. These seem to be in "
-    "another, such as the world's or a camera's, or to belong to other timestamps.",
-    tolerance=0.75,
-    min_examined=10,
+    f"predictions have a value that is infinite or beyond {box_tables.MAX_MAGNITUDE:g}",
+    "As in the official tool, such a box counts and matches nothing. Look for an overflow in the "
+    "model's box decoder.",
 )
-SIZE_SWAPPED = Check(
-    "width_length_swapped",
-    "warning",
-    "predictions on long labels are wider than long",
-    "The length lies along the heading. In a Box message, field 4 is the width and 5 the length.",
-    tolerance=0.5,
-    min_examined=10,
+CAMERA_DIFFERS = Check(
+    "camera_name",
+    "error",
+    "predicted frames are in the truth only under another camera_name",
+    "The camera is part of a frame's key, so nothing would match. For 3D detection, leave "
+    "camera_name unset in both files.",
 )
-BOTTOM_CENTRE = Check(
-    "origin_differs",
+ON_EMPTY_LABELS = Check(
+    "labels_without_points",
     "warning",
-    "predictions that lie on a label are half its height above or below it",
-    "z is the centre of a box. If the predictions give the bottom face, as mmdetection3d does in "
-    "memory, --set prediction_origin=bottom.",
+    "false positives with a score of 0.5 or more lie on labels without lidar points",
+    "As in the official tool, such labels are dropped, and a box on one is false. So even the "
+    "labels do not score 1 against themselves, unless those without points are left out.",
     tolerance=0.5,
-    min_examined=10,
+)
+
+recognise_mistakes = Recogniser(
+    # Signs are in no mean and few models predict them, so it is no news that none is found.
+    label_columns={"class": pl.when(pl.col("class") != "sign").then("class")},
+    scored=WHOLE_BOX,
+    remedies={
+        "wrong_frame": "Boxes are in the vehicle's frame, with x forward, y left and z up.",
+        "width_length_swapped": "The length lies along the heading. In a Box message, field 4 is "
+        "the width and 5 the length.",
+        "origin_differs": "z is the centre of a box. If the predictions give the bottom face, as "
+        "mmdetection3d does in memory, --set prediction_origin=bottom.",
+        "classes_swapped": "The types are 1 vehicle, 2 pedestrian, 3 sign and 4 cyclist.",
+    },
 )
 
 
 def check_scores(predictions: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
     score = pl.col("score")
     yield NO_SCORE.test(predictions, score.is_null(), place)
-    yield SCORE_RANGE.test(predictions, ~score.is_between(0, 1), pl.format("{}: {}", place, score))
+    for check in (SCORE_RANGE, SCORES_NOT_FRACTIONS):
+        yield check.test(predictions, ~score.is_between(0, 1), pl.format("{}: {}", place, score))
 
 
 def check_types(boxes: pl.DataFrame, place: pl.Expr) -> Finding:
@@ -83,30 +102,19 @@ def check_totals(totals: Totals) -> Iterator[Finding]:
     yield NO_LABELS.found([] if kept else [f"{read:,} were read"], examined=1)
 
 
-def recognise_mistakes(batch: Batch, _: WaymoSettings) -> Batch:
-    """Looks at each frame's best predictions."""
-    best = batch.predictions.filter(pl.col("score") == pl.max("score").over("sample", "class"))
-    pairs = box_tables.best_on_labels(replace(batch, predictions=best))
-    apart = ((pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2).sqrt()
-    frames = (
-        best.sort("score", descending=True, maintain_order=True)
-        .unique("sample", keep="first")
-        .select("sample", "x", "y")
-        .join(batch.labels.select("sample", "x", "y"), "sample")
-        .group_by("sample")
-        .agg(apart=apart.min().round(1))
-        .sort("sample")
+def check_cameras(labelled: Iterable[str], predicted: Sequence[str]) -> Finding:
+    """Frames of both kinds may be meant, so only a wholesale difference is reported."""
+    known = set(labelled)
+    if not known.isdisjoint(predicted):
+        return Finding(CAMERA_DIFFERS, len(predicted), 0)
+    by_moment = {_moment(name): name for name in sorted(known)}
+    lines = (
+        f"the predictions have {name}, and the truth {by_moment[_moment(name)]}"
+        for name in predicted
+        if _moment(name) in by_moment
     )
-    return batch.noting(
-        WRONG_FRAME.test(
-            frames, pl.col("apart") > _NEAR_M, pl.format("{}: {} m", "sample", "apart")
-        ),
-        SIZE_SWAPPED.test(
-            pairs.filter(pl.col("dx_label") > 1.5 * pl.col("dy_label")),
-            pl.col("dy") > pl.col("dx"),
-            pl.format(
-                "{}: length {}, width {}", "sample", pl.col("dx").round(2), pl.col("dy").round(2)
-            ),
-        ),
-        box_tables.check_origin(pairs, BOTTOM_CENTRE),
-    )
+    return CAMERA_DIFFERS.found(lines, examined=len(predicted))
+
+
+def _moment(sample: str) -> str:
+    return sample.partition("/camera-")[0]

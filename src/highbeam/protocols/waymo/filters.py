@@ -30,7 +30,10 @@ def map_categories(batch: Batch, _: WaymoSettings) -> Batch:
 
 
 def filter_by_points(batch: Batch, _: WaymoSettings) -> Batch:
-    """Drops the labels without points, and gives the rest their `level`. A labelled one stands."""
+    """Drops the labels without points, and gives the rest their `level`. A labelled one stands.
+
+    The dropped labels move to `batch.arrays`, to explain the false positives that lie on them.
+    """
     points, difficulty = pl.col("points"), pl.col("difficulty")
     labelled = difficulty.is_in(LEVELS).fill_null(False)
     level = (
@@ -40,8 +43,9 @@ def filter_by_points(batch: Batch, _: WaymoSettings) -> Batch:
         .then(1)
         .otherwise(2)
     )
-    labels = batch.labels.filter((points > 0).fill_null(labelled))
-    return replace(batch, labels=labels.with_columns(level=level.cast(pl.Int8)))
+    counts = (points > 0).fill_null(labelled)
+    labels = batch.labels.filter(counts).with_columns(level=level.cast(pl.Int8))
+    return replace(batch, labels=labels, arrays=batch.labels.filter(~counts))
 
 
 def filter_by_score(batch: Batch, settings: WaymoSettings) -> Batch:

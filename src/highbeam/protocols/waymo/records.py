@@ -13,9 +13,10 @@ import polars as pl
 import pyarrow as pa
 
 from highbeam.detection.box_tables import BOX
-from highbeam.detection.pairs import Indices
+from highbeam.detection.pairs import Floats, Indices
+from highbeam.protocols.waymo.checks import ON_EMPTY_LABELS
 from highbeam.protocols.waymo.cutoffs import Matches, TooTangledError, match_at_cutoffs
-from highbeam.protocols.waymo.geometry import allowed_pairs, heading_accuracy, range_of
+from highbeam.protocols.waymo.geometry import Pairs, allowed_pairs, heading_accuracy, range_of
 from highbeam.protocols.waymo.settings import (
     CLASSES,
     CUTOFFS,
@@ -36,15 +37,11 @@ _OUTCOMES = pl.Series("outcome", ["fp", "ignored", "tp", "fn"])
 
 
 def match_records(batch: Batch, _: WaymoSettings) -> pl.DataFrame:
-    sides = predictions, labels = batch.predictions, batch.labels
-    ours, theirs = (each.select(BOX).to_numpy(order="c") for each in sides)
-    kinds = [_codes(each["class"], pl.Series(CLASSES)) for each in sides]
-    frames = [_codes(each["sample"], batch.samples["sample"]) for each in sides]
-    groups = frames[0] * len(CLASSES) + kinds[0], frames[1] * len(CLASSES) + kinds[1]
+    predictions, labels = batch.predictions, batch.labels
+    pairs, groups, (ours, theirs) = _pairs(predictions, labels, batch.samples)
     ranges = range_of(ours), range_of(theirs)
     top = CUTOFFS.searchsorted(predictions["score"].to_numpy(), "right") - 1
 
-    pairs = allowed_pairs(ours, theirs, groups, np.array([*MIN_IOU.values()])[kinds[1]])
     within = pairs.where(ranges[0][pairs.prediction] == ranges[1][pairs.label])
     finer = groups[0] * len(RANGES) + ranges[0], groups[1] * len(RANGES) + ranges[1]
     try:
@@ -89,10 +86,31 @@ def match_records(batch: Batch, _: WaymoSettings) -> pl.DataFrame:
 def check_records(batch: Batch, records: pl.DataFrame) -> Iterator[Finding]:
     yield check_counts(batch, records)
     yield check_matched_once(records.select("kind", "match").drop_nulls())
+    false = records.select("sample", "class", *BOX).filter(
+        (records["outcome"] == "fp") & (records["score"] >= 0.5)
+    )
+    on_empty = np.zeros(false.height, bool)
+    if batch.arrays.height:
+        on_empty[_pairs(false, batch.arrays, batch.samples)[0].prediction] = True
+    place = pl.format("sample {}, {}", "sample", "class")
+    yield ON_EMPTY_LABELS.test(false, pl.lit(pl.Series(on_empty)), place)
 
 
 def truth_rows(records: pl.LazyFrame) -> pl.LazyFrame:
     return records.filter(kind="label").select("class", "sample", *BOX, "level")
+
+
+def _pairs(
+    predictions: pl.DataFrame, labels: pl.DataFrame, samples: pl.DataFrame
+) -> tuple[Pairs, tuple[Indices, Indices], list[Floats]]:
+    """The pairs that may match. Then, of each side, its groups by frame and type, and its boxes."""
+    sides = predictions, labels
+    boxes = [each.select(BOX).to_numpy(order="c") for each in sides]
+    kinds = [_codes(each["class"], pl.Series(CLASSES)) for each in sides]
+    frames = [_codes(each["sample"], samples["sample"]) for each in sides]
+    groups = frames[0] * len(CLASSES) + kinds[0], frames[1] * len(CLASSES) + kinds[1]
+    min_iou = np.array([*MIN_IOU.values()])[kinds[1]]
+    return allowed_pairs(boxes[0], boxes[1], groups, min_iou), groups, boxes
 
 
 def _codes(names: pl.Series, among: pl.Series) -> Indices:

@@ -1,4 +1,4 @@
-"""The labels of the data set's version 2: the Parquet files of the component `lidar_box`."""
+"""Parquet files with the columns of the component `lidar_box`, of the data set's version 2."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +21,14 @@ _COLUMNS = (
     Column("key.frame_timestamp_micros", pl.Int64),
     *(Column(f"{_OF_BOX}box.{field}", pl.Float64) for field in _FIELDS),
     Column(f"{_OF_BOX}type", pl.Int64),
+)
+_OF_LABELS = (
     Column(f"{_OF_BOX}num_lidar_points_in_box", pl.Int64),
     Column(f"{_OF_BOX}difficulty_level.detection", pl.Int64, required=False),
+)
+_OF_PREDICTIONS = (
+    Column("score", pl.Float64, fallbacks=[f"{_OF_BOX}score"]),
+    Column("overlap_with_nlz", pl.Boolean, required=False, aliases=[f"{_OF_BOX}overlap_with_nlz"]),
 )
 
 
@@ -39,17 +45,21 @@ class LidarBoxSpan:
         return self.rows.weight
 
     def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
-        for piece in self.rows.read(_COLUMNS):
-            for missing in describe_missing(_COLUMNS, piece.header, self.file.path):
-                raise InputError(f"{missing}. Give the folder lidar_box.")
-            segment, timestamp, *box, kind, points, difficulty = piece.rows
+        predicted = any(column.name == "score" for column in columns)
+        wanted = (*_COLUMNS, *(_OF_PREDICTIONS if predicted else _OF_LABELS))
+        for piece in self.rows.read(wanted):
+            for missing in describe_missing(wanted, piece.header, self.file.path):
+                raise InputError(f"{missing}.{'' if predicted else ' Give the folder lidar_box.'}")
+            segment, timestamp, *box, kind, first, second = piece.rows
+            own = (
+                {"score": first, "overlap_with_nlz": second}
+                if predicted
+                else {"points": first.fill_null(0), "difficulty": second}
+            )
             rows = frame_names(
                 pl.DataFrame([segment, timestamp]).with_columns(camera=0)
             ).with_columns(
-                class_of(pl.lit(kind).fill_null(0)),
-                **dict(zip(BOX, box, strict=True)),
-                points=points.fill_null(0),
-                difficulty=difficulty,
+                class_of(pl.lit(kind).fill_null(0)), **dict(zip(BOX, box, strict=True)), **own
             )
             yield Piece(rows, rows.columns)
 

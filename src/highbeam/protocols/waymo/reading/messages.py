@@ -14,6 +14,8 @@ import polars as pl
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
+RESULTS_FIELD = 11
+
 _Type = descriptor_pb2.FieldDescriptorProto
 
 
@@ -31,7 +33,8 @@ _INTEGER = _Kind(_Type.TYPE_INT64, 0x6869_6768_6265_616D, np.int64)
 _TEXT = _Kind(_Type.TYPE_BYTES, b"\xff", bytes)
 
 _MESSAGES: dict[str, dict[str, tuple[int, _Kind | str]]] = {
-    "Objects": {"objects": (1, _TEXT)},
+    # A `Submission` holds an `Objects` in field 11. Its own field 1 is a number, and is skipped.
+    "Objects": {"objects": (1, _TEXT), "submitted": (RESULTS_FIELD, _TEXT)},
     "Object": {
         "label": (1, "Label"),
         "score": (2, _FLOAT),
@@ -54,11 +57,13 @@ _MESSAGES: dict[str, dict[str, tuple[int, _Kind | str]]] = {
 
 
 def decode_objects(content: bytes) -> pl.DataFrame:
-    """A row for each object of an `Objects` message, with null for a field that it leaves out.
+    """A row for each object of an `Objects` or a `Submission`, with null for an absent field.
 
     Raises `DecodeError`.
     """
-    objects = _classes(packed=False)["Objects"].FromString(content).objects
+    parse = _classes(packed=False)["Objects"].FromString
+    message = parse(content)
+    objects = (parse(b"".join(message.submitted)) if message.submitted else message).objects
     merged = _classes(packed=False)["Object"].FromString(_marker().join([*objects, b""]))
     # Written out again, a column of floats is one field of plain bytes.
     packed = _classes(packed=True)["Object"].FromString(merged.SerializeToString())

@@ -111,7 +111,7 @@ def test_beside_whole_boxes_one_without_height_is_false_in_3d(score):
 def test_results_that_were_appended_twice_warn(score):
     results = [line(x=x, score=1) for x in range(5)]
     assert "duplicate_predictions" not in score([], results).failed
-    assert score([], results * 2).failed["duplicate_predictions"][0].endswith("line 6: Car")
+    assert score([], results * 2).failed["duplicate_predictions"][0].startswith("sample 000000")
 
 
 def test_a_label_needs_its_height(score):
@@ -128,10 +128,8 @@ def test_no_detections_give_null_metrics(score, labels):
     [
         (line(w=0, score=1), "size_not_positive", "Car h=1.5 w=0.0 l=4.0"),
         (line(h=-0.3, score=1), "size_not_positive", "Car h=-0.3 w=1.6 l=4.0"),
-        (line(h=4, w=1.5, l=1.6, score=1), "size_order", "Car h=4.0 w=1.5 l=1.6"),
         (line("Bus", score=1), "unknown_class", "Bus"),
         (line(x2=100, score=1), "empty_image_boxes", "Car x1=100.0 y1=100.0 x2=100.0 y2=200.0"),
-        (line(y1=0.1, y2=0.2, score=1), "small_detections", "Car y1=0.1 y2=0.2"),
     ],
 )
 def test_a_doubtful_object_is_named_by_file_and_line(score, tmp_path, result, check, shown):

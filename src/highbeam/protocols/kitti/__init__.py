@@ -17,7 +17,7 @@ from highbeam.detection.view import (
     Slicing,
     bands,
 )
-from highbeam.protocols.kitti import checks, matching, reading, roles, scores, view
+from highbeam.protocols.kitti import matching, reading, roles, scores, validation, view
 from highbeam.protocols.kitti.report import present
 from highbeam.protocols.kitti.settings import CLASSES, IMAGE_BOX, KittiSettings
 from highbeam.schemas.benchmark import (
@@ -56,8 +56,8 @@ class Kitti(BoxBenchmark[KittiSettings]):
         of_labels=("line", "type", "truncation", "occlusion", "x", "y", "z"),
     )
     wording = Wording(
-        found="matched in 3D",
-        on="above the class's 3D IoU",
+        found="matched in 3D at hard",
+        on="above the class's 3D IoU (at the hard difficulty)",
         class_metric="{}_3d/moderate_R40",
         recall_metric="recall_3d",
     )
@@ -70,7 +70,8 @@ class Kitti(BoxBenchmark[KittiSettings]):
 
     def steps(self) -> Mapping[str, Step[KittiSettings]]:
         return {
-            "check objects": checks.check_objects,
+            "check objects": validation.check_objects,
+            "recognise mistakes": validation.recognise_mistakes,
             "tally support": roles.tally_support,
             "assign classes": roles.assign_classes,
         }
@@ -128,7 +129,7 @@ class Kitti(BoxBenchmark[KittiSettings]):
         return matching.check_records(batch, records)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        return checks.check_support(totals)
+        return validation.check_support(totals)
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return roles.profiled(rows)

@@ -1,91 +1,112 @@
-"""The checks on KITTI objects, beyond those that parsing makes."""
+"""The input checks of KITTI, beside the mistakes that are recognised in any boxes."""
 
-from collections.abc import Iterator
+from highbeam.detection.mistakes.checks import Mistake
+from highbeam.protocols.kitti.settings import LABEL_NUMBERS, TYPES
+from highbeam.schemas.checks import Check
 
-import polars as pl
-
-from highbeam.detection.recall_slots import SLOTS
-from highbeam.protocols.kitti import settings as kitti
-from highbeam.protocols.kitti.roles import (
-    HAS_BOX,
-    HAS_POSITION,
-    detections_tally,
-    is_small,
-    labels_tally,
+FRAMES_HAVE_LABELS = Check(
+    "missing_labels",
+    "error",
+    "frames of the split have no label file",
+    "Check that --truth is the label_2 folder that --split belongs to.",
 )
-from highbeam.protocols.kitti.settings import KittiSettings
-from highbeam.quality.duplicates import check_duplicates
-from highbeam.schemas.benchmark import Batch, Totals
-from highbeam.schemas.checks import Check, Finding
-
-_TYPE, _H, _W, _L = map(pl.col, ("type", "h", "w", "l"))
-
-# Read in l, h, w order, a car is taller than it is long, and a person is wider than anything else.
-_OUT_OF_ORDER = (
-    pl.when(type="Car")
-    .then(_H.gt(_L) & _H.gt(_W))
-    .when(type="Pedestrian")
-    .then(_W.gt(_H) & _W.gt(_L))
-    .otherwise(_W.gt(1.5 * _L))
+COLUMN_COUNT = Check(
+    "column_count",
+    "error",
+    "lines have a missing or an extra column",
+    f"A label is `type {' '.join(LABEL_NUMBERS)}`, and a result ends with `score`.",
 )
-
-_WITHOUT_SIZE = pl.any_horizontal(HAS_POSITION[each] & ~HAS_BOX[each] for each in HAS_POSITION)
-# A bird's-eye detector leaves out the height, and a 2D one all three sizes.
-_LEFT_OUT = _H.is_in(kitti.NO_SIZE) & (
-    HAS_BOX["bev"] | (_W.is_in(kitti.NO_SIZE) & _L.is_in(kitti.NO_SIZE))
+NOT_FINITE = Check(
+    "not_finite",
+    "error",
+    "lines hold a value that is not a finite number",
+    "Write numbers with a decimal point, without NaN or infinity, and no header line.",
 )
-
-
-def check_objects(batch: Batch, _: KittiSettings) -> Batch:
-    detections = batch.predictions
-    return batch.noting(
-        *_check_lines(batch.labels, _WITHOUT_SIZE, kitti.LABEL_SIZE_ORDER),
-        *_check_lines(detections, _WITHOUT_SIZE & ~_LEFT_OUT, kitti.SIZE_ORDER),
-        kitti.SIZES_GIVEN.test(detections, _WITHOUT_SIZE & _LEFT_OUT, _show("h", "w", "l")),
-        kitti.TALL_ENOUGH.test(detections, is_small(kitti.DIFFICULTIES["hard"]), _show("y1", "y2")),
-        check_duplicates(detections, ("frame", "type", *kitti.RESULT_NUMBERS), _show()),
-        kitti.ALPHAS_GIVEN.test(detections, pl.col("alpha") == kitti.NO_ALPHA, _show("alpha")),
+SIZE_NOT_POSITIVE = Check(
+    "size_not_positive",
+    "error",
+    "objects of a scored type have a size of zero or less",
+    "h, w and l are full sizes in metres. For an object with no 3D box, set x, y and z to -1000.",
+)
+TRUNCATION = Check(
+    "truncation_not_fraction",
+    "error",
+    "labels have a truncation above 1, and would count at no difficulty",
+    "Column 2 is the fraction of an object that lies outside the image. If it holds something "
+    "else, such as View-of-Delft's track ids, --set truncation=ignored.",
+)
+SCORED_LABELS = Check(
+    "scored_labels",
+    "warning",
+    "labels end in a 16th column that looks like a detector's score, and is not used",
+    "Check that --truth holds the labels, and not results.",
+)
+SIZES_GIVEN = Check(
+    "missing_sizes",
+    "warning",
+    "detections have a position but no height or no size, and match nothing where that is needed",
+    "3D needs h, w and l, and BEV needs w and l. If no detection of a class has them, its metric "
+    "is null. Otherwise these count as false positives, as in the devkit.",
+)
+KNOWN_TYPES = Check(
+    "unknown_class",
+    "warning",
+    "objects have a type that KITTI does not know, and are not scored",
+    f"The types are {', '.join(TYPES)}, in any letter case.",
+)
+IMAGE_BOXES = Check(
+    "empty_image_boxes",
+    "warning",
+    "objects have an image box with no area",
+    "Write x1 y1 x2 y2 as left, top, right and bottom in pixels. The height of this box decides "
+    "whether an object counts in BEV and 3D too.",
+)
+TALL_ENOUGH = Check(
+    "small_detections",
+    "mistake",
+    "detections are under 25 px high in the image, and count at no difficulty",
+    "BEV and 3D need the image box too: project each 3D box, and write x1 y1 x2 y2 in pixels.",
+    tolerance=0.9,
+    min_examined=10,
+)
+SIZES_IN_ORDER = (
+    "KITTI's order is h, w, l (height, width, length). Another order leaves the 2D figures normal "
+    "and takes BEV and 3D to about zero. Reorder columns 9 to 11."
+)
+LABEL_SIZE_ORDER = Mistake(
+    "label_size_order",
+    problem="labels have sizes that look like l, h, w or h, l, w order",
+    remedy=SIZES_IN_ORDER,
+    tolerance=0.5,
+    chance=0.25,
+)
+IN_CAMERA_FRAME = (
+    "KITTI's boxes are in the camera's frame, with x right, y down and z ahead. Move them there "
+    "through Tr_velo_to_cam and R0_rect, or score them as they are with the benchmark boxes."
+)
+LIDAR_FRAME, LABEL_LIDAR_FRAME = (
+    Mistake(
+        name, problem=f"{side} seem to be in the lidar's frame, with z up", remedy=IN_CAMERA_FRAME
     )
-
-
-def _check_lines(lines: pl.DataFrame, flat: pl.Expr, size_order: Check) -> Iterator[Finding]:
-    objects, sizes = lines.filter(_TYPE.ne(kitti.DONT_CARE)), _show("h", "w", "l")
-    empty = (pl.col("x2") <= pl.col("x1")) | (pl.col("y2") <= pl.col("y1"))
-    yield kitti.SIZE_NOT_POSITIVE.test(objects, flat, sizes)
-    yield kitti.KNOWN_TYPES.test(objects, ~_TYPE.is_in(kitti.TYPES), _show())
-    yield kitti.IMAGE_BOXES.test(objects, empty, _show(*kitti.IMAGE_BOX))
-    scored = objects.filter(_TYPE.is_in(kitti.CLASSES), HAS_BOX["3d"])
-    yield size_order.test(scored, _OUT_OF_ORDER, sizes)
-
-
-def _show(*columns: str) -> pl.Expr:
-    place = pl.format("{}, line {}: {}", "file", "line", _TYPE.str.head(40))
-    values = (pl.format(f"{name}={{}}", name) for name in columns)
-    return pl.concat_str(place, *values, separator=" ")
-
-
-def check_support(totals: Totals) -> Iterator[Finding]:
-    """Explains the figures that are null, and those that cannot reach 100."""
-    absent = {
-        name: [space for space in kitti.SPACES if not totals.tallies[detections_tally(name, space)]]
-        for name in kitti.CLASSES
-    }
-    labelled = [name for name in kitti.CLASSES if totals.tallies[labels_tally(name, "hard")]]
-    yield kitti.CLASSES_DETECTED.found(
-        (f"{name}: {', '.join(absent[name])}" for name in labelled if absent[name]),
-        examined=len(labelled),
-    )
-    labels = {
-        f"{name}, {difficulty}": totals.tallies[labels_tally(name, difficulty)]
-        for name in kitti.CLASSES
-        if len(absent[name]) < len(kitti.SPACES)
-        for difficulty in kitti.DIFFICULTIES
-    }
-    yield kitti.ENOUGH_LABELS.found(
-        (
-            f"{group}: {count} labels, so R40 is at most {max(count - 1, 0) / (SLOTS - 1):.1%}"
-            for group, count in labels.items()
-            if count < SLOTS
-        ),
-        examined=len(labels),
-    )
+    for name, side in (("lidar_frame", "detections"), ("label_lidar_frame", "labels"))
+)
+ALPHAS_GIVEN = Check(
+    "missing_alpha",
+    "warning",
+    "detections have alpha -10, so AOS is null for every class",
+    "One such line is enough, as in the devkit. For AOS, write alpha = ry - atan2(x, z).",
+)
+CLASSES_DETECTED = Check(
+    "unscored_metrics",
+    "warning",
+    "classes with labels have null metrics, because no detection supports them",
+    "The devkit omits these too. 2D and AOS need a detection of the class with x1 >= 0, and BEV "
+    "and 3D one with sizes, whose position is not -1000.",
+)
+ENOUGH_LABELS = Check(
+    "few_labels",
+    "warning",
+    "classes and difficulties have too few labels to fill 41 recall slots",
+    "Each slot needs a true positive of its own, so even a perfect result scores under 100. "
+    "Evaluate more frames before you compare these figures with published ones.",
+)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from highbeam.protocols.kitti import checks
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
@@ -40,23 +41,31 @@ def read_objects(
         kind.alias("type"),
         *(words[name].cast(pl.Float64, strict=False).alias(name) for name in kitti.RESULT_NUMBERS),
     )
+    objects = _without_unscored_nan(objects)
     faults = {name: ~pl.col(name).is_finite().fill_null(False) for name in numbers}
     first_fault = pl.coalesce(
         pl.when(fault).then(pl.format(f"{name} is '{{}}'", words[name].str.head(_SHOWN_CHARACTERS)))
         for name, fault in faults.items()
     )
     findings = [
-        kitti.COLUMN_COUNT.test(lines, ~fits, _PLACE + _miscount(expected)),
-        kitti.NOT_FINITE.test(
+        checks.COLUMN_COUNT.test(lines, ~fits, _PLACE + _miscount(expected)),
+        checks.NOT_FINITE.test(
             objects, pl.any_horizontal(faults.values()), _PLACE + ": " + first_fault
         ),
     ]
     if "score" not in numbers:
         scored = pl.col("score") != pl.col("score").round()
         findings.append(
-            kitti.SCORED_LABELS.test(objects, scored, pl.format("{}: {}", _PLACE, "score"))
+            checks.SCORED_LABELS.test(objects, scored, pl.format("{}: {}", _PLACE, "score"))
         )
     return objects.select("frame", "file", "line", "row", "type", *numbers), findings
+
+
+def _without_unscored_nan(objects: pl.DataFrame) -> pl.DataFrame:
+    """An object of a type that is not scored needs no 3D box. One of zeros overlaps nothing."""
+    box = ("h", "w", "l", "x", "y", "z", "ry")
+    kept = pl.col("type").is_in(kitti.CLASSES) | pl.all_horizontal(pl.col(box).is_finite())
+    return objects.with_columns(pl.when(~kept).then(0.0).otherwise(n).alias(n) for n in box)
 
 
 def _lines(paths: Sequence[str | None], limit: int) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from highbeam.formats.sample_folders import extension, files_by_sample
 from highbeam.formats.splits import read_split
+from highbeam.protocols.kitti import checks
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
@@ -43,7 +44,7 @@ def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
     labels, wanted = _labelled_frames(job)
     results = _frame_files(job.predictions, "data")
 
-    labelled = kitti.FRAMES_HAVE_LABELS.found(
+    labelled = checks.FRAMES_HAVE_LABELS.found(
         (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
         examined=len(wanted),
     )
@@ -61,6 +62,8 @@ def read_frames(job: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch
     results, in_results = read_objects(
         result_files, kitti.RESULT_NUMBERS, kitti.MAX_DETECTIONS_A_FRAME
     )
+    if job.settings.truncation == "ignored":
+        labels = labels.with_columns(truncation=0.0)
     described = pl.DataFrame({"sample": samples})
     if job.settings.drives:
         described = described.with_columns(find_drives(job.settings.drives, described["sample"]))

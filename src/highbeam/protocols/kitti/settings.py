@@ -1,11 +1,9 @@
-"""The KITTI object benchmark: its constants, settings and checks."""
+"""The KITTI object benchmark: its constants and settings."""
 
-from dataclasses import replace
 from itertools import product
 from typing import Literal, NamedTuple
 
 from highbeam.detection.settings import DetectionSettings
-from highbeam.schemas.checks import Check
 
 CLASSES = ("Car", "Pedestrian", "Cyclist")
 NEIGHBOURS = {"Van": "Car", "Person_sitting": "Pedestrian"}
@@ -60,6 +58,7 @@ def metric_name(class_name: str, metric: str, difficulty: str, average: str) -> 
 class KittiSettings(DetectionSettings):
     overlaps: Literal["strict", "loose"] = "strict"
     drives: str | None = None
+    truncation: Literal["fraction", "ignored"] = "fraction"
 
     PATHS = DetectionSettings.PATHS | {"drives"}
     NEUTRAL = frozenset({"missing_samples", "drives"})
@@ -69,93 +68,3 @@ class KittiSettings(DetectionSettings):
         if (self.overlaps == "loose" or ending == LOOSE) and space != "image":
             return 0.5 if class_name == "Car" else 0.25
         return 0.7 if class_name == "Car" else 0.5
-
-
-FRAMES_HAVE_LABELS = Check(
-    "missing_labels",
-    "error",
-    "frames of the split have no label file",
-    "Check that --truth is the label_2 folder that --split belongs to.",
-)
-COLUMN_COUNT = Check(
-    "column_count",
-    "error",
-    "lines have a missing or an extra column",
-    f"A label is `type {' '.join(LABEL_NUMBERS)}`, and a result ends with `score`.",
-)
-NOT_FINITE = Check(
-    "not_finite",
-    "error",
-    "lines hold a value that is not a finite number",
-    "Write numbers with a decimal point, without NaN or infinity, and no header line.",
-)
-SIZE_NOT_POSITIVE = Check(
-    "size_not_positive",
-    "error",
-    "objects have a size of zero or less",
-    "h, w and l are full sizes in metres. For an object with no 3D box, set x, y and z to -1000.",
-)
-SCORED_LABELS = Check(
-    "scored_labels",
-    "warning",
-    "labels end in a 16th column that looks like a detector's score, and is not used",
-    "Check that --truth holds the labels, and not results.",
-)
-SIZES_GIVEN = Check(
-    "missing_sizes",
-    "warning",
-    "detections have a position but no height or no size, and match nothing where that is needed",
-    "3D needs h, w and l, and BEV needs w and l. If no detection of a class has them, its metric "
-    "is null. Otherwise these count as false positives, as in the devkit.",
-)
-KNOWN_TYPES = Check(
-    "unknown_class",
-    "warning",
-    "objects have a type that KITTI does not know, and are not scored",
-    f"The types are {', '.join(TYPES)}, in any letter case.",
-)
-IMAGE_BOXES = Check(
-    "empty_image_boxes",
-    "warning",
-    "objects have an image box with no area",
-    "Write x1 y1 x2 y2 as left, top, right and bottom in pixels. The height of this box decides "
-    "whether an object counts in BEV and 3D too.",
-)
-TALL_ENOUGH = Check(
-    "small_detections",
-    "warning",
-    "detections are under 25 px high in the image, and count at no difficulty",
-    "BEV and 3D need the image box too: project each 3D box, and write x1 y1 x2 y2 in pixels.",
-    tolerance=0.9,
-)
-SIZE_ORDER = Check(
-    "size_order",
-    "warning",
-    "detections have sizes that look like l, h, w order",
-    "KITTI's order is h, w, l (height, width, length). Another order leaves the 2D figures normal "
-    "and takes BEV and 3D to about zero. Reorder columns 9 to 11.",
-    tolerance=0.5,
-)
-LABEL_SIZE_ORDER = replace(
-    SIZE_ORDER, name="label_size_order", problem="labels have sizes that look like l, h, w order"
-)
-ALPHAS_GIVEN = Check(
-    "missing_alpha",
-    "warning",
-    "detections have alpha -10, so AOS is null for every class",
-    "One such line is enough, as in the devkit. For AOS, write alpha = ry - atan2(x, z).",
-)
-CLASSES_DETECTED = Check(
-    "unscored_metrics",
-    "warning",
-    "classes with labels have null metrics, because no detection supports them",
-    "The devkit omits these too. 2D and AOS need a detection of the class with x1 >= 0, and BEV "
-    "and 3D one with sizes, whose position is not -1000.",
-)
-ENOUGH_LABELS = Check(
-    "few_labels",
-    "warning",
-    "classes and difficulties have too few labels to fill 41 recall slots",
-    "Each slot needs a true positive of its own, so even a perfect result scores under 100. "
-    "Evaluate more frames before you compare these figures with published ones.",
-)

@@ -25,6 +25,14 @@ T = TypeVar("T")
 
 _REMEDY = "Restore it from a copy, or evaluate again with --overwrite."
 
+_FORMER_WARNINGS = frozenset(
+    {"wrong_frame", "out_of_range", "origin_differs", "quaternion_order", "yaw_in_degrees"}
+    | {"width_length_swapped", "size_order", "label_size_order", "small_detections"}
+    | {"yaw_off_by_90_degrees", "yaw_off_by_180_degrees", "ids_never_last", "classes_swapped"}
+    | {f"yaw_mirrored{t}_in_{f}_frame" for t in ("", "_and_turned") for f in ("global", "ego")}
+)
+"""The mistakes that older releases stored as plain warnings. Such a run is no baseline either."""
+
 
 @dataclass(frozen=True)
 class Quality:
@@ -104,7 +112,12 @@ class Run:
 
     def checks(self) -> list[Verdict]:
         """The outcome of every data-quality check."""
-        return self.read_document(run.QUALITY, Quality).checks
+        return [
+            replace(each, mistake=True)
+            if not each.passed and each.name in _FORMER_WARNINGS
+            else each
+            for each in self.read_document(run.QUALITY, Quality).checks
+        ]
 
     def mistakes(self) -> list[Verdict]:
         """The mistakes that were recognised in its inputs, and not accepted."""

@@ -26,7 +26,7 @@ class RunWorkflow(beam.PTransform):
         super().__init__("highbeam")
         self._workflow = workflow
 
-    def expand(self, state: beam.PCollection | beam.pvalue.PBegin) -> Any:
+    def expand(self, state: Any) -> Any:
         if isinstance(state, beam.pvalue.PBegin):
             state = state | beam.Impulse() | beam.Map(_start)
         for stage in self._workflow.stages:

@@ -34,6 +34,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 _pools: dict[str, Any] = {}
 _changing = threading.Lock()
+atexit.register(_pools.clear)  # loky cannot let go of a pool once its own modules are gone.
 
 
 def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> None:

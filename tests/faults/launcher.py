@@ -31,6 +31,10 @@ class Launcher:
         wait_until(lambda: paused.is_symlink() or self.process.poll() is not None)
         assert paused.is_symlink(), self.process.communicate()
 
+    @property
+    def paused_pid(self):
+        return int(os.readlink(self._folder / "paused"))
+
     def resume(self):
         (self._folder / "resume").touch()
 

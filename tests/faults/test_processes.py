@@ -1,15 +1,19 @@
 """Faults that strike a real launcher."""
 
+import os
 import resource
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from tests.faults import launcher as at
 from tests.faults.launcher import launched
 
 pytestmark = pytest.mark.slow
+
+TWO_WORKERS = ("--", "--direct_num_workers=2")
 
 
 @pytest.mark.parametrize(
@@ -45,13 +49,48 @@ def test_ctrl_c_stops_the_run_and_clears_up_though_a_step_never_returns(rerun, m
     assert (rerun.holds(), rerun.tidy) == ("baseline", True)
 
 
-def test_ctrl_c_lets_a_run_that_is_being_published_end_whole(rerun):
-    with launched(*rerun.arguments(), until=at.COMMITTING) as run:
+@pytest.mark.parametrize(
+    ("moment", "survivor"),
+    [(at.COMMITTING, "baseline"), (at.MOVING_IN, "candidate")],
+    ids=["committing", "moving in"],
+)
+def test_ctrl_c_while_a_run_is_published_leaves_a_whole_one(rerun, moment, survivor):
+    with launched(*rerun.arguments(), until=moment) as run:
         run.press_ctrl_c()
-        run.resume()
         run.end()
 
-    assert (rerun.holds(), rerun.tidy) == ("candidate", True)
+    assert (rerun.holds(), rerun.tidy) == (survivor, True)
+
+
+@pytest.mark.parametrize("fault", ["kill -9", "Ctrl-C"])
+def test_the_workers_end_with_their_launcher(rerun, fault):
+    with launched(*rerun.arguments(), *TWO_WORKERS, until=at.MATCHING) as run:
+        workers = psutil.Process(run.process.pid).children(recursive=True)
+        run.process.kill() if fault == "kill -9" else run.press_ctrl_c()
+        ended = run.end()  # They hold its pipes open for as long as they live.
+
+    assert len(workers) >= 3
+    at.wait_until(lambda: all(map(has_ended, workers)))
+    assert "Traceback" not in ended.stderr
+    assert rerun.holds() == "baseline"
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_worker_that_dies_fails_the_run_with_a_clear_error(rerun):
+    with launched(*rerun.arguments(), *TWO_WORKERS, until=at.MATCHING) as run:
+        assert run.paused_pid != run.process.pid
+        os.kill(run.paused_pid, signal.SIGKILL)
+        ended = run.end()
+
+    assert (ended.status, ended.stdout) == (1, "")
+    assert ended.stderr.splitlines()[-1].startswith("highbeam: A worker process died")
+    assert (rerun.holds(), rerun.tidy) == ("baseline", True)
 
 
 def test_a_schedulers_sigterm_clears_up_too(rerun):

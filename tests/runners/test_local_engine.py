@@ -1,7 +1,8 @@
-"""A local run is one process, which opens no port and is left as it was found."""
+"""A local run opens no port, works from any kind of program, and leaves that as it found it."""
 
 import asyncio
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -13,6 +14,9 @@ import nbformat
 import pytest
 
 import highbeam
+from highbeam import processes
+from highbeam.runners.local import pool_size
+from highbeam.storage.files import File
 
 pytestmark = pytest.mark.beam
 
@@ -27,16 +31,14 @@ def state():
     return handlers, log, hooks, dict(os.environ), sys.stdin, sys.stdout, sys.stderr, os.getcwd()
 
 def look(event, arguments):
-    if event in ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system"):
-        started.append(repr(arguments[:2]))
-    elif event == "os.rename":  # A file was written. gRPC's sockets raise no event of their own.
-        me = psutil.Process()
-        looks.append(len(me.children()) + len(me.net_connections("all")))
+    if event == "os.rename":  # A file was written. gRPC's sockets raise no event of their own.
+        tree = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        looks.append((len(tree), sum(len(each.net_connections("all")) for each in tree)))
 
-started, looks, before = [], [], state()
+looks, before = [], state()
 sys.addaudithook(look)
 run = highbeam.evaluate("nuscenes", **json.loads(sys.argv[1]))
-print(json.dumps([run.manifest.shards, started, looks, state() == before]))
+print(json.dumps([run.metrics, looks, state() == before, "great_expectations" in sys.modules]))
 """
 
 
@@ -46,22 +48,55 @@ def arguments(synthetic, output, model="candidate"):
 
 
 @pytest.mark.slow
-def test_a_run_behind_a_proxy_opens_no_socket_starts_no_process_and_changes_nothing(
-    synthetic, tmp_path
-):
+def test_a_script_without_a_guard_behind_a_proxy_has_workers_and_no_socket(synthetic, tmp_path):
+    (script := tmp_path / "script.py").write_text(WATCHED_RUN)
+    given = arguments(synthetic, tmp_path / "run") | {"beam_flags": ["--direct_num_workers=2"]}
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         ended = subprocess.run(
-            [sys.executable, "-c", WATCHED_RUN, json.dumps(arguments(synthetic, tmp_path))],
+            [sys.executable, "-W", "ignore::UserWarning", script, json.dumps(given)],
             env=os.environ | {"https_proxy": proxy, "http_proxy": proxy, "no_proxy": ""},
             capture_output=True,
             text=True,
         )
 
     assert [line for line in ended.stderr.splitlines() if not line.startswith("[")] == []
-    shards, started, looks, unchanged = json.loads(ended.stdout)
-    assert (shards, started, set(looks), unchanged) == (3, [], {0}, True)
+    metrics, looks, unchanged, imported_the_library = json.loads(ended.stdout)
+    assert metrics == highbeam.evaluate("nuscenes", **arguments(synthetic, tmp_path / "b")).metrics
+    assert max(processes for processes, _ in looks) >= 4
+    assert ({sockets for _, sockets in looks}, unchanged, imported_the_library) == (
+        {0},
+        True,
+        False,
+    )
+
+
+@pytest.mark.slow
+def test_a_process_that_may_have_no_children_does_the_work_itself(synthetic, tmp_path):
+    given = arguments(synthetic, tmp_path) | {"beam_flags": ["--direct_num_workers=2"]}
+    with multiprocessing.get_context("spawn").Pool(1) as daemons:
+        run = daemons.apply(highbeam.evaluate, ["nuscenes"], given)
+    assert run.manifest.shards == 3
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "cores", "gigabytes", "size"),
+    [(1, 64, 256, 1), (4000, 2, 24, 2), (4000, 64, 256, 64), (4000, 64, 4, 4), (4000, 8, 0, 1)],
+)
+def test_the_pool_follows_the_input_the_cores_and_the_memory(megabytes, cores, gigabytes, size):
+    assert pool_size([File("input", megabytes << 20, 0)], cores, gigabytes << 30) == size
+
+
+def test_after_a_worker_has_died_the_next_run_gets_a_new_one():
+    processes.start("test", 1, [])
+    with pytest.raises(highbeam.RunError, match="A worker process died"):
+        processes.call("test", os._exit, 1)
+    processes.start("test", 1, [])
+    try:
+        assert processes.call("test", os.getppid) == os.getpid()
+    finally:
+        processes.stop("test")
 
 
 def test_two_threads_and_an_event_loop_run_at_once(synthetic, tmp_path):
@@ -86,6 +121,7 @@ def test_a_notebook_scores_fast_bev_and_shows_a_bar(data, tmp_path):
             split="mini_val",
             predictions={str(data / "nuscenes/fastbev/results_nusc.json")!r},
             output={str(tmp_path / "run")!r},
+            beam_flags=["--direct_num_workers=2"],
         )
         print(round(run.metrics["nds"], 6), "traffic_cone" in run.manifest.summary)
     """
@@ -93,6 +129,7 @@ def test_a_notebook_scores_fast_bev_and_shows_a_bar(data, tmp_path):
 
     nbclient.NotebookClient(notebook, timeout=300).execute()
 
-    bar, printed = notebook.cells[0].outputs
+    bar, warned, printed = notebook.cells[0].outputs
+    assert "HighbeamWarning: 3 of 10 classes have no label" in warned.text
     assert bar.data["text/html"] == '<progress value="1.000"></progress> done'
     assert (printed.name, printed.text) == ("stdout", "0.416932 True\n")

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -101,7 +102,8 @@ def test_a_configuration_is_read_from_a_file_as_people_save_it(tmp_path):
 
 @settings(max_examples=20)
 @given(
-    st.lists(st.text().filter(lambda text: not text.startswith("--")), min_size=1), st.booleans()
+    st.lists(st.text().filter(lambda text: not re.match("(?i)--|true$|false$", text)), min_size=1),
+    st.booleans(),
 )
 def test_values_reach_beam_as_they_were_typed(values, apart):
     pairs = (["--labels", value] if apart else [f"--labels={value}"] for value in values)
@@ -116,7 +118,7 @@ def test_values_reach_beam_as_they_were_typed(values, apart):
         ("flink", ["--paralelism=2"], "unknown option 'paralelism'. Did you mean 'parallelism'"),
         ("flink", ["--parallelism=two"], "--parallelism: invalid int value: 'two'"),
         ("flink", ["--parallelism"], "--parallelism: expected one argument"),
-        ("flink", ["--faster_copy=maybe"], "must be true or false"),
+        ("flink", ["--faster_copy=maybe"], "--faster_copy: ignored explicit argument 'maybe'"),
         ("flink", ["--flink_job_server_jar=absent.jar"], "absent.jar: no such file"),
         (None, ["--direct_running_mode=multiprocessing"], "choose from .*multi_processing"),
         (None, ["--help"], "unknown option 'help'"),

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from itertools import pairwise, product, starmap
 from typing import Any
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
+from numpy.typing import NDArray
 
 from highbeam.schemas.benchmark import Batch, Benchmark
 from highbeam.schemas.profile import CLASSES, SAMPLES
@@ -20,6 +22,9 @@ QUANTILES = {"p05": 0.05, "median": 0.5, "p95": 0.95}
 
 _SIZES = ("length", "width", "height")
 _MEASURED = (*_SIZES, "range", "speed", "points")
+_ORDERS = 300
+_SCALES = 10.0 ** (2 - np.arange(-_ORDERS, _ORDERS + 1))
+"""For each order of magnitude, the factor that puts three digits before the point."""
 _COUNTS = pl.Schema(
     {"class": pl.String, "column": pl.String, "value": pl.Float64, "count": pl.Int64}
 )
@@ -31,19 +36,23 @@ class ShardProfile:
     def __init__(self, benchmark: Benchmark[Any]) -> None:
         self._benchmark, self._samples = benchmark, pl.DataFrame()
         self._counts = [_COUNTS.to_frame()]
+        self._latest: dict[str, tuple[pl.DataFrame, pl.DataFrame]] = {}
 
     def add(self, step: str, batch: Batch) -> None:
         if step == READ:
             self._samples = batch.samples.select("sample")
         for side, rows in _sides(batch):
-            objects = _objects(self._benchmark, batch, rows, only="" if step == READ else "class")
             if step == READ:
+                objects = _objects(self._benchmark, batch, rows)
                 figures = pl.len().alias(side), *_extremes(side, objects)
                 self._samples = self._samples.hstack(_by_sample(batch, objects, *figures))
-                self._counts += [
-                    _count_values(objects, side, n) for n in _quantities(side, objects)
-                ]
-            self._counts.append(_count_classes(objects, _left(side, step)))
+                self._counts.append(_count_values(side, objects))
+                self._latest[side] = rows, objects["class"].value_counts()
+            elif rows is not self._latest[side][0]:  # Many steps leave a side as it is.
+                names = _objects(self._benchmark, batch, rows, only="class")["class"]
+                self._latest[side] = rows, names.value_counts()
+            left = self._latest[side][1].with_columns(value=None, column=pl.lit(_left(side, step)))
+            self._counts.append(left.select(_COUNTS.names()).cast(_COUNTS))
 
     def tables(self, batch: Batch) -> dict[str, pl.DataFrame]:
         """The shard's part of each table, given the batch after its last step.
@@ -166,15 +175,29 @@ def _by_sample(batch: Batch, objects: pl.DataFrame, *figures: pl.Expr) -> pl.Dat
     )
 
 
-def _count_values(objects: pl.DataFrame, side: str, name: str) -> pl.DataFrame:
-    value = pl.col(name).cast(pl.Float64).fill_nan(None).round_sig_figs(3)
-    column = name if name == "score" else f"{side.removesuffix('s')}_{name}"
-    return _as_counts(objects.group_by("class", value=value).len("count"), column)
+def _count_values(side: str, objects: pl.DataFrame) -> pl.DataFrame:
+    """In NumPy, where sorting a class's values takes a quarter of the time of grouping them."""
+    names, lists = objects.select("class").with_row_index().group_by("class").agg("index")
+    members, counted = [rows.to_numpy() for rows in lists], [_COUNTS.to_frame()]
+    for quantity in _quantities(side, objects) if members else ():
+        values = _three_digits(objects[quantity].cast(pl.Float64).to_numpy())
+        found = [np.unique(values.take(rows), return_counts=True) for rows in members]
+        owners = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])
+        value, count = map(np.concatenate, zip(*found, strict=True))
+        column = quantity if quantity == "score" else f"{side.removesuffix('s')}_{quantity}"
+        table = {
+            "class": names.cast(pl.String)[owners],
+            "column": column,
+            "value": value,
+            "count": count,
+        }
+        counted.append(pl.DataFrame(table, _COUNTS, nan_to_null=True))
+    return pl.concat(counted)
 
 
-def _count_classes(objects: pl.DataFrame, column: str) -> pl.DataFrame:
-    return _as_counts(objects.group_by("class").len("count").with_columns(value=None), column)
-
-
-def _as_counts(counted: pl.DataFrame, column: str) -> pl.DataFrame:
-    return counted.with_columns(column=pl.lit(column)).select(_COUNTS.names()).cast(_COUNTS)
+def _three_digits(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """As Polars' `round_sig_figs(3)`, which takes five times as long. Halves round away from 0."""
+    with np.errstate(all="ignore"):
+        size = np.abs(values)
+        scale = _SCALES.take(np.floor(np.log10(size)).astype(np.int64) + _ORDERS, mode="clip")
+        return np.asarray(np.copysign(np.floor(size * scale + 0.5) / scale, values))

@@ -7,7 +7,6 @@ import argparse
 import json
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from importlib import resources
 from typing import Any
 
@@ -32,6 +31,7 @@ _JOB_SERVER_OPTIONS = {
     "number_of_execution_retries": int,
 }
 _JOB_SERVER_SWITCHES = ("disable_metrics", "faster_copy", "object_reuse")
+_TAKE_A_TRUTH_VALUE = ("dry_run", "s3_verify")
 _PATH_OPTION = re.compile(
     r".*_jar|(setup|requirements|dataflow_job)_file|extra_packages?|files?_to_stage|"
     r"(requirements|jar)_cache(_dir)?|artifacts_dir|(sdk|prism|profile)_location"
@@ -55,8 +55,12 @@ def read_options(config: str | None, flags: Sequence[str]) -> Options:
     if value_of(given, "environment_type") not in (None, value_of(written, "environment_type")):
         written.pop("environment_config", None)  # It describes an environment of the other type.
     parser = _beam_parser()
-    merged = _check(written, parser, source) | _check(given, parser, _FLAGS)
-    return {name: values for name, values in merged.values() if values}
+    written, given = _check(written, parser, source), _check(given, parser, _FLAGS)
+    replaced = {name.removeprefix("no_") for name in given}
+    kept = {
+        name: each for name, each in written.items() if name.removeprefix("no_") not in replaced
+    }
+    return {name: values for name, values in (kept | given).items() if values}
 
 
 def new_pipeline(runner: Any, options: Options) -> Any:
@@ -150,35 +154,17 @@ def _beam_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _check(
-    options: Options, parser: argparse.ArgumentParser, source: str
-) -> dict[str, tuple[str, list[str | None]]]:
-    """Each option's name and values, by what it sets, since some have several spellings."""
-    unset, checked = dict.fromkeys(vars(parser.parse_args([]))), {}
-
-    def sets(name: str, values: list[str | None]) -> str | None:
-        flags = [] if name == "help" else as_flags({name: values})
-        parsed, _ = parser.parse_known_args(flags, argparse.Namespace(**unset))
-        return next((key for key, value in vars(parsed).items() if value is not None), None)
-
+def _check(options: Options, parser: argparse.ArgumentParser, source: str) -> Options:
+    """With a list under its plural name, and a switch as bare if on and without values if off."""
+    known, checked = vars(parser.parse_args([])), Options()
     for name, values in options.items():
-        switch = None
-        with suppress(argparse.ArgumentError):  # It needs a value, so it is no switch.
-            switch = sets(name, [None])
+        if name not in _TAKE_A_TRUTH_VALUE:
+            values = {"true": [None], "false": []}.get(str(values[-1]).lower(), values)
         try:
-            if switch:
-                checked[switch] = name, _switch(values, f"{source}: {name}")
-            elif target := sets(name, values):
-                checked[target] = target if sets(target, values) else name, values
-            else:
-                raise InputError(f"{source}: unknown option {name!r}. {suggest(name, unset)}")
+            # Asked for help, the parser would print it and exit.
+            if name == "help" or parser.parse_known_args(as_flags({name: values or [None]}))[1]:
+                raise InputError(f"{source}: unknown option {name!r}. {suggest(name, known)}")
         except argparse.ArgumentError as error:
             raise InputError(f"{source}: {error}.") from None
+        checked[f"{name}s" if name not in known and f"{name}s" in known else name] = values
     return checked
-
-
-def _switch(values: list[str | None], place: str) -> list[str | None]:
-    state = (values[-1] or "true").lower()
-    if state not in ("true", "false"):
-        raise InputError(f"{place} is {values[-1]!r}, and must be true or false.")
-    return [None] if state == "true" else []

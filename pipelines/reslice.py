@@ -19,7 +19,7 @@ from highbeam.protocols.catalogue import find_benchmark
 from highbeam.quality.verdicts import judge
 from highbeam.reports.run_files import describe_run, run_files
 from highbeam.schemas import run as layout
-from highbeam.schemas.benchmark import Job
+from highbeam.schemas.benchmark import Batch, Job
 from highbeam.schemas.checks import Finding, Judgement
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.profile import CLASSES, SAMPLES, profile_file
@@ -47,7 +47,8 @@ def slice_run(
             )
     samples, findings = run.samples(), list[Finding]()
     if settings.sample_tags != before.sample_tags:
-        samples, findings = with_tags(benchmark, samples)
+        batch = with_tags(benchmark, Batch(samples, pl.DataFrame(), pl.DataFrame()))
+        samples, findings = batch.samples, list(batch.findings)
 
     staging = Staging(output)
     with staging.claim(overwrite=overwrite, inputs=[run.path]):

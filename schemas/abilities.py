@@ -33,6 +33,10 @@ class Resampling(ABC):
     def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
         """The metrics as a function of how often each unit counts."""
 
+    def statistics_across(self, by_class: Mapping[str, pl.LazyFrame], totals: Totals) -> Statistics:
+        """With `by_class`, the figures that need all classes at once, such as a percentile."""
+        return {}
+
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame | None:
         """A row for each label that counts: `class`, `sample`, the Boolean `found`, perhaps its
         `row`, and whatever else the truth says of it."""

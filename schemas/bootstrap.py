@@ -15,6 +15,9 @@ Replicates: TypeAlias = Mapping[str, NDArray[np.float64]]
 
 OverClasses: TypeAlias = Callable[[Mapping[str, Replicates]], Replicates]
 
+ACROSS = ""
+"""Stands beside the classes' names for the figures of `Resampling.statistics_across`."""
+
 
 def _only(parts: Mapping[str, Replicates]) -> Replicates:
     (metrics,) = parts.values()

@@ -19,7 +19,7 @@ from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import comparison
 from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import Totals
-from highbeam.schemas.bootstrap import Statistics
+from highbeam.schemas.bootstrap import ACROSS, Statistics
 from highbeam.storage.runs import Run
 
 _THREADS = 4
@@ -86,13 +86,17 @@ def resample_runs(
     advice = _advice(runs, set(unnamed["sample"]))
     resampling = None if advice else comparison.Resampling(unit, replicates, seed)
 
-    def load(records: pl.LazyFrame, run: Run, own: Totals) -> Statistics:
-        found = _resampling_of(run).statistics(records, own)
-        return found if sliced and resampling else {None: found[None]}
+    def load(statistics: Callable[..., Statistics], records: object, own: Totals) -> Statistics:
+        found = statistics(records, own)
+        return {key: each for key, each in found.items() if key is None or (sliced and resampling)}
 
     def loaders(run: Run, own: Totals) -> dict[str, Callable[[], Statistics]]:
-        parts = run.scan_classes() if benchmark.by_class else {"": run.scan_matches()}
-        return {name: partial(load, records, run, own) for name, records in parts.items()}
+        of = _resampling_of(run)
+        if not benchmark.by_class:
+            return {"": partial(load, of.statistics, run.scan_matches(), own)}
+        classes = run.scan_classes()
+        each = {name: partial(load, of.statistics, rows, own) for name, rows in classes.items()}
+        return {ACROSS: partial(load, of.statistics_across, classes, own), **each}
 
     with _threads() as threads:
         resampled = resample(list(map(loaders, runs, totals)), resampling, threads)

@@ -9,6 +9,7 @@ import polars as pl
 
 from highbeam.comparison import changes
 from highbeam.comparison.gates import gated_rows, idle_limit, judge_all, unknown, unknown_name
+from highbeam.detection.settings import SliceSettings
 from highbeam.pipelines.compare import comparable
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import slices
@@ -56,8 +57,11 @@ def figures_of(run: Run) -> pl.DataFrame:
 
 def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
     """The changes of two comparable runs, without intervals."""
-    scale = benchmark_of(candidate).scale
-    table = changes.subtract(figures_of(baseline), figures_of(candidate), scale)
+    before, after = benchmark_of(baseline), benchmark_of(candidate)
+    table = changes.subtract(figures_of(baseline), figures_of(candidate), after.scale)
+    if isinstance(after.settings, SliceSettings):
+        redefined = after.settings.redefined(before.settings)
+        table = changes.withhold(table, "the two runs define it differently", redefined)
     for setting, patterns in comparable.redefined_metrics(baseline, candidate).items():
         names = [n for n in table["metric"].unique() if any(_fits(n, each) for each in patterns)]
         reason = f"the setting {setting} gives it another meaning in each run"

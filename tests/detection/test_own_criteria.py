@@ -1,55 +1,20 @@
 """Criteria, slices and operating points on a team's own data, against plain loops."""
 
-from math import dist, hypot, pi
+from math import hypot, pi
 
 import numpy as np
 import polars as pl
 import pytest
 
 import highbeam
-from examples import warehouse
 from highbeam.protocols import nuscenes
 from highbeam.protocols.boxes import Boxes
+from tests.detection.warehouse_runs import FOUND, TRUTH, apart, by_loop, figures_in
 from tests.oriented_boxes import box, table
 from tests.plain_runs import run_plainly
 
-TRUTH = warehouse.labels().head(900)
-FOUND = warehouse.predictions(TRUTH, retrained=True).with_columns(pl.col("score").round(1))
 RULES = {"criterion": "center_distance", "thresholds": [0.25], "errors": True}
 POINTS = {"at_precision": [0.9, 1], "at_score": [0.5]}
-
-
-@pytest.fixture
-def score(tmp_path):
-    def run(truth=TRUTH, found=FOUND, benchmark=Boxes, shards=2, **settings):
-        truth.write_csv(tmp_path / "t.csv")
-        found.write_parquet(tmp_path / "p.parquet")
-        return run_plainly(
-            benchmark, tmp_path / "t.csv", tmp_path / "p.parquet", shards=shards, **settings
-        )
-
-    return run
-
-
-def figures(run, name):
-    rows = run.scores.files["slices.parquet"].filter(slice=name)
-    return dict(rows.select("metric", "value").rows())
-
-
-def by_loop(name, truth=TRUTH, found=FOUND):
-    """The labels of a class, and each prediction with the label that it takes or None."""
-    labels, taken, pairs = truth.filter(pl.col("class") == name).to_dicts(), [], []
-    for each in sorted(found.filter(pl.col("class") == name).to_dicts(), key=lambda e: -e["score"]):
-        own = (label for label in labels if label["sample"] == each["sample"])
-        near = min(own, key=lambda label: apart(each, label), default=None)
-        hit = near and apart(each, near) < 0.25 and near not in taken
-        taken += [near] * bool(hit)
-        pairs.append((each, near if hit else None))
-    return labels, pairs
-
-
-def apart(a, b):
-    return dist((a["x"], a["y"]), (b["x"], b["y"]))
 
 
 def points_by_loop(name, labels, pairs, samples):
@@ -90,10 +55,10 @@ def test_operating_points_in_the_run_and_in_slices(score, name):
     for found, expected in (
         (run.metrics, whole),
         (
-            figures(run, "corridor"),
+            figures_in(run, "corridor"),
             points_by_loop(name, [*filter(inside, labels)], in_corridor, 75),
         ),
-        (figures(run, "scene=shift-01"), points_by_loop(name, *in_shift, 10)),
+        (figures_in(run, "scene=shift-01"), points_by_loop(name, *in_shift, 10)),
     ):
         assert {key: found[key] for key in expected} == pytest.approx(expected)
 
@@ -101,8 +66,8 @@ def test_operating_points_in_the_run_and_in_slices(score, name):
     least = {f"recall_{name}": 0, f"recall_at_p90_{name}": whole[f"score_at_p90_{name}"]}
     for metric, threshold in least.items():
         hits = sum(label in own and each["score"] >= threshold for each, label in pairs)
-        assert figures(run, "hidden")[metric] == pytest.approx(hits / len(own))
-    assert all(metric.startswith("recall") for metric in figures(run, "hidden"))
+        assert figures_in(run, "hidden")[metric] == pytest.approx(hits / len(own))
+    assert all(metric.startswith("recall") for metric in figures_in(run, "hidden"))
 
 
 def test_a_replicate_equals_the_run_with_its_scenes_repeated(score):
@@ -148,7 +113,7 @@ def test_the_names_of_slices(score, tmp_path):
         "forklift",
     }
     binned = score(**settings, slices=[{"by": "heat", "bins": [0, 30]}])
-    assert figures(binned, "heat=0-30") == figures(binned, "night")
+    assert figures_in(binned, "heat=0-30") == figures_in(binned, "night")
     assert "unbinned_tag" not in binned.failed
 
 
@@ -204,7 +169,7 @@ def test_one_table_serves_boxes_and_nuscenes(score):
         assert score(other_names(truth), other_names(found), **options).metrics == pytest.approx(
             one.metrics
         )
-        assert figures(one, "occlusion=heavy")
+        assert figures_in(one, "occlusion=heavy")
 
 
 @pytest.mark.parametrize(("excluded", "ap"), [("drop", 0.5), ("ignore", 1.0)])

@@ -8,21 +8,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from highbeam.detection import scoring
-from highbeam.detection.class_records import Part
-from highbeam.detection.completing import tag_names
+from highbeam.detection import own_values, scoring
+from highbeam.detection.class_records import Part, listed_in_truth
+from highbeam.detection.completing import tag_names, unbinned_tags
 from highbeam.detection.diagnosis import DIAGNOSES, LABEL_COLUMNS
 from highbeam.detection.error_analysis import ClassAnalysis, analyse_class
+from highbeam.detection.own_metrics import require_free_names
+from highbeam.detection.own_values import Taken, value_taker
 from highbeam.detection.report.diagnosis import diagnosis_document, diagnosis_section
 from highbeam.detection.report.operating_points import operating_table
+from highbeam.detection.report.own_metrics import own_table
 from highbeam.detection.report.slices import slices_section
+from highbeam.detection.settings import folded
 from highbeam.detection.slice_rules import apply_rules
-from highbeam.detection.slice_table import ClassSlices, slice_class, slice_table
-from highbeam.detection.slices import load_sliced
-from highbeam.detection.tags import UNBINNED_TAG
+from highbeam.detection.slice_scores import one_sided_names
+from highbeam.detection.slice_table import ClassSlice, slice_class, slice_table
+from highbeam.detection.slices import Slice, load_sliced
+from highbeam.detection.tags import OPPOSITES
 from highbeam.schemas.benchmark import Names, Scores, Totals
 from highbeam.schemas.bootstrap import Replicates
-from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.slices import DIAGNOSIS, SLICES
 from highbeam.storage import documents
@@ -33,7 +37,8 @@ if TYPE_CHECKING:
 
 class ClassResult(NamedTuple):
     figures: Replicates
-    slices: ClassSlices
+    taken: Taken | None
+    slices: Mapping[str, ClassSlice]
     analysis: ClassAnalysis
     summary: Any
 
@@ -53,6 +58,7 @@ def analyse(
     least = benchmark.settings.operating_score
     return ClassResult(
         scoring.score_part(benchmark, name, Part(loaded)),
+        value_taker(benchmark, loaded)(Slice("", Part(loaded))) if sliced.values else None,
         slice_class(benchmark, name, sliced, loaded),
         analyse_class(loaded, samples.height, least, benchmark.average_precision),
         benchmark.summarise(name, loaded),
@@ -64,6 +70,7 @@ def conclude(
 ) -> Scores:
     classes, unsupported = benchmark.classes(results), benchmark.unsupported(totals)
     _require_scored(benchmark, classes)
+    require_own_names(benchmark, classes)
     present = {name: results[name] for name in classes if name in results}
     figures = {name: each.figures for name, each in present.items()}
     summaries = {
@@ -73,13 +80,21 @@ def conclude(
         for name in classes
     }
     own = benchmark.report(scoring.run_metrics(benchmark, figures, unsupported), summaries, totals)
-    slices = slice_table(benchmark, {name: of.slices for name, of in present.items()}, unsupported)
+    taken = {name: each.taken for name, each in present.items() if each.taken}
+    added = own_values.run_metrics(benchmark, taken, totals.samples)
+    sliced = {name: each.slices for name, each in present.items()}
+    slices = slice_table(benchmark, sliced, listed_in_truth(totals.samples), unsupported)
     analyses = {name: each.analysis for name, each in present.items()}
     least = benchmark.settings.operating_score
     return replace(
         own,
-        tables=[*own.tables, *operating_table(own.metrics, classes)],
-        findings=[*own.findings, *_unbinned(benchmark, totals.samples)],
+        metrics={**own.metrics, **added},
+        tables=[
+            *own.tables,
+            *operating_table(own.metrics, classes),
+            *own_table(benchmark.settings.metrics, added, classes),
+        ],
+        findings=[*own.findings, *unbinned_tags(benchmark, totals.samples)],
         sections=[
             diagnosis_section(analyses, least, benchmark.wording.on, benchmark.wording.near),
             slices_section(benchmark, slices, own.headline),
@@ -95,40 +110,43 @@ def conclude(
 
 def _require_scored(benchmark: BoxBenchmark[Any], classes: Sequence[str]) -> None:
     for by_class in (each for each in benchmark.settings.at_score if isinstance(each, dict)):
-        for name in by_class.keys() - set(classes):
+        for name in (each for each in by_class if folded(each) not in map(folded, classes)):
             raise InputError(f"at_score lists the unknown class {name!r}. {suggest(name, classes)}")
 
 
-def _unbinned(benchmark: BoxBenchmark[Any], samples: pl.DataFrame) -> list[Finding]:
-    numeric = [name for name in tag_names(benchmark) if samples.schema.get(name) == pl.Float64]
-    used = " ".join(f"{rule.key} {rule.where}" for rule in benchmark.settings.slices).lower()
-    unused = (name for name in numeric if name not in used)
-    return [UNBINNED_TAG.found(unused, examined=len(numeric))] if numeric else []
+def require_own_names(benchmark: BoxBenchmark[Any], classes: Sequence[str] = ()) -> None:
+    """Refuses a metric of one's own that has the name of a built-in one, as far as the `classes`
+    are known."""
+    if metrics := benchmark.settings.metrics:
+        classes = classes or _possible_classes(benchmark)
+        others = [scoring.LABELS, scoring.PREDICTIONS, *one_sided_names(benchmark, classes)]
+        require_free_names(metrics, [*_run_metric_names(benchmark, classes), *others])
 
 
 def analysis_names(benchmark: BoxBenchmark[Any]) -> Names:
-    columns, tags = benchmark.columns, tag_names(benchmark)
-    own = (key for rule in benchmark.settings.slices for key in (rule.key, *rule.by))
+    require_own_names(benchmark)
+    columns, tags, settings = benchmark.columns, tag_names(benchmark), benchmark.settings
+    of_samples, classes = [*columns.of_samples, *tags], _possible_classes(benchmark)
+    own = (key for rule in settings.slices for key in (rule.key, *rule.by))
     built_in = (each.key for each in benchmark.slicings())
+    metrics = _run_metric_names(benchmark, classes)
+    metrics += [name for each in settings.metrics for name in each.names(classes)]
+    if settings.slices or any(each.labels_only for each in benchmark.slicings()):
+        metrics += one_sided_names(benchmark, classes)
     return Names(
-        _metric_names(benchmark),
-        [*columns.of_samples, *built_in, *tags, *own],
+        metrics,
+        [*of_samples, *(OPPOSITES[n] for n in of_samples if n in OPPOSITES), *built_in, *own],
         [*columns.of_samples, *columns.internal, *tags],
     )
 
 
-def _metric_names(benchmark: BoxBenchmark[Any]) -> list[str]:
+def _possible_classes(benchmark: BoxBenchmark[Any]) -> Sequence[str]:
     """`*` stands for any class, where the data decides which there are."""
+    by_class = (each for each in benchmark.settings.at_score if isinstance(each, dict))
+    return benchmark.classes({"*"}.union(*by_class))
+
+
+def _run_metric_names(benchmark: BoxBenchmark[Any], classes: Sequence[str]) -> list[str]:
     nothing = Part(scoring.no_records(benchmark))
-    listed = (
-        name for each in benchmark.settings.at_score if isinstance(each, dict) for name in each
-    )
-    classes = benchmark.classes({"*", *listed})
-    figures = {name: scoring.score_part(benchmark, name, nothing) for name in classes}
-    names = list(scoring.run_metrics(benchmark, figures))
-    if benchmark.settings.slices or any(each.labels_only for each in benchmark.slicings()):
-        names += [
-            benchmark.wording.recall_metric,
-            *(f"{benchmark.wording.recall_metric}_{c}" for c in classes),
-        ]
-    return names
+    figures = {n: scoring.score_part(benchmark, n, nothing) for n in classes}
+    return list(scoring.run_metrics(benchmark, figures))

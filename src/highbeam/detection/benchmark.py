@@ -4,27 +4,35 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection import analysis, completing, curves, resampling
-from highbeam.detection.class_records import ClassRecords, Columns, Part, load_class
+from highbeam.detection.class_records import (
+    ClassRecords,
+    Columns,
+    Part,
+    listed_in_truth,
+    load_class,
+)
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_iou
 from highbeam.detection.operating_points import operating_scale
+from highbeam.detection.own_metrics import own_scale
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
 from highbeam.detection.report.birds_eye import worst_samples
 from highbeam.detection.settings import DetectionSettings
-from highbeam.detection.view import Matching, RecordColumns, Slicing, bands
+from highbeam.detection.slice_scores import PRECISION
+from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.view import Matching
 from highbeam.formats.tables.writing import write_part
 from highbeam.schemas.abilities import Delivery, Resampling
 from highbeam.schemas.benchmark import (
     FRACTION,
     Batch,
-    Benchmark,
     Job,
     Metrics,
     Names,
@@ -39,7 +47,7 @@ from highbeam.schemas.display import Section
 D = TypeVar("D", bound=DetectionSettings)
 
 
-class BoxBenchmark(Benchmark[D], Resampling, Delivery):
+class BoxBenchmark(Sliceable[D], Resampling, Delivery):
     """A benchmark that gets its slices, diagnosis, intervals and pictures from the common view.
 
     A subclass gives `plan`, `read_boxes`, `match_boxes`, `box` and `matchings`. Its metrics are AP
@@ -49,7 +57,6 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
 
     Settings: type[D] = DetectionSettings  # type: ignore[assignment]
     by_class = True
-    columns: ClassVar[RecordColumns] = RecordColumns()
     wording = Wording(found="matched at the first threshold")
 
     skips_unlabelled = True
@@ -118,9 +125,6 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
 
     # Slices and diagnosis
 
-    def slicings(self) -> Sequence[Slicing]:
-        return [Slicing("distance", bands(pl.col("distance"), self.settings.distance_bands))]
-
     def reach(self, name: str) -> float:
         """How far from the vehicle a class is scored. Its distance bands stop there."""
         return inf
@@ -136,7 +140,6 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
         return records
 
     def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
-        """The records in the form that `highbeam.detection.view` describes."""
         main, box = next(iter(self.matchings().values())), self.box(samples)
         distance = (box["forward_m"] ** 2 + box["left_m"] ** 2).sqrt()
         added = {"distance": distance, **box, "hit": main.hit, "match": main.match}
@@ -145,7 +148,8 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
     def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
         """One class of the view, or of `objects`, in memory. `columns` are as in `load_class`."""
         key = samples[self.columns.sample_key]
-        return load_class(rows, key, self.matchings(), later_first=False, **columns)
+        loaded = load_class(rows, key, self.matchings(), later_first=False, **columns)
+        return replace(loaded, in_truth=listed_in_truth(samples))
 
     # `Benchmark` and its abilities, from the above
 
@@ -156,12 +160,12 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
             self.wording = self.wording._replace(class_metric="AP/{}" + main)
 
     def read(self, job: Job[D], shard: Any) -> Batch:
-        batch = self.read_boxes(job, shard)
-        samples, findings = completing.with_tags(self, batch.samples)
-        return replace(batch, samples=samples).noting(*findings)
+        analysis.require_own_names(self)
+        return completing.with_tags(self, self.read_boxes(job, shard))
 
     def match(self, batch: Batch) -> pl.DataFrame:
-        return completing.complete_records(self, batch, self.match_boxes(batch))
+        records = completing.with_diagnosis(self, batch.samples, self.match_boxes(batch))
+        return completing.with_own_columns(self, batch, records)
 
     def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
         return analysis.analyse(self, name, records, samples)
@@ -176,13 +180,17 @@ class BoxBenchmark(Benchmark[D], Resampling, Delivery):
         return [worst_samples(self, records, totals.samples, errors)]
 
     def scale(self, metric: str) -> Scale:
-        return operating_scale(metric) or self.score_scale(metric)
+        shared = own_scale(self.settings.metrics, metric) or operating_scale(metric)
+        return shared or (FRACTION if metric.startswith(PRECISION) else self.score_scale(metric))
 
     def names(self) -> Names:
         return analysis.analysis_names(self)
 
     def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
         return resampling.statistics(self, records, totals.samples)
+
+    def statistics_across(self, by_class: Mapping[str, pl.LazyFrame], totals: Totals) -> Statistics:
+        return resampling.own_statistics(self, by_class, totals.samples)
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
         return resampling.label_outcomes(self, records)

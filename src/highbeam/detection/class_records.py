@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from highbeam.detection.pairs import Floats, Indices, Mask
 from highbeam.detection.ranking import Draws, Ranked, best_first
-from highbeam.detection.repeated import count_copies
+from highbeam.detection.repeated import Resampled, count_of
 from highbeam.detection.view import IS_LABEL, Matching
-from highbeam.schemas.bootstrap import Weights
 
 Rows = Indices | slice
 Columns = Sequence[pl.Expr | str]
@@ -52,7 +51,8 @@ class ClassRecords:
     predictions: pl.DataFrame
     hits: pl.DataFrame
     labels: pl.DataFrame
-    sample_count: int = 1
+    in_truth: Mask = field(default_factory=lambda: np.ones(1, bool))
+    """Which of the run's samples the truth lists."""
     own: Any = None
     """What a benchmark that overrides `load` has worked out for its `score`."""
 
@@ -71,18 +71,14 @@ class Part:
     by_object: bool = False
     """Whether it holds just some of a sample's objects, as a distance band does."""
     samples: Rows = field(default_factory=lambda: ALL)
-    resampled: tuple[Indices, Weights] | None = None
-    """Each sample's unit, and the units' weights."""
+    resampled: Resampled = None
 
     @cached_property
     def main(self) -> Ranked:
         return self._ranking(next(iter(self.records.outcomes)))
 
     def sample_copies(self) -> Floats:
-        """How many samples it covers in each replicate, (R,)."""
-        if self.resampled:
-            return count_copies(self.resampled[0][self.samples], self.resampled[1])
-        return np.array([np.arange(self.records.sample_count)[self.samples].size], float)
+        return sample_copies(self.records.in_truth, self.samples, self.resampled)
 
     def __getitem__(self, matching: str) -> Ranked:
         is_main = self.records.outcomes[matching] is self.records.main
@@ -107,6 +103,16 @@ class Part:
             labelled = records.label_samples[self.labels][counted]
             draws = Draws(units.take(records.samples[rows]), units.take(labelled), weights)
         return Ranked(records.scores[rows], hits, int(np.count_nonzero(counted)), values, draws)
+
+
+def listed_in_truth(samples: pl.DataFrame) -> Mask:
+    """A run has the column `labelled` only if it scores samples that the truth does not list."""
+    return samples["labelled"].to_numpy() if "labelled" in samples else np.ones(len(samples), bool)
+
+
+def sample_copies(in_truth: Mask, samples: Rows, resampled: Resampled) -> Floats:
+    """How many (R,) of these samples the truth lists. A model must not decide a denominator."""
+    return count_of(np.arange(len(in_truth))[samples][in_truth[samples]], resampled)
 
 
 def load_class(
@@ -171,7 +177,7 @@ def load_class(
         predictions.drop("row"),
         hits.drop(f"partner {name}" for name in matchings).with_columns(rank=pl.Series(ranks)),
         labels,
-        len(samples),
+        np.ones(len(samples), bool),
     )
 
 

@@ -1,7 +1,8 @@
-"""What the analysis adds to a shard: the tags, the diagnosis and the truth's own columns."""
+"""What the analysis adds to a shard: the tags, the diagnosis and the user's own columns."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import polars as pl
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
 from highbeam.detection.diagnosis import diagnose
 from highbeam.detection.slice_rules import apply_rules
-from highbeam.detection.tags import read_tags, tag_samples
-from highbeam.detection.view import IS_LABEL, VIEWED_BOX
+from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.tags import UNBINNED_TAG, read_tags, tag_samples
+from highbeam.detection.view import IS_LABEL, MATCH_ERRORS, OF_PREDICTIONS, VIEWED_BOX
 from highbeam.formats.tables import OWN
+from highbeam.formats.tables.kinds import AS_WRITTEN
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
 
@@ -20,33 +23,41 @@ if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
 
-def with_tags(
-    benchmark: BoxBenchmark[Any], samples: pl.DataFrame
-) -> tuple[pl.DataFrame, list[Finding]]:
+def with_tags(benchmark: Sliceable[Any], batch: Batch) -> Batch:
+    """With the columns of `sample_tags` in its samples."""
     if not (path := benchmark.settings.sample_tags):
-        return samples, []
-    samples, untagged = tag_samples(
-        samples, path, _reserved(benchmark), benchmark.columns.of_samples
-    )
-    return samples, [untagged]
+        return batch
+    of_samples = benchmark.columns.of_samples
+    samples, untagged = tag_samples(batch.samples, path, _reserved(benchmark), of_samples)
+    return replace(batch, samples=samples).noting(untagged)
 
 
-def complete_records(
-    benchmark: BoxBenchmark[Any], batch: Batch, records: pl.DataFrame
+def with_own_columns(
+    benchmark: Sliceable[Any], batch: Batch, records: pl.DataFrame
 ) -> pl.DataFrame:
-    """With the diagnosis and the truth's own columns. One whose name is taken gets `truth_`."""
-    records = with_diagnosis(benchmark, batch.samples, records)
-    if own := [name for name in batch.labels.columns if name.startswith(OWN)]:
+    """With the user's further columns, by `kind` and `row`. It also refuses a wrong rule, so that
+    a run stops at its first shard.
+
+    The name of a prediction's column gets `prediction_`, and a label's `truth_` if it is taken.
+    """
+    for kind, boxes in {"label": batch.labels, "prediction": batch.predictions}.items():
+        if not (own := [name for name in boxes.columns if name.startswith(OWN)]):
+            continue
         view = benchmark.view(records.lazy(), batch.samples)
-        taken = {*view.collect_schema(), *batch.samples.columns, "record"}
-        columns = batch.labels.select("row", kind=pl.lit("label"))
-        for name in own:
+        taken = {*view.collect_schema(), *batch.samples.columns, *MATCH_ERRORS, "record"}
+        names = {}
+        for name in (each for each in own if not each.endswith(AS_WRITTEN)):
             free = name.removeprefix(OWN)
-            while free in taken or free in columns:
+            while kind == "label" and (free in taken or free.startswith(OF_PREDICTIONS)):
                 free = f"truth_{free}"
-            columns = columns.with_columns(batch.labels[name].alias(free))
-        records = records.join(columns, on=["kind", "row"], how="left", maintain_order="left")
-    if benchmark.settings.slices:  # So that a wrong rule is refused at the first shard.
+            taken.add(free := free if kind == "label" else OF_PREDICTIONS + free)
+            names |= {name: free, name + AS_WRITTEN: free + AS_WRITTEN}
+        columns = boxes.select("row", *own, kind=pl.lit(kind)).rename(names, strict=False)
+        # One predicted frame may serve two samples, which then have the same rows.
+        records = records.join(
+            columns.unique("row"), ["kind", "row"], "left", maintain_order="left"
+        )
+    if benchmark.settings.slices or benchmark.settings.metrics:
         apply_rules(benchmark, records.lazy(), batch.samples)
     return records
 
@@ -68,11 +79,28 @@ def with_diagnosis(
     return records.hstack(pl.concat(found, how="diagonal").select(pl.all().gather(source)))
 
 
-def tag_names(benchmark: BoxBenchmark[Any]) -> list[str]:
+def tag_names(benchmark: Sliceable[Any]) -> list[str]:
+    """The columns of `sample_tags`."""
     path = benchmark.settings.sample_tags
     return read_tags(path, _reserved(benchmark)).columns if path else []
 
 
-def _reserved(benchmark: BoxBenchmark[Any]) -> set[str]:
+def tags_among(benchmark: Sliceable[Any], samples: pl.DataFrame) -> list[str]:
+    """The samples' columns that only `sample_tags` can have given."""
+    known = {"sample", *benchmark.columns.of_samples, *_reserved(benchmark)}
+    return [
+        name for name in samples.columns if name not in known and benchmark.settings.sample_tags
+    ]
+
+
+def unbinned_tags(benchmark: Sliceable[Any], samples: pl.DataFrame) -> list[Finding]:
+    """Warns of the tags that hold measurements, and that no setting uses."""
+    numeric = [name for name in tags_among(benchmark, samples) if samples[name].dtype.is_float()]
+    rules = (*benchmark.settings.slices, *benchmark.settings.metrics)
+    unused = (name for name in numeric if not any(name in each.columns for each in rules))
+    return [UNBINNED_TAG.found(unused, examined=len(numeric))] if numeric else []
+
+
+def _reserved(benchmark: Sliceable[Any]) -> set[str]:
     """The names that a tag cannot have."""
     return {TRUTH_DIGEST, *benchmark.columns.internal, *(each.key for each in benchmark.slicings())}

@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from highbeam.detection.pairs import Floats, Indices
 from highbeam.schemas.bootstrap import Weights
 
+Resampled = tuple[Indices, Weights] | None
+"""In a bootstrap, each sample's unit and the units' weights. Otherwise everything counts once."""
+
 _CELLS_AT_ONCE = 1 << 18
 _EDGES_A_STEP = 64
 """About how many edges cost as much as one step within the blocks."""
@@ -97,6 +100,13 @@ class RepeatedList:
 def count_copies(units: Indices, weights: Weights) -> Floats:
     """How many copies (R,) there are of all the items."""
     return np.asarray(weights @ np.bincount(units, minlength=weights.shape[1]))
+
+
+def count_of(samples: Indices, resampled: Resampled) -> Floats:
+    """How many copies (R,) there are of some objects, given the sample of each."""
+    if resampled is None:
+        return np.array([len(samples)], float)
+    return count_copies(resampled[0][samples], resampled[1])
 
 
 def few_at_once(replicates: int, items: int) -> Iterator[slice]:

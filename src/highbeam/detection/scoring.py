@@ -80,7 +80,12 @@ def run_metrics(
     unsupported: Collection[str] = (),
 ) -> Metrics:
     """`metrics.json`, from the `score_part` of each whole class that has records."""
+    return as_metrics(join_classes(benchmark, present), unsupported)
+
+
+def as_metrics(by_class: ByClass, unsupported: Collection[str] = ()) -> Metrics:
+    """From figures of one replicate. What is undefined is None."""
     return {
         name: None if name in unsupported or np.isnan(value) else float(value)
-        for name, (value,) in without_counts(join_classes(benchmark, present)).items()
+        for name, (value,) in without_counts(by_class).items()
     }

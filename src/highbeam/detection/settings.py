@@ -1,17 +1,25 @@
 """The settings of the analysis, which every box benchmark has."""
 
+from collections import Counter
 from typing import Annotated, Any, Self
 
+import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from highbeam.detection.conditions import parse_condition
+from highbeam.detection.own_metrics import OwnMetric
 from highbeam.schemas.settings import Configuration, Settings
 
-MAX_SLICINGS, MAX_OPERATING_POINTS = 200, 50
+MAX_SLICINGS, MAX_OPERATING_POINTS, MAX_OWN_METRICS = 200, 50, 50
 
 
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def folded(class_name: str) -> str:
+    """Classes that differ only in letter case or surrounding space are one class."""
+    return class_name.strip().casefold()
 
 
 def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
@@ -49,34 +57,64 @@ class SliceRule(Configuration):
     def key(self) -> str:
         return self.name or " & ".join(self.by)
 
+    @property
+    def columns(self) -> set[str]:
+        """The names that it uses."""
+        return set(parse_condition(self.where).meta.root_names() if self.where else self.by)
 
-class DetectionSettings(Settings):
+
+class SliceSettings(Settings):
+    """What a user may ask of the common view. None of it changes the benchmark's own figures."""
+
     sample_tags: str | None = None
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0)
     min_slice_labels: PositiveInt = 10
-    operating_score: float = 0.3
     slices: tuple[SliceRule, ...] = Field((), max_length=MAX_SLICINGS)
+    metrics: tuple[OwnMetric, ...] = Field((), max_length=MAX_OWN_METRICS)
+
+    PATHS = frozenset({"sample_tags"})
+    NEUTRAL = PATHS | {"distance_bands", "min_slice_labels", "slices", "metrics"}
+
+    _edges = field_validator("distance_bands")(_rising)
+    _rules = field_validator("slices", "metrics", mode="before")(as_list)
+
+    @model_validator(mode="after")
+    def _named_once(self) -> Self:
+        for key, count in Counter(rule.key for rule in self.slices).items():
+            if count > 1:
+                raise ValueError(f"{key!r} is sliced twice")
+        for name, count in Counter(each.name.lower() for each in self.metrics).items():
+            if count > 1:
+                raise ValueError(f"there are two metrics named {name!r}")
+        return self
+
+    def redefined(self, other: "SliceSettings") -> pl.Expr:
+        """Whether a figure's `metric` or `slice` has the same name in `other`, and another rule."""
+        ours, theirs = ({m.name: (m.of, m.where, m.take) for m in s.metrics} for s in (self, other))
+        metrics = [name for name in ours.keys() & theirs if ours[name] != theirs[name]]
+        before, now = ({r.name: r.where for r in s.slices if r.name} for s in (self, other))
+        slices = [name for name in before.keys() & now if before[name] != now[name]]
+        own_name = pl.col("metric").str.split("/").list.first()
+        return own_name.is_in(metrics) | pl.col("slice").is_in(slices, nulls_equal=True)
+
+
+class DetectionSettings(SliceSettings):
+    """Adds the operating points, which need scores."""
+
+    operating_score: float = 0.3
     at_precision: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         (), max_length=MAX_OPERATING_POINTS
     )
     at_score: tuple[float | dict[str, float], ...] = Field((), max_length=MAX_OPERATING_POINTS)
 
-    PATHS = frozenset({"sample_tags"})
-    NEUTRAL = PATHS | {"distance_bands", "min_slice_labels", "operating_score"}
-    NEUTRAL |= {"slices", "at_precision", "at_score"}
+    NEUTRAL = frozenset({"operating_score", "at_precision", "at_score"})
 
-    _edges = field_validator("distance_bands")(_rising)
-    _lists = field_validator("slices", "at_precision", "at_score", mode="before")(as_list)
-
-    @field_validator("slices")
-    @classmethod
-    def _named_once(cls, rules: tuple[SliceRule, ...]) -> tuple[SliceRule, ...]:
-        keys = [rule.key for rule in rules]
-        for key in (key for key in keys if keys.count(key) > 1):
-            raise ValueError(f"{key!r} is sliced twice")
-        return rules
+    _points = field_validator("at_precision", "at_score", mode="before")(as_list)
 
     def scores_of(self, name: str) -> list[float]:
         """The scores of `at_score` that hold for a class."""
-        scores = (each.get(name) if isinstance(each, dict) else each for each in self.at_score)
-        return [score for score in scores if score is not None]
+        scores = []
+        for each in self.at_score:
+            by_class = each if isinstance(each, dict) else {name: each}
+            scores += [score for key, score in by_class.items() if folded(key) == folded(name)]
+        return scores

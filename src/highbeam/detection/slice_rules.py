@@ -1,109 +1,96 @@
-"""The setting `slices`, applied to the columns that a run turns out to have."""
+"""The settings `slices` and `metrics`, applied to the columns that a run turns out to have."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from highbeam.detection.conditions import parse_condition
+from highbeam.detection.own_metrics import values_of
 from highbeam.detection.settings import SliceRule
-from highbeam.detection.view import VIEWED_BOX, Slicing, binned
-from highbeam.formats.tables.kinds import as_kind, kind_of
+from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.tags import with_opposites
+from highbeam.detection.view import (
+    MATCH_ERRORS,
+    OF_PREDICTIONS,
+    VIEWED_BOX,
+    Slicing,
+    binned,
+    with_errors,
+)
+from highbeam.formats.tables.kinds import AS_WRITTEN, kind_of, typed_columns
 from highbeam.schemas.errors import InputError, suggest
-
-if TYPE_CHECKING:
-    from highbeam.detection.benchmark import BoxBenchmark
 
 _SHARED = ("class", "sample", "distance", *VIEWED_BOX)
 _OUTCOMES = ("score", "kind", "hit", "match", "diagnosis")
 
 
 class Sliced(NamedTuple):
-    """The view with the samples' columns that the rules use, and every way to slice it."""
+    """The view with the further columns that the settings use, and every way to slice it.
+
+    Each slicing `of_samples` comes with its value for each sample. `values` has the `values_of`
+    each metric of one's own, by name.
+    """
 
     rows: pl.LazyFrame
     of_samples: list[tuple[Slicing, pl.Series]]
     of_objects: list[Slicing]
+    values: Mapping[str, pl.Expr]
 
 
-def apply_rules(
-    benchmark: BoxBenchmark[Any], records: pl.LazyFrame, samples: pl.DataFrame
-) -> Sliced:
-    """A rule replaces the built-in slices of its key."""
-    rows, key = benchmark.view(records, samples), benchmark.columns.sample_key
-    flags = (each for each in samples.drop("sample") if each.dtype in (pl.String, pl.Boolean))
+def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.DataFrame) -> Sliced:
+    """Raises `InputError` for a wrong rule. A rule replaces the built-in slices of its key."""
+    settings, rows = benchmark.settings, benchmark.view(records, samples)
+    samples = with_opposites(samples)
+    described = samples.drop("sample", *benchmark.columns.internal, strict=False)
+    flags = (each for each in described if each.dtype in (pl.String, pl.Boolean))
     of_samples = {each.name: (Slicing(each.name, pl.col(each.name)), each) for each in flags}
     built_in = {each.key: each for each in benchmark.slicings()}
-    of_objects = dict(built_in)
-    if benchmark.settings.slices:
-        tags = samples.with_columns(
-            map(_typed, samples.drop("sample", *benchmark.columns.of_samples, strict=False))
-        )
-        stored = rows.collect_schema()
-    for rule in benchmark.settings.slices:
-        used = _columns(rule, [*tags.columns, *stored, *built_in])
+    if not (settings.slices or settings.metrics):
+        return Sliced(rows, list(of_samples.values()), list(built_in.values()), {})
+
+    tags = _typed(samples, keep=("sample", *benchmark.columns.of_samples))
+    stored = rows.collect_schema()
+    predicted = _predicted(stored, taken={*stored, *tags.columns, *built_in})
+    known = [*tags.columns, *stored, *predicted]
+    outcomes = {*_OUTCOMES, *benchmark.columns.outcomes}
+    uses = {rule.key: _columns(rule, [*known, *built_in], outcomes) for rule in settings.slices}
+    by_object = {key: used for key, used in uses.items() if not used <= set(tags.columns)}
+    for metric in settings.metrics:
+        _require_known(f"The metric {metric.name!r}", metric.columns, [*known, *MATCH_ERRORS])
+
+    used = set[str]().union(*by_object.values(), *(each.columns for each in settings.metrics))
+    used |= {name + AS_WRITTEN for name in used}
+    if errors := used.intersection(MATCH_ERRORS).difference(known):
+        rows = with_errors(rows, errors)
+    rows = rows.with_columns(
+        *_by_sample(benchmark, tags, used, stored),
+        **{name: predicted[name] for name in used & predicted.keys() - stored.keys()},
+    )
+    schema, of_objects = rows.collect_schema(), dict(built_in)
+    shared = {*_SHARED, *benchmark.columns.of_objects, *tags.columns}
+    for rule in settings.slices:
         of_objects.pop(rule.key, None)
         of_samples.pop(rule.key, None)
-        if used <= set(tags.columns):
-            slicing = _slicing(rule, tags.lazy(), {})
-            of_samples[rule.key] = slicing, tags.with_columns(values=slicing.values)["values"]
+        if (own := by_object.get(rule.key)) is None:
+            slicing = _slicing(rule, tags.schema, {})
+            of_samples[rule.key] = slicing, tags.select(slicing.values).to_series()
             continue
-        known = tags.drop_nulls(key)
-        rows = rows.with_columns(
-            pl.col(key).replace_strict(known[key], known[name], default=None).alias(name)
-            for name in used & set(tags.columns) - {key, "sample"}
-        )
-        shared = {*_SHARED, *benchmark.columns.of_objects, *tags.columns}
-        shared -= {
-            n for n in rule.by if n in built_in and built_in[n].labels_only and not rule.bins
-        }
-        slicing = _slicing(rule, rows, built_in)
-        of_objects[rule.key] = slicing._replace(labels_only=not used <= shared)
-    return Sliced(rows, list(of_samples.values()), list(of_objects.values()))
-
-
-def _typed(tag: pl.Series) -> pl.Expr:
-    """A tag of few numbers is stored as text."""
-    kind = kind_of(tag) if tag.dtype == pl.String else pl.Null
-    return pl.col(tag.name) if kind == pl.Null else as_kind(pl.col(tag.name), kind)
-
-
-def _columns(rule: SliceRule, known: list[str]) -> set[str]:
-    used = set(rule.by or parse_condition(str(rule.where)).meta.root_names())
-    for name in sorted(used):
-        if name in _OUTCOMES:
+        banded = {n for n in rule.by if n in built_in and built_in[n].labels_only and not rule.bins}
+        one_sided = (own - shared) | banded
+        labelled, modelled = one_sided - predicted.keys(), one_sided & predicted.keys()
+        if labelled and modelled:
             raise InputError(
-                f"The slice {rule.key!r} uses {name}, which the model decides, and not the data. "
-                "For a score, set at_score."
+                f"The slice {rule.key!r} uses {min(labelled)}, which only labels have, and "
+                f"{min(modelled)}, which only predictions have."
             )
-        if name not in known:
-            valid = [
-                each for each in dict.fromkeys(known) if " " not in each and each not in _OUTCOMES
-            ]
-            hint = suggest(name, valid)
-            raise InputError(f"The slice {rule.key!r} uses the unknown column {name!r}. {hint}")
-    return used
-
-
-def _slicing(rule: SliceRule, rows: pl.LazyFrame, built_in: Mapping[str, Slicing]) -> Slicing:
-    try:
-        if rule.where:
-            return Slicing(rule.key, _condition(rule, rows))
-        parts = _parts(rule, rows.collect_schema(), built_in)
-        if len(parts) == 1:
-            return Slicing(rule.key, parts[0])
-        names = [
-            pl.when(part).then(pl.lit(key))
-            if rows.select(part).collect_schema().dtypes() == [pl.Boolean]
-            else f"{key}=" + as_text(part)
-            for key, part in zip(rule.by, parts, strict=True)
-        ]
-        return Slicing(rule.key, pl.concat_str(names, separator=" & "), spelt_out=True)
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"The slice {rule.key!r} cannot be computed: {reason}.") from None
+        of_objects[rule.key] = _slicing(rule, schema, built_in)._replace(
+            labels_only=bool(labelled),
+            predictions_only=bool(modelled),
+            needs=() if one_sided else sorted(own.intersection(stored) - {"class", "sample"}),
+        )
+    values = {each.name: values_of(each, schema) for each in settings.metrics}
+    return Sliced(rows, list(of_samples.values()), list(of_objects.values()), values)
 
 
 def as_text(values: pl.Expr) -> pl.Expr:
@@ -111,24 +98,84 @@ def as_text(values: pl.Expr) -> pl.Expr:
     return values.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
 
 
-def _condition(rule: SliceRule, rows: pl.LazyFrame) -> pl.Expr:
-    condition = parse_condition(str(rule.where))
-    nothing = pl.DataFrame(schema=rows.collect_schema()).clear(1)
-    if not condition.meta.root_names() or nothing.select(condition).dtypes != [pl.Boolean]:
-        raise InputError(f"The slice {rule.key!r} needs a condition that is true or false.")
-    return condition
+def _typed(samples: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:
+    """A tag of few numbers is stored as text, and SQL and bins need it as numbers too."""
+    tags = samples.drop(*keep, strict=False).select(pl.col(pl.String))
+    kinds = {tag.name: kind for tag in tags if (kind := kind_of(tag)) != pl.Null}
+    return samples.with_columns(typed_columns(kinds))
 
 
-def _parts(rule: SliceRule, schema: pl.Schema, built_in: Mapping[str, Slicing]) -> list[pl.Expr]:
-    """The bins are for the first column of numbers, preferably one without bands of its own."""
-    parts = {n: built_in[n].values if n in built_in else pl.col(n) for n in rule.by}
+def _predicted(stored: pl.Schema, taken: Collection[str]) -> dict[str, str]:
+    """The stored name of each column of the user's predictions, by the names that rules may use."""
+    names = [name for name in stored if name.startswith(OF_PREDICTIONS)]
+    short = {name.removeprefix(OF_PREDICTIONS): name for name in names}
+    return {n: n for n in names} | {n: name for n, name in short.items() if n not in taken}
+
+
+def _by_sample(
+    benchmark: Sliceable[Any], tags: pl.DataFrame, used: set[str], stored: pl.Schema
+) -> list[pl.Expr]:
+    """The `used` columns of the samples, for each row of the view."""
+    key, columns = benchmark.columns.sample_key, benchmark.columns
+    names = sorted(used.intersection(tags.columns) - {key, "sample"})
+    for name in set(names).intersection(stored).difference(columns.of_samples, columns.internal):
+        raise InputError(f"{name} is both a tag and a column of the boxes. Rename the tag.")
+    tags = tags.drop_nulls(key)
+    return [pl.col(key).replace_strict(tags[key], tags[n], default=None).alias(n) for n in names]
+
+
+def _columns(rule: SliceRule, known: list[str], outcomes: set[str]) -> set[str]:
+    used = rule.columns
+    for name in sorted(used & outcomes):
+        raise InputError(
+            f"The slice {rule.key!r} uses {name}, which the model decides, and not the data."
+            + " For a score, set at_score." * (name == "score")
+        )
+    _require_known(f"The slice {rule.key!r}", used, [n for n in known if n not in outcomes])
+    return used
+
+
+def _require_known(user: str, used: set[str], known: list[str]) -> None:
+    for name in sorted(used.difference(known)):
+        hint = suggest(name, [each for each in dict.fromkeys(known) if " " not in each])
+        raise InputError(f"{user} uses the unknown column {name!r}. {hint}")
+
+
+def _slicing(rule: SliceRule, schema: pl.Schema, built_in: Mapping[str, Slicing]) -> Slicing:
+    if rule.where:
+        try:
+            return Slicing(rule.key, parse_condition(rule.where, schema))
+        except ValueError as error:
+            raise InputError(f"The slice {rule.key!r} is wrong: {error}.") from None
+    parts = {n: built_in[n].values if n in built_in else _category(n, schema) for n in rule.by}
     if rule.bins:
-        if not (
-            numeric := [name for name in rule.by if name in schema and schema[name].is_numeric()]
-        ):
+        numeric = [name for name in rule.by if name in schema and schema[name].is_numeric()]
+        if not numeric:
             raise InputError(
                 f"The slice {rule.key!r} has bins, and no column that holds only numbers."
             )
+        # The bins are for the first column of numbers, preferably one without bands of its own.
         name = min(numeric, key=lambda name: name in built_in)
         parts[name] = binned(pl.col(name), rule.bins)
-    return list(parts.values())
+    if len(parts) == 1:
+        return Slicing(rule.key, *parts.values())
+
+    def spelt(key: str, part: pl.Expr) -> pl.Expr:
+        kind = pl.LazyFrame(schema=schema).select(part).collect_schema().dtypes()[0]
+        if kind == pl.Boolean:
+            return pl.when(part).then(pl.lit(key))
+        return f"{key}=" + (as_text(part) if kind.is_numeric() else part.cast(pl.String))
+
+    names = pl.concat_str(map(spelt, parts, parts.values()), separator=" & ")
+    return Slicing(rule.key, names, spelt_out=True)
+
+
+def _category(name: str, schema: pl.Schema) -> pl.Expr:
+    """A column whose values are the slices. As written, 2.1 and 2.10 are two."""
+    if schema[name].is_nested():
+        raise InputError(f"{name} holds several values for each box, and cannot slice them.")
+    if not schema[name].is_float():
+        return pl.col(name)
+    if schema.get(name + AS_WRITTEN) != pl.String:
+        return pl.col(name).fill_nan(None)
+    return pl.when(pl.col(name).is_not_null()).then(as_text(pl.col(name + AS_WRITTEN)))

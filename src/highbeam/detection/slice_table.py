@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from highbeam.detection import slices
 from highbeam.detection.class_records import ClassRecords, Part
-from highbeam.detection.operating_points import FALSE_PER_SAMPLE, recall_thresholds
+from highbeam.detection.operating_points import FALSE_PER_SAMPLE
+from highbeam.detection.own_values import Taken, own_figures, value_taker
 from highbeam.detection.pairs import Mask
 from highbeam.detection.scoring import (
     LABELS,
@@ -21,90 +21,102 @@ from highbeam.detection.scoring import (
     score_part,
 )
 from highbeam.detection.slice_rules import Sliced
+from highbeam.detection.slice_scores import one_sided, slice_scorer
+from highbeam.detection.slices import slices_of
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.slices import SCHEMA
 
 if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
-FOUND = "found"
 
+class ClassSlice(NamedTuple):
+    """One class in one slice. It has `taken` only if there are metrics of one's own."""
 
-class ClassSlices(NamedTuple):
-    """Figures by slice. `by_label` has the `LABELS`, and how many of them each recall finds."""
-
-    by_sample: Mapping[str, Replicates]
-    by_object: Mapping[str, Replicates]
-    by_label: Mapping[str, Replicates]
+    by_object: bool
+    figures: Replicates
+    taken: Taken | None
 
 
 def slice_class(
     benchmark: BoxBenchmark[Any], name: str, sliced: Sliced, records: ClassRecords
-) -> ClassSlices:
-    def scored(parts: Iterable[tuple[str, Part]]) -> dict[str, Replicates]:
-        return {key: score_part(benchmark, name, part) for key, part in parts}
-
-    marks = counted_labels(benchmark, name, records)
-    return ClassSlices(
-        scored(slices.by_sample(sliced, records)),
-        scored(slices.by_object(sliced, records)),
-        {
-            key: {figure: marked[own].sum(keepdims=True) for figure, marked in marks.items()}
-            for key, own in slices.by_label(sliced, records)
-        },
-    )
-
-
-def counted_labels(
-    benchmark: BoxBenchmark[Any], name: str, records: ClassRecords
-) -> dict[str, Mask]:
-    """Which labels count as `LABELS`, as `FOUND`, and as found at each operating point."""
-    main, found_at = records.main, np.full(len(records.main.found) + 1, -np.inf)
-    np.maximum.at(found_at, main.taken, records.scores[main.ranks])
-    thresholds = recall_thresholds(benchmark.settings, name, Part(records).main)
-    at_points = {metric: found_at[:-1] >= least for metric, least in thresholds.items()}
-    return {LABELS: main.counted, FOUND: main.found, **at_points}
-
-
-def recalls(benchmark: BoxBenchmark[Any], counts: Mapping[str, Replicates]) -> ByClass:
-    """The recalls of each class and that of all their labels, from sums of `counted_labels`."""
-    pooled = {key: sum(each[key] for each in counts.values()) for key in (LABELS, FOUND)}
-    by_class: ByClass = {}
-    for name, each in [(None, pooled), *counts.items()]:
-        named = {FOUND: benchmark.wording.recall_metric + ("" if name is None else f"_{name}")}
-        labels = np.asarray(each[LABELS])
-        shares = {named.get(k, k): v / np.where(labels, labels, np.nan) for k, v in each.items()}
-        by_class[name] = shares | {LABELS: labels}
-    return by_class
+) -> dict[str, ClassSlice]:
+    """By the slices' names."""
+    score, take = slice_scorer(benchmark, name, records), value_taker(benchmark, records)
+    return {
+        each.name: ClassSlice(
+            each.part.by_object, score(each, None), take(each) if sliced.values else None
+        )
+        for each in slices_of(sliced, records)
+    }
 
 
 def slice_table(
-    benchmark: BoxBenchmark[Any], classes: Mapping[str, ClassSlices], unsupported: Collection[str]
+    benchmark: BoxBenchmark[Any],
+    classes: Mapping[str, Mapping[str, ClassSlice]],
+    in_truth: Mask,
+    unsupported: Collection[str],
 ) -> pl.DataFrame:
-    """`classes` are those with records."""
+    """From the `slice_class` of those `classes` that have records."""
+    by_slice: dict[str, dict[str, ClassSlice]] = {}
+    for name, slices in classes.items():
+        for key, each in slices.items():
+            by_slice.setdefault(key, {})[name] = each
+    full: dict[bool, list[str]] = {False: [], True: []}
+    partial: dict[str, ByClass] = {}
+    for key, own in by_slice.items():
+        if joined := one_sided(benchmark, {name: each.figures for name, each in own.items()}):
+            partial[key] = joined
+        else:
+            full[next(iter(own.values())).by_object].append(key)
+
     tables = [SCHEMA.to_frame()]
-    for by_object in (False, True):
-        scored = {name: of.by_object if by_object else of.by_sample for name, of in classes.items()}
-        if names := list(dict.fromkeys(key for each in scored.values() for key in each)):
-            figures = {
-                name: _side_by_side(benchmark, name, names, of) for name, of in scored.items()
-            }
-            joined = join_classes(benchmark, figures, by_object=by_object)
-            left_out = by_object or benchmark.skips_unlabelled
-            tables.append(
-                slice_rows(names, joined, "are left out" if left_out else "count as AP 0")
-            )
-    for key in dict.fromkeys(key for each in classes.values() for key in each.by_label):
-        counts = {
-            name: each.by_label[key] for name, each in classes.items() if key in each.by_label
-        }
-        tables.append(slice_rows([key], recalls(benchmark, counts)))
+    for by_object, names in (each for each in full.items() if each[1]):
+        figures = {name: _side_by_side(benchmark, name, names, of) for name, of in classes.items()}
+        joined = join_classes(benchmark, figures, by_object=by_object)
+        left_out = by_object or benchmark.skips_unlabelled
+        tables.append(slice_rows(names, joined, "are left out" if left_out else "count as AP 0"))
+    table = pl.concat([*tables, _listed(partial)], how="diagonal_relaxed")
+    table = table.filter(~_beyond_reach(benchmark, classes))
     labels, metric = pl.col("labels"), pl.col("metric")
     # False positives are worth counting where there is no label.
-    defined = (labels > 0) | metric.str.starts_with(FALSE_PER_SAMPLE)
-    table = pl.concat(tables, how="diagonal_relaxed").filter(~_beyond_reach(benchmark, classes))
-    value = pl.when(defined, ~metric.is_in(list(unsupported))).then(pl.col("value").fill_nan(None))
-    return noting_few_labels(table.with_columns(value), benchmark.settings.min_slice_labels)
+    defined = labels.ne_missing(0) | metric.str.starts_with(FALSE_PER_SAMPLE)
+    table = table.with_columns(pl.when(defined, ~metric.is_in(list(unsupported))).then("value"))
+    if benchmark.settings.metrics:
+        table = pl.concat([table, _own_rows(benchmark, classes, by_slice, in_truth, table)])
+    table = table.with_columns(pl.col("value").fill_nan(None))
+    return noting_few_labels(table, benchmark.settings.min_slice_labels)
+
+
+def _own_rows(
+    benchmark: BoxBenchmark[Any],
+    present: Collection[str],
+    by_slice: Mapping[str, Mapping[str, ClassSlice]],
+    in_truth: Mask,
+    built_in: pl.DataFrame,
+) -> pl.DataFrame:
+    """The metrics of one's own, with the counts that the `built_in` rows give of each slice."""
+    figures = {
+        key: own_figures(
+            benchmark, present, {name: of.taken for name, of in own.items() if of.taken}, in_truth
+        )
+        for key, own in by_slice.items()
+    }
+    keys, counts = ["slice", "class"], [LABELS, PREDICTIONS]
+    known = built_in.select(*keys, *counts).unique(keys)
+    rows = _listed(figures).drop(counts).join(known, keys, nulls_equal=True, maintain_order="left")
+    return rows.select(SCHEMA.names())
+
+
+def _listed(by_slice: Mapping[str, ByClass]) -> pl.DataFrame:
+    """The rows of slices that may each have other classes and metrics."""
+    rows = []
+    for key, by_class in by_slice.items():
+        for name, figures in by_class.items():
+            values = {metric: float(each[0]) for metric, each in figures.items()}
+            counts = [int(values.pop(n)) if n in values else None for n in (LABELS, PREDICTIONS)]
+            rows += [(key, name, metric, value, *counts, None) for metric, value in values.items()]
+    return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
 def noting_few_labels(table: pl.DataFrame, least: int) -> pl.DataFrame:
@@ -122,11 +134,12 @@ def _side_by_side(
     benchmark: BoxBenchmark[Any],
     name: str,
     names: Sequence[str],
-    by_slice: Mapping[str, Replicates],
+    slices: Mapping[str, ClassSlice],
 ) -> Replicates:
     """Each figure with one value per slice. The class may have no object in some."""
     nothing = score_part(benchmark, name, Part(no_records(benchmark), by_object=True))
-    return {key: np.concatenate([by_slice.get(n, nothing)[key] for n in names]) for key in nothing}
+    each = [slices[key].figures if key in slices else nothing for key in names]
+    return {key: np.concatenate([figures[key] for figures in each]) for key in nothing}
 
 
 def _beyond_reach(benchmark: BoxBenchmark[Any], present: Collection[str]) -> pl.Expr:

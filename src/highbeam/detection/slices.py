@@ -6,9 +6,9 @@ distance band, a matched prediction goes with its label, so a match is never spl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from highbeam.detection.slice_rules import Sliced, as_text
 from highbeam.detection.tags import MAX_TAG_VALUES, MOST_NUMBERS
 from highbeam.detection.view import Slicing
 from highbeam.formats.natural_order import natural_key
+from highbeam.formats.tables.kinds import PADDED, kind_of
 from highbeam.schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,6 +57,16 @@ def partition_by(values: pl.Series, slicing: Slicing) -> Partition:
     return Partition([start + level for level in levels.categories], codes)
 
 
+class Slice(NamedTuple):
+    """A `Part` and its name. If only one `side` has the property that defines it, the part holds
+    those objects and their partners. It is `in_doubt` if other classes may lack a side."""
+
+    name: str
+    part: Part
+    side: Literal["label", "prediction"] | None = None
+    in_doubt: bool = False
+
+
 def load_sliced(
     benchmark: BoxBenchmark[Any],
     sliced: Sliced,
@@ -64,60 +75,93 @@ def load_sliced(
     of_hits: Columns = (),
     of_labels: Columns = (),
 ) -> ClassRecords:
-    """One class with what the functions below need, and with any further columns."""
-    values = [(each.values.alias(f"by {each.key}"), each.labels_only) for each in sliced.of_objects]
+    """One class with what `slices_of` and the user's metrics need, and with any further columns."""
+    needs = {name for each in sliced.of_objects for name in each.needs}
+    schema = sliced.rows.collect_schema()
+    both = [
+        *(is_known(name, schema[name]).alias(f"has {name}") for name in sorted(needs)),
+        *(values.alias(f"own {name}") for name, values in sliced.values.items()),
+    ]
+    by = [(each.values.alias(f"by {each.key}"), each) for each in sliced.of_objects]
     return benchmark.load(
         sliced.rows,
         samples,
-        of_predictions=[
-            *of_predictions,
-            *(value for value, labels_only in values if not labels_only),
-        ],
+        of_predictions=[*of_predictions, *both, *(v for v, each in by if not each.labels_only)],
         of_hits=of_hits,
-        of_labels=[*of_labels, *(value for value, _ in values)],
+        of_labels=[*of_labels, *both, *(v for v, each in by if not each.predictions_only)],
     )
 
 
-def by_sample(sliced: Sliced, records: ClassRecords) -> Iterator[tuple[str, Part]]:
+def slices_of(sliced: Sliced, records: ClassRecords) -> Iterator[Slice]:
+    """Those by sample, and then those by object. Each is made when it is asked for."""
     for slicing, values in sliced.of_samples:
         if values.null_count() < len(values):
-            slices = partition_by(values, slicing)
-            members = [
-                slices.members(),
-                *map(slices.members, (records.samples, records.label_samples)),
-            ]
-            for name, own, predictions, labels in zip(slices.names, *members, strict=True):
-                yield name, Part(records, _always(predictions), labels, samples=own)
+            yield from _by_sample(partition_by(values, slicing), records)
+    for slicing in sliced.of_objects:
+        yield from _by_object(slicing, records)
 
 
-def by_object(sliced: Sliced, records: ClassRecords) -> Iterator[tuple[str, Part]]:
-    for slicing in (each for each in sliced.of_objects if not each.labels_only):
-        values = pl.concat(
-            each[f"by {slicing.key}"] for each in (records.predictions, records.labels)
-        )
-        names, both = _partition_objects(values, slicing)
-        of_predictions, of_labels = np.split(both, [len(records.scores)])
-        # Which label a prediction takes, and so its slice, depends on the matching.
-        member_of = {}
-        for matching, each in records.outcomes.items():
-            member_of[matching], known = of_predictions.copy(), each.taken >= 0
-            member_of[matching][each.ranks[known]] = of_labels[each.taken[known]]
-        for index, own in enumerate(Partition(names, of_labels).members()):
-            yield names[index], Part(records, partial(_rows, member_of, index), own, by_object=True)
+def _by_sample(slices: Partition, records: ClassRecords) -> Iterator[Slice]:
+    members = map(slices.members, (ALL, records.samples, records.label_samples))
+    for name, own, predictions, labels in zip(slices.names, *members, strict=True):
+        yield Slice(name, Part(records, partial(_always, predictions), labels, samples=own))
 
 
-def by_label(sliced: Sliced, records: ClassRecords) -> Iterator[tuple[str, Indices]]:
-    """The slices that have a recall alone, with the labels that count in each."""
-    counted = np.flatnonzero(records.main.counted)
-    for slicing in (each for each in sliced.of_objects if each.labels_only):
-        slices = _partition_objects(records.labels[f"by {slicing.key}"].gather(counted), slicing)
-        for name, own in zip(slices.names, slices.members(), strict=True):
-            yield name, counted[own]
+def _by_object(slicing: Slicing, records: ClassRecords) -> Iterator[Slice]:
+    column, main = f"by {slicing.key}", records.main
+    side: Literal["label", "prediction"] | None = None
+    if slicing.predictions_only:
+        side, predicted = "prediction", records.predictions[column]
+        labelled = predicted.clear(len(main.counted))
+    elif slicing.labels_only or _predictions_lack(slicing.needs, records):
+        # A value that only ignored labels have gives no slice.
+        side, labelled = "label", records.labels[column]
+        labelled = labelled.zip_with(pl.Series(main.counted), labelled.clear(len(labelled)))
+        predicted = labelled.clear(len(records.scores))
+    else:
+        predicted, labelled = records.predictions[column], records.labels[column]
+    names, both = partition_objects(pl.concat([predicted, labelled]), slicing)
+    of_predictions, of_labels = np.split(both, [len(predicted)])
+    if side == "prediction":
+        of_labels, known = of_labels.copy(), main.taken >= 0
+        of_labels[main.taken[known]] = of_predictions[main.ranks[known]]
+
+    @cache
+    def member_of(matching: str) -> Indices:
+        """Which label a prediction takes, and so its slice, depends on the matching."""
+        outcomes, members = records.outcomes[matching], of_predictions.copy()
+        known = outcomes.taken >= 0
+        members[outcomes.ranks[known]] = of_labels[outcomes.taken[known]]
+        return members
+
+    def rows(index: int, matching: str) -> Indices:
+        return np.flatnonzero(member_of(matching) == index)
+
+    for index, own in enumerate(Partition(names, of_labels).members()):
+        part = Part(records, partial(rows, index), own, by_object=True)
+        yield Slice(names[index], part, side, bool(slicing.needs))
 
 
-def _partition_objects(values: pl.Series, slicing: Slicing) -> Partition:
+def is_known(name: str, kind: pl.DataType) -> pl.Expr:
+    """Whether a column has a value: neither null, nor NaN, nor an empty text."""
+    if kind.is_float():
+        return pl.col(name).is_not_nan()
+    return pl.col(name) != "" if kind == pl.String else pl.col(name).is_not_null()
+
+
+def _predictions_lack(columns: Sequence[str], records: ClassRecords) -> bool:
+    """Whether the labels have a column that no prediction has. No false one would be in a slice."""
+    return len(records.scores) > 0 and any(
+        records.labels[f"has {name}"].any() and not records.predictions[f"has {name}"].any()
+        for name in columns
+    )
+
+
+def partition_objects(values: pl.Series, slicing: Slicing) -> Partition:
+    """As `partition_by`, but it refuses a text with too many values."""
     if values.dtype == pl.String:
-        _require_few(values, slicing, MAX_TAG_VALUES)
+        most = MOST_NUMBERS if kind_of(values) == PADDED else MAX_TAG_VALUES
+        _require_few(values, slicing, most)
     return partition_by(values, slicing)
 
 
@@ -129,9 +173,5 @@ def _require_few(values: pl.Series, slicing: Slicing, most: int) -> None:
         )
 
 
-def _always(rows: Indices) -> Callable[[str], Indices]:
-    return lambda _: rows
-
-
-def _rows(member_of: Mapping[str, Indices], index: int, matching: str) -> Indices:
-    return np.flatnonzero(member_of[matching] == index)
+def _always(rows: Indices, _: str) -> Indices:
+    return rows

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from highbeam.formats.tables import OTHERS, Column, read_small_table
-from highbeam.formats.tables.kinds import as_kind, kind_of
+from highbeam.formats.tables.kinds import NUMBERS, as_kind, kind_of
 from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.errors import InputError
 
@@ -29,7 +29,7 @@ _KEYS = (
     Column("sample", pl.String, required=False, aliases=["sample_token"]),
     Column("scene", pl.String, required=False),
 )
-_CONDITIONS = ("night", "rain")
+OPPOSITES = {"night": "day", "rain": "dry"}
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -57,11 +57,12 @@ def tag_samples(
         raise InputError(f"{path} has a row without a {key}: {', '.join(cells)}. Fill it in.")
     if (repeated := tags[key].filter(tags[key].is_duplicated())).len():
         raise InputError(f"{path} tags the {key} {repeated[0]} twice, in different ways.")
+    conditions = {*OPPOSITES, *OPPOSITES.values()}
     for values in tags.drop(key):
         if (
             values.n_unique() > MOST_NUMBERS
             and values.name not in names_things
-            and kind_of(values) in (pl.Int64, pl.Float64)
+            and kind_of(values) in NUMBERS
         ):
             tags = tags.with_columns(as_kind(pl.col(values.name), pl.Float64))
             continue
@@ -70,7 +71,7 @@ def tag_samples(
                 f"{path}: the column {values.name!r} has over {MAX_TAG_VALUES:,} values, and each "
                 "would be a slice. Remove the column, or group its values."
             )
-        flags = _FLAGS | ({"1": True, "0": False} if values.name in _CONDITIONS else {})
+        flags = _FLAGS | ({"1": True, "0": False} if values.name in conditions else {})
         if set((folded := values.str.to_lowercase()).drop_nulls()) <= set(flags):
             tags = tags.with_columns(folded.replace_strict(flags, return_dtype=pl.Boolean))
     untagged = UNTAGGED_SAMPLE.test(
@@ -80,6 +81,15 @@ def tag_samples(
     )
     own = samples.drop(set(names) - {key}, strict=False)
     return own.join(tags, on=key, how="left", maintain_order="left"), untagged
+
+
+def with_opposites(samples: pl.DataFrame) -> pl.DataFrame:
+    """Puts `day` after `night`, and `dry` after `rain`, unless a tag has that name."""
+    for name, opposite in OPPOSITES.items():
+        if samples.schema.get(name) == pl.Boolean and opposite not in samples:
+            after = samples.get_column_index(name) + 1
+            samples = samples.clone().insert_column(after, ~samples[name].alias(opposite))
+    return samples
 
 
 def read_tags(path: str, reserved: Collection[str] = ()) -> pl.DataFrame:

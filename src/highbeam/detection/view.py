@@ -4,21 +4,30 @@ It has one row per object. Beside every column that the benchmark stores, it has
 
     class, sample, kind, row   the object; `kind` is `label` or `prediction`
     score                      null for a label
-    VIEWED_BOX                        in the vehicle's frame; null for an object without a 3D box
+    VIEWED_BOX                 in the vehicle's frame; null for an object without a 3D box
     distance                   from the vehicle in the ground plane, m
     hit, match                 as in `Matching`, at the main threshold
+    MATCH_ERRORS               of a true positive; worked out on demand where they are not stored
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
+from math import tau
 from typing import NamedTuple
 
 import polars as pl
 
+from highbeam.detection.headings import angle_between
+
 VIEWED_BOX = ("forward_m", "left_m", "up_m", "length", "width", "height", "heading")
 """The centre, the full sizes, and radians counter-clockwise from straight ahead."""
 
+MATCH_ERRORS = ("ate", "ase", "aoe")
+
 IS_LABEL = pl.col("kind") == "label"
+
+OF_PREDICTIONS = "prediction_"
+"""Starts the name under which the records keep a column of the user's predictions."""
 
 
 class Matching(NamedTuple):
@@ -38,8 +47,9 @@ class Matching(NamedTuple):
 class Slicing(NamedTuple):
     """Slices by a property of the objects. Each value gives one, named `key=value`.
 
-    If predictions have the property, the slices have all the metrics, and otherwise recall alone.
     Boolean `values` give one slice, named `key`. With `spelt_out` they are the slices' whole names.
+    The slices have all the metrics, but recall alone if `labels_only`, or if a model's predictions
+    turn out to lack the columns that it `needs`. With `predictions_only` they have precision alone.
     """
 
     key: str
@@ -47,6 +57,8 @@ class Slicing(NamedTuple):
     labels_only: bool = False
     title: str = ""
     spelt_out: bool = False
+    predictions_only: bool = False
+    needs: Sequence[str] = ()
 
 
 class RecordColumns(NamedTuple):
@@ -64,11 +76,39 @@ class RecordColumns(NamedTuple):
     """Those that describe a label that is lost or gained."""
     compared: Sequence[str] = ()
     """Those that `summarise` reads of the hits and of the labels."""
+    outcomes: Sequence[str] = ()
+    """Those beside the view's own that the matching decides, and that no slice may use."""
 
 
 def hit_of(outcome: str) -> pl.Expr:
     """`Matching.hit`, from a column that holds `tp`, `fp`, `fn` or `ignored`."""
     return pl.when(pl.col(outcome) != "ignored").then(pl.col(outcome) == "tp")
+
+
+def with_errors(rows: pl.LazyFrame, names: Collection[str]) -> pl.LazyFrame:
+    """Adds some `MATCH_ERRORS` to the view: how far a true positive is from its label in the ground
+    plane, 1 less their IoU once they are aligned, and the smallest turn between their headings."""
+
+    def true(name: str) -> pl.Expr:
+        return pl.col(f"true {name}")
+
+    def volume(edge: Callable[[str], pl.Expr]) -> pl.Expr:
+        return edge("length") * edge("width") * edge("height")
+
+    forward, left = (pl.col(name) - true(name) for name in VIEWED_BOX[:2])
+    shared = volume(lambda name: pl.min_horizontal(name, true(name)))
+    errors = {
+        "ate": (forward * forward + left * left).sqrt(),
+        "ase": 1 - shared / (volume(pl.col) + volume(true) - shared),
+        "aoe": angle_between(pl.col("heading"), true("heading"), tau),
+    }
+    labels = rows.filter(IS_LABEL).select(
+        "class", "sample", pl.col(VIEWED_BOX).name.prefix("true "), match="row"
+    )
+    paired = rows.join(labels, ["class", "sample", "match"], "left", maintain_order="left")
+    return paired.with_columns(
+        pl.when(~IS_LABEL, "hit").then(errors[name]).alias(name) for name in sorted(names)
+    ).drop(f"true {name}" for name in VIEWED_BOX)
 
 
 def bands(values: pl.Expr, edges: Sequence[float]) -> pl.Expr:
@@ -103,6 +143,9 @@ def from_the_vehicle(samples: pl.DataFrame, key: str) -> dict[str, pl.Expr]:
         )
         for pose in poses.select("ego_x", "ego_y", "ego_yaw").cast(pl.Float64)
     )
+    if "ego_z" in samples:
+        heights = poses["ego_z"].cast(pl.Float64).fill_nan(0).fill_null(0)
+        plain["up_m"] -= pl.col(key).replace_strict(poses[key], heights, return_dtype=pl.Float64)
     east, north = pl.col("x") - x, pl.col("y") - y
     return plain | {
         "forward_m": east * yaw.cos() + north * yaw.sin(),

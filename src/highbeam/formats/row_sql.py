@@ -4,6 +4,8 @@ Polars opens the files of a subquery while it parses one, so it never sees the u
 parses that, each node of the tree must be of an allowed kind, and Polars gets the tree written out.
 """
 
+from collections.abc import Collection, Mapping
+
 from sqlglot import Dialect, ErrorLevel, ParseError, Token, TokenError, TokenType, exp
 
 from highbeam.schemas.errors import suggest
@@ -44,8 +46,19 @@ _DIALECT = Dialect.get_or_raise("duckdb")
 _CALL = "polars_"
 
 
-def rewrite(sql: str) -> str:
-    """`sql` as Polars may read it, with names in lower case. Anything else raises `ValueError`."""
+_MAY_GIVE_NAN = frozenset({
+    "acos", "acosd", "asin", "asind", "ln", "log", "log10", "log1p", "log2", "mod", "pow", "power",
+    "sqrt",
+})  # fmt: skip
+
+
+def rewrite(sql: str, floats: Collection[str], texts: Mapping[str, str]) -> str:
+    """`sql` as Polars may read it, with names in lower case. Anything else raises `ValueError`.
+
+    Polars holds NaN to be above every number. It is made null, which satisfies no condition, in the
+    columns `floats` and where arithmetic may give it. A column that is compared with a text is
+    replaced by the one that `texts` has for it, if any.
+    """
     try:
         tree = _parse(sql)
         if tree.find(exp.Query, exp.Values, exp.Table):
@@ -54,6 +67,12 @@ def rewrite(sql: str) -> str:
             _require_allowed(node)
         for node in list(tree.walk()):
             _spell_for_polars(node)
+        tree = exp.paren(tree, copy=False)  # So that the root can be replaced too.
+        for node in list(tree.walk()):
+            if isinstance(node, exp.Column) and node.name in texts and _beside_text(node):
+                node.replace(exp.column(texts[node.name]))
+            elif (isinstance(node, exp.Column) and node.name in floats) or _ends_in_nan(node):
+                _null_if_nan(node)
         return tree.sql(_DIALECT, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
@@ -113,3 +132,28 @@ def _spell_for_polars(node: exp.Expr) -> None:
     elif isinstance(node, exp.DataType) and node.is_type("float"):
         # FLOAT has 64 bits in Polars, and SQLGlot would write REAL, which has 32.
         node.set("this", exp.DataType.Type.DOUBLE)
+
+
+def _beside_text(column: exp.Expr) -> bool:
+    call = column.parent
+    return isinstance(call, exp.Predicate | exp.Anonymous | exp.StartsWith) and any(
+        each.is_string for each in call.iter_expressions()
+    )
+
+
+def _ends_in_nan(node: exp.Expr) -> bool:
+    """Whether it is the outermost step of a calculation that may give NaN, as 0 / 0 does."""
+
+    def may_give_nan(step: exp.Expr) -> bool:
+        called = step.name.lower() if isinstance(step, exp.Anonymous) else ""
+        return isinstance(step, exp.Div | exp.Mod) or called in _MAY_GIVE_NAN
+
+    outer = node.parent
+    while isinstance(outer, exp.Paren | exp.Neg | exp.Add | exp.Sub | exp.Mul):
+        outer = outer.parent
+    return may_give_nan(node) and not (outer and may_give_nan(outer))
+
+
+def _null_if_nan(node: exp.Expr) -> None:
+    node.replace(call := exp.Anonymous(this="nullif"))
+    call.set("expressions", [node, exp.cast(exp.Literal.string("NaN"), "double")])

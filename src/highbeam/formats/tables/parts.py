@@ -8,7 +8,7 @@ import polars as pl
 
 from highbeam.formats.tables import spill
 from highbeam.formats.tables.columns import EXTRAS, Column
-from highbeam.formats.tables.kinds import Kind, as_kind
+from highbeam.formats.tables.kinds import Kind, typed_columns
 from highbeam.formats.tables.parquet import ParquetSpan
 
 
@@ -64,7 +64,7 @@ class TablePart:
         )
         parts = (piece.read(samples, self.columns) for piece, samples in self.pieces)
         rows = pl.concat([empty, *parts], how="diagonal")
-        rows = rows.with_columns(as_kind(pl.col(name), kind) for name, kind in self.extras.items())
+        rows = rows.with_columns(typed_columns(self.extras))
         return rows if rows["row"].is_sorted() else rows.sort("row")
 
     @property

@@ -1,0 +1,28 @@
+"""`Sliceable`: what a benchmark says of its records, so that a user's rules can read them."""
+
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
+
+import polars as pl
+
+from highbeam.detection.settings import SliceSettings
+from highbeam.detection.view import RecordColumns, Slicing, bands
+from highbeam.schemas.benchmark import Benchmark
+
+S = TypeVar("S", bound=SliceSettings)
+
+
+class Sliceable(Benchmark[S]):
+    """A benchmark of detections or tracks that takes tags, slices and metrics of one's own."""
+
+    Settings: type[S] = SliceSettings  # type: ignore[assignment]
+    columns: ClassVar[RecordColumns] = RecordColumns()
+
+    def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
+        """The records in the form that `highbeam.detection.view` describes."""
+        return records
+
+    def slicings(self) -> Sequence[Slicing]:
+        """The slices by object that every run has."""
+        distance = bands(pl.col("distance"), self.settings.distance_bands)
+        return [Slicing("distance", distance, needs=("distance",))]

@@ -36,6 +36,7 @@ class Sample(Struct, gc=False):
     token: str
     scene_token: str
     timestamp: float
+    next: str | None = None
 
 
 class Visibility(Struct, gc=False):
@@ -57,6 +58,8 @@ class Sensor(Struct, gc=False):
 class CalibratedSensor(Struct, gc=False):
     token: str
     sensor_token: str
+    translation: list[Number] | None = None
+    rotation: list[Number] | None = None
 
 
 class SampleData(Struct, gc=False):

@@ -22,7 +22,7 @@ from highbeam.protocols.nuscenes.columns import CENTER, SIZE
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
 from highbeam.protocols.nuscenes.reading import rows
 from highbeam.protocols.nuscenes.reading.splits import select_samples, with_selection
-from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
+from highbeam.protocols.nuscenes.reading.truth import EGO_POSE, SENSOR_POSE, Truth, store_truth
 from highbeam.protocols.nuscenes.reading.versions import named_splits, table_path
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.planning import Pending, after, together
@@ -48,7 +48,7 @@ _ANNOTATIONS = pl.Schema(
     }
 )
 _KEY_FRAMES = pl.Schema(dict.fromkeys(("sample", "pose", "calibration"), pl.String))
-_POSES = pl.Schema({"pose": pl.String} | dict.fromkeys(("ego_x", "ego_y", *ROTATION), pl.Float64))
+_POSES = pl.Schema({"pose": pl.String} | dict.fromkeys(EGO_POSE, pl.Float64))
 
 
 @dataclass(frozen=True)
@@ -110,22 +110,26 @@ def load_tables(
     every_sample = _samples(tables)
     selection = select_samples(every_sample, split, named, folder)
     samples = every_sample.filter(selection.chosen)
-    # A label's velocity needs its neighbours, which a split by sample may leave out.
+    # A velocity or a path needs the neighbouring samples, which a split by sample may leave out.
     in_scenes = pl.col("scene").is_in(samples["scene"].implode())
-    context, elsewhere = every_sample.filter(in_scenes), every_sample.filter(~in_scenes)
+    context = pl.concat([samples, every_sample.filter(in_scenes, ~selection.chosen)])
+    elsewhere = every_sample.filter(~in_scenes)
 
     def assemble(annotations: pl.DataFrame, egos: pl.DataFrame) -> Truth:
-        located = samples.join(egos, on="sample", how="left", maintain_order="left")
-        labels = _labels(tables, annotations, context, samples)
+        frames = context.join(egos, on="sample", how="left", maintain_order="left")
+        labels = _labels(tables, annotations, context)
         name = pl.lit(tables.path("sample_annotation"))
         place = pl.format("{}: sample {}, annotation {}", name, "sample", "token")
-        dangling = checks.DANGLING_LINK.test(labels, pl.col("dangling"), place)
-        truth = store_truth(located, labels, store, place)
+        in_split = labels.select("sample", "token", "dangling").filter(
+            labels["sample_index"] < samples.height
+        )
+        dangling = checks.DANGLING_LINK.test(in_split, pl.col("dangling"), place)
+        truth = store_truth(frames.head(samples.height), labels, store, place, frames)
         return with_selection(
             replace(truth, findings=[dangling], named_splits=named), split, selection
         )
 
-    key_frames = tables.scan("sample_data", _key_frames, _KEY_FRAMES, samples["sample"])
+    key_frames = tables.scan("sample_data", _key_frames, _KEY_FRAMES, context["sample"])
     return together(
         tables.scan("sample_annotation", _annotations, _ANNOTATIONS, elsewhere["sample"]),
         after(key_frames, partial(_egos, tables, ego_channel)),
@@ -148,8 +152,8 @@ def _samples(tables: _Tables) -> pl.DataFrame:
         rain=pl.col("description").str.contains(r"(?i)\brain"),
     )
     listed = pl.DataFrame(
-        [(each.token, each.scene_token, each.timestamp) for each in samples],
-        {"sample": pl.String, "scene_token": pl.String, "timestamp": pl.Float64},
+        [(each.token, each.scene_token, each.timestamp, each.next) for each in samples],
+        {"sample": pl.String, "scene_token": pl.String, "timestamp": pl.Float64, "next": pl.String},
         orient="row",
     )
     if not listed.height:
@@ -196,7 +200,7 @@ def _poses(decode: Decode, text: memoryview, tokens: Set[str]) -> Picked:
     return [
         (
             row.token,
-            *decode(bytes(row.translation), tuple[rows.Number, rows.Number, rows.Number])[:2],
+            *decode(bytes(row.translation), tuple[rows.Number, rows.Number, rows.Number]),
             *decode(bytes(row.rotation), tuple[rows.Number, rows.Number, rows.Number, rows.Number]),
         )
         for row in decode(text, list[rows.EgoPose])
@@ -205,11 +209,12 @@ def _poses(decode: Decode, text: memoryview, tokens: Set[str]) -> Picked:
 
 
 def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pending[pl.DataFrame]:
-    """Each sample's ego pose: that of the channel's key frame, or the last if it has several."""
+    """Each sample's poses: those of the channel's key frame, or the last if it has several."""
     sensors = {row.token: row for row in tables.small("sensor", rows.Sensor)}
+    calibrations = tables.small("calibrated_sensor", rows.CalibratedSensor)
     channels = {
         row.token: sensors[row.sensor_token].channel
-        for row in tables.small("calibrated_sensor", rows.CalibratedSensor)
+        for row in calibrations
         if row.sensor_token in sensors
     }
     of_frame = pl.col("calibration").replace_strict(channels, default=None, return_dtype=pl.String)
@@ -218,13 +223,31 @@ def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pen
     used = [sensor for sensor in sensors.values() if sensor.channel in in_use]
     frames = frames.filter(channel=_ego_channel(channel, used, tables.path("sensor")))
     frames = frames.unique("sample", keep="last", maintain_order=True)
+    frames = frames.join(
+        _mountings(calibrations, set(frames["calibration"])), "calibration", "left"
+    )
 
     def locate(found: pl.DataFrame) -> pl.DataFrame:
         located = frames.join(found.unique("pose", keep="last"), on="pose")
         # A NaN position would switch the range filter off, where a null one blocks.
-        return located.select("sample", pl.col("ego_x", "ego_y").fill_nan(None), ego_yaw=yaw())
+        poses = located.select("sample", pl.col(*EGO_POSE, *SENSOR_POSE).fill_nan(None))
+        rotations = located.rename({f"ego_{name}": name for name in ROTATION})
+        return poses.hstack(rotations.select(ego_yaw=yaw()))
 
     return after(tables.scan("ego_pose", _poses, _POSES, frames["pose"]), locate)
+
+
+def _mountings(calibrations: Sequence[rows.CalibratedSensor], used: Set[str]) -> pl.DataFrame:
+    """Those that have no whole pose are left out, since detection does without."""
+    whole = {
+        row.token: (row.token, *at, *turn)
+        for row in calibrations
+        if row.token in used
+        and len(at := row.translation or []) == 3
+        and len(turn := row.rotation or []) == 4
+    }
+    schema = {"calibration": pl.String} | dict.fromkeys(SENSOR_POSE, pl.Float64)
+    return pl.DataFrame(list(whole.values()), schema, orient="row")
 
 
 def _ego_channel(asked: str | None, sensors: Sequence[rows.Sensor], path: str) -> str:
@@ -246,9 +269,7 @@ def _ego_channel(asked: str | None, sensors: Sequence[rows.Sensor], path: str) -
     return lidars.pop()
 
 
-def _labels(
-    tables: _Tables, annotations: pl.DataFrame, context: pl.DataFrame, samples: pl.DataFrame
-) -> pl.DataFrame:
+def _labels(tables: _Tables, annotations: pl.DataFrame, context: pl.DataFrame) -> pl.DataFrame:
     if not annotations.height:
         raise InputError(
             f"{tables.path('sample_annotation')} has no annotation in the scenes to be scored. "
@@ -256,11 +277,8 @@ def _labels(
         )
     _require_distinct(annotations["token"], tables.path("sample_annotation"))
     _look_up(annotations["sample"], dict(context["sample", "scene"].rows()), tables.path("sample"))
-    timed = annotations.join(
-        context.select("sample", "timestamp"), on="sample", maintain_order="left"
-    )
-    indices = samples.select("sample", sample_index=pl.int_range(pl.len()))
-    labels = derive_velocities(timed).join(indices, on="sample", maintain_order="left")
+    placed = context.select("sample", "timestamp", sample_index=pl.int_range(pl.len()))
+    labels = derive_velocities(annotations.join(placed, on="sample", maintain_order="left"))
     instances = {row.token: row.category_token for row in tables.small("instance", rows.Instance)}
     categories = _look_up(labels["instance"], instances, tables.path("instance"))
     attributes = {"": ""} | tables.names("attribute")

@@ -2,6 +2,10 @@
 
 `samples.parquet` has one row per sample. The labels, of every category, are in parts of consecutive
 samples, so that a shard reads only those that it needs.
+
+Truth from the nuScenes tables also has `frames.parquet`, for following a drive through time. It
+holds every sample of the split's scenes, with its poses. Those outside the split come last, and
+their labels are stored too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,7 +24,17 @@ from highbeam.storage.digests import VerifiedFolder
 
 FORMAT_VERSION = 1
 
-_SAMPLES = "samples.parquet"
+EGO_POSE, SENSOR_POSE = (
+    tuple(f"{owner}_{name}" for name in ("x", "y", "z", "qw", "qx", "qy", "qz"))
+    for owner in ("ego", "sensor")
+)
+"""The vehicle on the map, and on the vehicle the sensor whose key frames are the samples."""
+
+_FRAME_COLUMNS = ("sample", "scene", "timestamp", "next", *EGO_POSE, *SENSOR_POSE)
+_WITH_FRAMES = ("next", "lidar_points")
+"""The labels' columns that are stored only beside the frames."""
+
+_SAMPLES, _FRAMES = "samples.parquet", "frames.parquet"
 _SAMPLES_PER_PART = 512
 
 
@@ -31,10 +45,19 @@ class LabelStore:
     folder: VerifiedFolder
     place: pl.Expr
 
-    def read(self, stored_indices: pl.Series) -> pl.DataFrame:
-        """The labels of some samples. `sample_index` becomes the place among `stored_indices`."""
-        parts = (stored_indices // _SAMPLES_PER_PART).unique().sort()
-        labels = pl.concat(self.folder.table(_part(number)) for number in parts)
+    def frames(self) -> pl.DataFrame | None:
+        """With their `stored_index`. None for other forms of truth, and for older releases'."""
+        stored = files.is_file(files.join(self.folder.path, _FRAMES))
+        return _numbered(self.folder.table(_FRAMES)) if stored else None
+
+    def read(self, stored_indices: pl.Series, columns: Sequence[str] = ()) -> pl.DataFrame:
+        """The labels of some samples. `sample_index` becomes the place among `stored_indices`.
+
+        Unless other `columns` are asked for, they have those that every form of truth gives.
+        """
+        chosen = pl.col("sample_index", *columns) if columns else pl.exclude(_WITH_FRAMES)
+        parts = map(_part, (stored_indices // _SAMPLES_PER_PART).unique().sort())
+        labels = pl.concat(self.folder.table(p, lambda rows: rows.select(chosen)) for p in parts)
         wanted = labels.filter(pl.col("sample_index").is_in(stored_indices.implode()))
         renumbered = pl.col("sample_index").replace(
             stored_indices, pl.int_range(len(stored_indices), eager=True)
@@ -82,21 +105,39 @@ def place_in(name: str) -> pl.Expr:
     return pl.format("{}: sample {}, box {}", pl.lit(name), "sample", "row")
 
 
-def store_truth(samples: pl.DataFrame, labels: pl.DataFrame, folder: str, place: pl.Expr) -> Truth:
-    """Writes the truth to `folder`. A sample's labels keep their order."""
+def store_truth(
+    samples: pl.DataFrame,
+    labels: pl.DataFrame,
+    folder: str,
+    place: pl.Expr,
+    frames: pl.DataFrame | None = None,
+) -> Truth:
+    """Writes the truth to `folder`. A sample's labels keep their order.
+
+    `frames` begin with the `samples`, and the labels' `sample_index` then counts among them.
+    """
+    further, count = cs.starts_with(OWN), samples.height
+    if frames is not None:
+        files.write(files.join(folder, _FRAMES), frames.select(_FRAME_COLUMNS))
+        further, count = cs.by_name(_WITH_FRAMES), frames.height
     labels = conform(labels, STORED_LABELS).with_columns(
-        *labels.select(cs.starts_with(OWN)),
+        *labels.select(further),
         pl.col("vx", "vy").fill_null(float("nan")),
         pl.col("attribute").fill_null(""),
     )
     labels = labels.sort("sample_index", maintain_order=True)
-    starts = pl.Series(range(0, samples.height + _SAMPLES_PER_PART, _SAMPLES_PER_PART))
+    starts = pl.Series(range(0, count + _SAMPLES_PER_PART, _SAMPLES_PER_PART))
     edges = labels["sample_index"].search_sorted(starts, side="left")
     for number in range(len(edges) - 1):
         files.write(files.join(folder, _part(number)), labels[edges[number] : edges[number + 1]])
     samples = conform(samples, STORED_SAMPLES)
     files.write(files.join(folder, _SAMPLES), samples)
-    return Truth(_numbered(samples), LabelStore(VerifiedFolder(folder, {}, "Run again."), place))
+    return Truth(_numbered(samples), working_labels(folder, place))
+
+
+def working_labels(folder: str, place: pl.Expr) -> LabelStore:
+    """Those that this run has stored."""
+    return LabelStore(VerifiedFolder(folder, {}, "Run again."), place)
 
 
 def describe_truth(truth: Truth, run_id: str, digests: dict[str, Digest]) -> TruthManifest:

@@ -6,7 +6,7 @@ from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.view import Matching
 from highbeam.driver.contract import check_contract
 from highbeam.formats.splits import read_split
-from highbeam.formats.tables import Column
+from highbeam.formats.tables import Column, index_table, is_table
 from highbeam.quality.coverage import cover
 from highbeam.schemas.abilities import Resampling, SecondPass
 from highbeam.schemas.benchmark import (
@@ -22,15 +22,20 @@ from highbeam.schemas.benchmark import (
 )
 from highbeam.schemas.bootstrap import Statistic
 from highbeam.schemas.checks import Check, Finding
-from highbeam.schemas.display import Chart, Section, Series, Table
+from highbeam.schemas.display import Box, Chart, Section, Series, Table, TopView, Trail
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, Round
+from highbeam.schemas.planning import Pending, Round, after, together
 from highbeam.schemas.settings import Settings
-from highbeam.storage.files import list_files, open_file
+from highbeam.schemas.slices import SCHEMA as SLICE_SCHEMA
+from highbeam.schemas.slices import SLICES
+from highbeam.storage.files import list_files, open_file, read_text
 
 __all__ = [
+    "SLICES",
+    "SLICE_SCHEMA",
     "Batch",
     "Benchmark",
+    "Box",
     "BoxBenchmark",
     "Chart",
     "Check",
@@ -53,13 +58,20 @@ __all__ = [
     "Settings",
     "Statistic",
     "Table",
+    "TopView",
     "Totals",
+    "Trail",
     "Wording",
+    "after",
     "check_contract",
     "cover",
+    "index_table",
+    "is_table",
     "list_files",
     "open_file",
     "plan_tables",
     "read_split",
     "read_tables",
+    "read_text",
+    "together",
 ]

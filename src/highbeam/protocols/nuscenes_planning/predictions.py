@@ -1,0 +1,98 @@
+"""Predicted paths, from JSON or a flat table. They are small, and so are read whole."""
+
+import json
+import reprlib
+from collections import Counter
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from highbeam import plugin
+from highbeam.protocols.nuscenes_planning import checks
+from highbeam.protocols.nuscenes_planning.settings import MAX_COORDINATE_M, STEPS
+
+COLUMNS = (
+    plugin.Column("sample", pl.String, aliases=["sample_token"], fallbacks=["token"]),
+    plugin.Column("step", pl.Int64),
+    plugin.Column("x", pl.Float64),
+    plugin.Column("y", pl.Float64),
+)
+MAX_JSON_BYTES = 256 << 20
+
+_SCHEMA = {column.name: column.dtype for column in COLUMNS}
+_Path = Annotated[list[tuple[float, float]], msgspec.Meta(min_length=STEPS, max_length=STEPS)]
+
+
+class Predictions(NamedTuple):
+    """`rows` have the `COLUMNS`. Unless a finding blocks, each sample has its six steps."""
+
+    rows: pl.DataFrame
+    findings: list[plugin.Finding]
+
+
+def read_predictions(path: str, scratch: str) -> plugin.Pending[Predictions]:
+    if plugin.is_table(path):
+        return plugin.after(plugin.index_table(path, COLUMNS, scratch), partial(_read_table, path))
+    if path.lower().endswith((".pkl", ".pickle")):
+        raise plugin.InputError(
+            f"{path} is a pickle, which can run code and is never opened. Convert the results "
+            "where they were made, with highbeam_bridge.planning."
+        )
+    return plugin.Round([partial(_read_json, path)], lambda results: results[0])
+
+
+def _read_table(path: str, table: Any) -> Predictions:
+    if table.blocked:
+        return Predictions(pl.DataFrame(schema=_SCHEMA), list(table.findings))
+    part = table.part(table.samples["sample"].to_list())
+    rows = part.read()
+    steps = rows.group_by("sample", maintain_order=True).agg(pl.col("step").sort())
+    listed = pl.col("step").list.head(20).cast(pl.List(pl.String)).list.join(", ")
+    wrong_steps = checks.WRONG_STEPS.test(
+        steps,
+        pl.col("step") != list(range(1, STEPS + 1)),
+        pl.format("{}: sample {} has the steps [{}]", pl.lit(path), "sample", listed),
+    )
+    findings = [*table.findings, wrong_steps, _check_finite(rows, part.place)]
+    return Predictions(rows.select(*_SCHEMA), findings)
+
+
+def _read_json(path: str) -> Predictions:
+    members, rows, malformed = _members(path), list[tuple[str, int, float, float]](), []
+    for sample, value in members:
+        try:
+            positions = msgspec.convert(value, _Path)
+        except msgspec.ValidationError as error:
+            shown = "an object" if isinstance(value, tuple) else reprlib.repr(value)
+            malformed.append(f"{path}: {sample[:80]} is {shown}. {str(error).replace('`', '')}")
+        else:
+            rows += ((sample, step, x, y) for step, (x, y) in enumerate(positions, 1))
+    counts, table = Counter(key for key, _ in members), pl.DataFrame(rows, _SCHEMA, orient="row")
+    repeated = (f"{path}: sample {sample}" for sample, count in counts.items() if count > 1)
+    findings = [
+        checks.MALFORMED_PATH.found(malformed, examined=len(members)),
+        checks.REPEATED_SAMPLE.found(repeated, examined=len(counts)),
+        _check_finite(table, pl.format("{}: sample {}, step {}", pl.lit(path), "sample", "step")),
+    ]
+    return Predictions(table, findings)
+
+
+def _members(path: str) -> tuple[tuple[str, Any], ...]:
+    """The keys and values of the file's object, repeated keys included."""
+    try:
+        members = json.loads(plugin.read_text(path, MAX_JSON_BYTES), object_pairs_hook=tuple)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise plugin.InputError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(members, tuple):
+        raise plugin.InputError(
+            f"{path} must be an object that gives each sample token six [x, y]."
+        )
+    return members
+
+
+def _check_finite(rows: pl.DataFrame, place: pl.Expr) -> plugin.Finding:
+    usable = pl.all_horizontal(pl.col("x", "y").abs() < MAX_COORDINATE_M).fill_null(False)
+    x, y = (pl.col(name).cast(pl.String).fill_null("empty") for name in "xy")
+    return checks.NOT_FINITE.test(rows, ~usable, pl.format("{}: x is {}, and y {}", place, x, y))

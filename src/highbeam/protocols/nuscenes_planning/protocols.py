@@ -1,0 +1,41 @@
+"""The three published protocols. They share their metrics' names, and are not comparable."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from highbeam.protocols.nuscenes_planning import obstacles
+from highbeam.protocols.nuscenes_planning.collisions import AsRectangle, OnGrid
+from highbeam.protocols.nuscenes_planning.drives import Bools, Drives
+
+
+@dataclass(frozen=True)
+class Protocol:
+    obstacles: Callable[[obstacles.Traffic], obstacles.Obstacles]
+    vehicle: OnGrid | AsRectangle
+    averages_steps: bool
+    """Whether the figure at a time is the mean of all the steps until then, or the last alone."""
+    counts_missing_steps: bool
+    """Whether a step past the scene's end counts as perfect, or leaves its whole sample out."""
+    truth_height_m: float = 0.0
+    """The true path is that of the point so far above the lidar."""
+
+    def counted(self, drives: Drives) -> Bools:
+        """Which key samples are in the figures."""
+        return (drives.steps[:, -1] >= 0) | self.counts_missing_steps
+
+
+PROTOCOLS = {
+    "uniad": Protocol(
+        obstacles.of_uniad,
+        OnGrid(flipped=False),
+        averages_steps=False,
+        counts_missing_steps=True,
+        truth_height_m=-0.78,
+    ),
+    "vad": Protocol(
+        obstacles.of_vad, OnGrid(flipped=True), averages_steps=True, counts_missing_steps=False
+    ),
+    "sparsedrive": Protocol(
+        obstacles.of_sparsedrive, AsRectangle(), averages_steps=True, counts_missing_steps=False
+    ),
+}

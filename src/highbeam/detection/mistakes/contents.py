@@ -11,8 +11,8 @@ from highbeam.detection.mistakes.witnesses import BOX, Evidence, finding, listed
 from highbeam.schemas.checks import Check, Counted, Finding
 
 Meetings = Counter[tuple[str | None, str | None]]
-"""The boxes by predicted and true class. With None for either, all the boxes of the other side.
-The true class of a confident prediction that lies on no label is `_NOTHING`."""
+"""The boxes by predicted and true class. `(None, name)` counts the labels of a class, and
+`(name, None)` is above 0 if it is predicted. The true class of a box on no label is `_NOTHING`."""
 
 _NOTHING = ""
 
@@ -27,14 +27,15 @@ def check_contents(evidence: Evidence) -> Iterator[Finding]:
 
     met = witnesses.group_by("class", pl.col("true_class").fill_null(_NOTHING)).len()
     meetings = Meetings({(found, true): count for found, true, count in met.rows()})
-    meetings.update({(name, None): n for name, n in predictions["class"].value_counts().rows()})
+    meetings.update((name, None) for name in predictions["class"].unique())
     meetings.update({(None, name): n for name, n in labels["class"].value_counts().rows()})
     yield Counted(checks.CLASSES_SWAPPED, counts=meetings, conclude=_swapped_classes)
     yield Counted(checks.CLASS_WITHOUT_PREDICTIONS, counts=meetings, conclude=_unpredicted)
 
     # The small addition keeps a threshold of 0.6 from reading as 0.59.
-    percent = (predictions["score"].fill_nan(None).drop_nulls().clip(0, 1.01) + 1e-6) * 100
-    levels = Counter(dict(enumerate(np.bincount(percent.cast(pl.Int64).to_numpy()).tolist())))
+    score = predictions["score"].cast(pl.Float64).to_numpy()
+    percent = np.fmin(np.fmax(score, 0), 1.01) * 100 + 1e-4
+    levels = Counter(dict(enumerate(np.bincount(percent.astype(np.int64)).tolist())))
     yield Counted(checks.SCORES_CUT_OFF, counts=+levels, conclude=_cut_off)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.headings import ROTATION
-from highbeam.detection.pairs import Bounds, Floats, Indices, Mask, touching_pairs
+from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import EXAMPLES, Check, Finding
 
@@ -15,8 +15,8 @@ BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 POSE = ("ego_x", "ego_y", "ego_yaw")
 PLACE = pl.format("sample {}, {}", "name", "class")
 
-_WITNESSES_A_CLASS = 16
-_PAIRS_AT_ONCE = 1 << 18
+_CROWDED, _FEW_A_CLASS, _MOST_A_CLASS = 100, 3, 16
+_STRIP_M = 1e4
 _LARGEST = 1e12
 
 
@@ -38,24 +38,26 @@ def gather(
     classes: Collection[str] | None,
 ) -> Evidence:
     """The arguments are as in `Recogniser`."""
-    names = batch.samples["sample"]
+    names = batch.samples["sample"].cast(pl.Enum(batch.samples["sample"].unique()))
     given = {name: columns.get(name, pl.col(name)) for name in ("sample", "class", "score", *BOX)}
-    score = given.pop("score").cast(pl.Float64)
+    predictions = batch.predictions.select(**{n: given[n] for n in ("sample", "class", "score")})
+    del given["score"]
 
     def plain(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
         boxes = rows.select(**columns).cast({"class": pl.String} | dict.fromkeys(BOX, pl.Float64))
-        scored = pl.col("class").is_not_null() if classes is None else _is_of(classes)
-        boxes = boxes.filter(scored, pl.all_horizontal(pl.col(BOX).abs() < _LARGEST))
         sample = _rows_of(boxes["sample"], names)
-        return boxes.with_columns(sample=sample, name=names.gather(sample))
+        name = pl.col("class")
+        scored = name.is_not_null() if classes is None else name.is_in(list(classes))
+        boxes = boxes.with_columns(sample=pl.Series(sample), name=names.gather(sample))
+        usable = pl.sum_horizontal(pl.col(BOX).abs(), ignore_nulls=False) < _LARGEST
+        kept = boxes.select((scored & usable).fill_null(False)).to_series()
+        return boxes if kept.all() else boxes.filter(kept)
 
     labels = plain(batch.labels, given | dict(label_columns))
-    predictions = batch.predictions.select(
-        score=score, **{n: given[n] for n in ("sample", "class")}
-    )
+    chosen = _confident(predictions, _rows_of(predictions["sample"], names))
     rotation = {name: pl.col(name) for name in ROTATION if name in batch.predictions}
-    confident = batch.predictions[_confident(predictions, names)]
-    witnesses = plain(confident, given | rotation | {"score": score})
+    score = pl.lit(predictions["score"].gather(chosen))
+    witnesses = plain(batch.predictions[chosen], given | rotation | {"score": score})
     true = labels.select(pl.col("class", *BOX).name.prefix("true_"))
     under = pl.Series(_labels_under(witnesses, labels)).replace(-1, None)
     witnesses = witnesses.with_columns(
@@ -85,43 +87,54 @@ def listed(*columns: str) -> pl.Expr:
     return pl.concat_str(pl.col(columns).round(2), separator=", ")
 
 
-def _is_of(classes: Collection[str]) -> pl.Expr:
-    return pl.col("class").is_in(list(classes))
+def _rows_of(sample: pl.Series, names: pl.Series) -> Indices:
+    if sample.dtype.is_integer():
+        return sample.cast(pl.Int64).to_numpy()
+    runs = sample.rle().struct.unnest()
+    row_of = {name: row for row, name in enumerate(names.to_list())}
+    rows = np.array([row_of[name] for name in runs["value"].to_list()], np.int64)
+    return np.repeat(rows, runs["len"].to_numpy())
 
 
-def _rows_of(sample: pl.Series, names: pl.Series) -> pl.Series:
-    if not sample.dtype.is_integer():
-        sample = sample.cast(pl.Enum(names.unique(maintain_order=True))).to_physical()
-    return sample.cast(pl.Int64)
+def _confident(predictions: pl.DataFrame, sample: Indices) -> Indices:
+    """The best of each class, among those with at least half of their sample's best score.
 
-
-def _confident(predictions: pl.DataFrame, names: pl.Series) -> Indices:
-    """The best few of each class, among those with at least half of their sample's best score."""
-    sample = _rows_of(predictions["sample"], names).to_numpy()
-    score, best = predictions["score"].to_numpy(), np.full(len(names), -np.inf)
+    Crowded samples give fewer, since they come by the thousand and a few of them are enough.
+    """
+    score, sizes = predictions["score"].cast(pl.Float64).to_numpy(), np.bincount(sample)
+    best = np.full(len(sizes), -np.inf)
     np.fmax.at(best, sample, score)
     rows = np.flatnonzero(score >= np.minimum(best / 2, best * 1.5)[sample])
-    rows = rows[np.lexsort((-score[rows], sample[rows]))]
+    # Complex numbers sort by their real part first, which is quicker than a sort by two keys.
+    rows = rows[np.argsort(sample[rows] - 1j * score[rows], kind="stable")]
     groups = pl.DataFrame({"sample": sample[rows], "class": predictions["class"].gather(rows)})
-    rank = groups.select(pl.int_range(pl.len()).over("sample", "class")).to_series()
-    return rows[rank.to_numpy() < _WITNESSES_A_CLASS]
+    rank = groups.select(pl.int_range(pl.len()).over("sample", "class")).to_series().to_numpy()
+    return rows[rank < np.where(sizes > _CROWDED, _FEW_A_CLASS, _MOST_A_CLASS)[sample[rows]]]
 
 
 def _labels_under(witnesses: pl.DataFrame, labels: pl.DataFrame) -> Indices:
     """The nearest label that each lies on, with those of its own class first. None is -1."""
-    under = np.full(witnesses.height, -1)
-    if witnesses.is_empty() or labels.is_empty():
-        return under
     (sample, x, y), (true_sample, true_x, true_y) = (
         [boxes[name].to_numpy() for name in ("sample", "x", "y")] for boxes in (witnesses, labels)
     )
-    reach, found = radius(labels), []
-    strips = Bounds(true_sample, (true_x - reach)[None], (true_x + reach)[None])
-    for one, label in touching_pairs(Bounds(sample, x[None], x[None]), strips, _PAIRS_AT_ONCE):
-        apart = (x[one] - true_x[label]) ** 2 + (y[one] - true_y[label]) ** 2
-        on = apart < reach[label] ** 2
-        found.append((one[on], label[on], apart[on]))
-    one, label, apart = map(np.concatenate, zip(*found, strict=True))
+    # With the samples laid end to end along x, the witnesses near a label are one span of them.
+    # Clipping and the margin only let in more candidates, and the distance decides.
+    origin = np.zeros(1 + max(sample.max(initial=0), true_sample.max(initial=0)))
+    origin[true_sample] = true_x
+
+    def along(sample: Indices, x: Floats) -> Floats:
+        return 3 * _STRIP_M * sample + np.clip(x - origin[sample], -_STRIP_M, _STRIP_M)
+
+    places, reach = along(sample, x), radius(labels)
+    by_place = np.argsort(places)
+    first, stop = (
+        np.searchsorted(places[by_place], along(true_sample, true_x + side * reach) + side * 1e-3)
+        for side in (-1, 1)
+    )
+    label, one = pairs_in_spans(first, stop, by_place)
+    apart = (x[one] - true_x[label]) ** 2 + (y[one] - true_y[label]) ** 2
+    on = np.flatnonzero(apart < reach[label] ** 2)
+    one, label, apart, under = one[on], label[on], apart[on], np.full(witnesses.height, -1)
     alone = np.bincount(one, minlength=len(under))[one] == 1
     under[one[alone]] = label[alone]
     one, label, apart = one[~alone], label[~alone], apart[~alone]

@@ -1,6 +1,7 @@
 """All that the author of a benchmark imports. Each of these names is a promise."""
 
 from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.mistakes import Recogniser
 from highbeam.detection.paired_tables import plan_tables, read_tables
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.view import Matching
@@ -48,6 +49,7 @@ __all__ = [
     "Names",
     "Pending",
     "Plan",
+    "Recogniser",
     "Resampling",
     "Round",
     "Scale",

@@ -82,6 +82,8 @@ class TopView:
     note: str = ""
     trails: Sequence[Trail] = ()
     vehicle: bool = True
+    cropped: bool = False
+    """Whether some of the sample's boxes are left out."""
 
 
 class Entry(NamedTuple):
@@ -103,6 +105,8 @@ class Explorer:
     entries: Sequence[Entry]
     views: Mapping[str, Sequence[TopView]]
     note: str = ""
+    unlisted: int = 0
+    """How many more rows there would be, had the list not been cut."""
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def conclude(
         metrics={**own.metrics, **added},
         tables=[
             *own.tables,
-            *operating_table(own.metrics, classes),
+            *operating_table(own.metrics, classes, benchmark.wording.on),
             *own_table(benchmark.settings.metrics, added, classes),
         ],
         findings=[*own.findings, *unbinned_tags(benchmark, totals.samples)],

@@ -57,7 +57,11 @@ def with_own_columns(
         records = records.join(
             columns.unique("row"), ["kind", "row"], "left", maintain_order="left"
         )
-    if benchmark.settings.slices or benchmark.settings.metrics:
+    used = (each.columns for each in (*benchmark.settings.slices, *benchmark.settings.metrics))
+    # The type of a tag follows from its values, of which one shard has only some.
+    if (names := set[str]().union(*used)) and names.isdisjoint(
+        tags_among(benchmark, batch.samples)
+    ):
         apply_rules(benchmark, records.lazy(), batch.samples)
     return records
 

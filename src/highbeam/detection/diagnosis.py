@@ -17,6 +17,8 @@ from highbeam.detection.view import VIEWED_BOX
 FALSE_POSITIVE_KINDS = ("badly_placed", "wrong_class", "duplicate", "background", "both")
 DIAGNOSES = pl.Enum([*FALSE_POSITIVE_KINDS, "missed"])
 LABEL_COLUMNS = ("diagnosis", "misplaced_score", "confused_score", "confused_with")
+AIMED_SCORES = {"badly_placed": "misplaced_score", "wrong_class": "confused_score"}
+"""By kind, a label's column with the best score of the false positives that aim at it."""
 NEAR_IOU = 0.1
 
 _BADLY_PLACED, _WRONG_CLASS, _DUPLICATE, _BACKGROUND, _BOTH, _MISSED = range(6)

@@ -135,8 +135,11 @@ def _spell_for_polars(node: exp.Expr) -> None:
 
 
 def _beside_text(column: exp.Expr) -> bool:
+    """An order is never taken as text, in which 10 comes before 9."""
     call = column.parent
-    return isinstance(call, exp.Predicate | exp.Anonymous | exp.StartsWith) and any(
+    if call is None or isinstance(call, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between):
+        return False
+    return not isinstance(call, exp.Case | exp.If) and any(
         each.is_string for each in call.iter_expressions()
     )
 

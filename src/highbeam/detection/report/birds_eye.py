@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from highbeam.detection.diagnosis import AIMED_SCORES
 from highbeam.detection.pairs import Indices
 from highbeam.detection.view import IS_LABEL, VIEWED_BOX
 from highbeam.schemas.display import Box, Section, TopView
@@ -25,11 +26,12 @@ def drawn_boxes(
     records: pl.LazyFrame,
     samples: pl.DataFrame,
     *,
-    any_hit: bool = False,
+    explained: bool = False,
 ) -> pl.DataFrame:
     """The labels of `samples`, and the predictions that reach the operating score.
 
-    With `any_hit`, so do the true positives below it. Each has its `outcome` and a `text`.
+    If the labels are to be `explained`, so are the predictions of any score that found one, or that
+    give a missed one its diagnosis. Each box has its `outcome` and a `text`.
     """
     key, least = benchmark.columns.sample_key, benchmark.settings.operating_score
     rows = benchmark.view(records.filter(pl.col(key).is_in(samples[key].implode())), samples)
@@ -38,8 +40,12 @@ def drawn_boxes(
     )
     score = "score " + pl.col("score").round(2).cast(pl.String)
     words = [pl.col("class"), pl.format("row {}", "row"), score, diagnosis.str.replace("_", " ")]
+    explains = pl.col("hit").fill_null(False)
+    for aimed in (name for name in AIMED_SCORES.values() if name in rows.collect_schema()):
+        explains |= pl.col("score").is_in(pl.col(aimed).drop_nulls().implode()).over("sample")
     boxes = (
-        rows.filter(IS_LABEL | (pl.col("score") >= least) | (pl.col("hit") & any_hit))
+        rows.with_columns(needed=IS_LABEL | (explains & explained))
+        .filter(pl.col("needed") | (pl.col("score") >= least))
         .drop_nulls(VIEWED_BOX)
         .select(
             "class",
@@ -49,6 +55,7 @@ def drawn_boxes(
             "score",
             "hit",
             "match",
+            "needed",
             *VIEWED_BOX,
             text=pl.concat_str(words, separator=", ", ignore_nulls=True),
         )
@@ -75,12 +82,12 @@ def drawn_boxes(
 def plan_of(title: str, boxes: pl.DataFrame) -> TopView:
     """Of one sample's `drawn_boxes`. In a crowd, the predictions of least score are left out."""
     counts = {name: int((boxes["outcome"] == name).sum()) for name in OUTCOMES}
-    shown = boxes.sort("score", descending=True, maintain_order=True).head(_MOST_BOXES)
+    shown = boxes.sort("needed", "score", descending=True, maintain_order=True).head(_MOST_BOXES)
     numbers = pl.col("forward_m", "left_m", "length", "width", "heading").cast(pl.Float64).round(2)
     note = f"Missed: {counts['missed']:,}. False positives: {counts['false positive']:,}."
     note += f" {_MOST_BOXES} of {boxes.height:,} boxes are drawn." * (boxes.height > _MOST_BOXES)
     rows = shown.select("outcome", numbers, "text").iter_rows()
-    return TopView(title, [Box(*row) for row in rows], note)
+    return TopView(title, [Box(*row) for row in rows], note, cropped=boxes.height > _MOST_BOXES)
 
 
 def worst_samples(

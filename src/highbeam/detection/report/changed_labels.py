@@ -46,9 +46,8 @@ def explore_labels(
     which = "" if listed.height == labels.height else f"These are the first {listed.height:,}. "
     note = (
         f"A lost label was {benchmark.wording.found} in the baseline, and is not in the "
-        "candidate. Choose "
-        f"one to see it. The samples that changed most come first. {which}"
-        f"All {labels.height:,} are in {LABELS}."
+        f"candidate. Choose one to see it. The samples that changed most come first. "
+        f"{which}All {labels.height:,} are in {LABELS}."
     )
     cells = {
         "change": pl.col("outcome"),
@@ -77,9 +76,8 @@ def explore_labels(
         )
     ]
     views = _views(benchmark, rows, own)
-    return Explorer(
-        "The labels", list(cells), ["change", "class", "slice", "distance"], entries, views, note
-    )
+    filters, unlisted = ["change", "class", "slice", "distance"], labels.height - listed.height
+    return Explorer("The labels", list(cells), filters, entries, views, note, unlisted)
 
 
 def _describe(
@@ -123,7 +121,7 @@ def _views(
     near = ((pl.col("forward_m") - pl.col("x")) ** 2 + (pl.col("left_m") - pl.col("y")) ** 2).sqrt()
     views: dict[str, list[TopView]] = {sample: [] for sample in rows["sample"]}
     for name, stored in runs.items():
-        boxes = drawn_boxes(benchmark, *stored, any_hit=True).with_row_index()
+        boxes = drawn_boxes(benchmark, *stored, explained=True).with_row_index()
         close = boxes.join(centres, "sample").filter(near < _AROUND_M)["index"]
         kept = boxes.filter(
             pl.col("sample").is_in(whole.implode()) | pl.col("index").is_in(close.implode())
@@ -132,5 +130,5 @@ def _views(
         for sample, plans in views.items():
             plan = plan_of(name, by_sample.get((sample,), kept.clear()))
             cropped = f"Only what lies within {_AROUND_M:g} m of a listed label is drawn."
-            plans.append(plan if sample in whole else replace(plan, note=cropped))
+            plans.append(plan if sample in whole else replace(plan, note=cropped, cropped=True))
     return views

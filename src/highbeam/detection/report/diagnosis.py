@@ -6,6 +6,7 @@ from typing import Any
 from highbeam.detection.diagnosis import DIAGNOSES
 from highbeam.detection.error_analysis import ClassAnalysis
 from highbeam.detection.operating_points import OperatingPoint
+from highbeam.detection.report.operating_points import precision_points
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 Analyses = Mapping[str, ClassAnalysis]
@@ -32,7 +33,7 @@ def diagnosis_document(analyses: Analyses) -> dict[str, Any]:
 
 
 def diagnosis_section(analyses: Analyses, least: float, on: str, near: str) -> Section:
-    """`least` is the operating score. `on` and `near` are as in `Detection`."""
+    """`least` is the operating score. `on` and `near` are as in `Wording`."""
     labelled = {name: each for name, each in analyses.items() if each.chosen.recall is not None}
     gains = {
         name: [cost.ap_gain for cost in each.costs.values()] for name, each in labelled.items()
@@ -61,6 +62,7 @@ def diagnosis_section(analyses: Analyses, least: float, on: str, near: str) -> S
             *(charts if gains else ()),
             _points(f"At score {least:g}", {name: each.chosen for name, each in analyses.items()}),
             _points("At the best F1", {name: each.best_f1 for name, each in analyses.items()}),
+            precision_points(labelled, on),
             _confusion(analyses, least),
             Table("Errors at any score", ["class", *kinds], counts, folded=True),
         ],
@@ -86,13 +88,21 @@ def _confusion(analyses: Analyses, least: float) -> Table:
         cells = {**each.confused_with, name: each.chosen.hits}
         unseen = each.chosen.misses - sum(each.confused_with.values())
         rows.append([name, *(cells.get(other) or None for other in analyses), unseen])
-    stray = [
-        each.chosen.false_positives - sum(o.confused_with.get(name, 0) for o in analyses.values())
-        for name, each in analyses.items()
+
+    def false(*kinds: str) -> list[int]:
+        return [sum(of.false_by_kind.get(kind, 0) for kind in kinds) for of in analyses.values()]
+
+    confused = (sum(of.confused_with.get(name, 0) for of in analyses.values()) for name in analyses)
+    second = [a - b for a, b in zip(false("duplicate", "wrong_class"), confused, strict=True)]
+    rows += [
+        ["a label, twice", *second, None],
+        ["near a label", *false("badly_placed", "both"), None],
+        ["no label", *false("background"), None],
     ]
     return Table(
         f"Confusion at score {least:g}",
         ["label", *analyses, "missed"],
-        [*rows, ["no label", *stray, None]],
-        note="Rows are labels, and columns are what was predicted on them.",
+        rows,
+        note="Rows are labels, and columns are what was predicted on them. The last three rows are "
+        "the other false positives: further boxes on a label, badly placed ones, and the rest.",
     )

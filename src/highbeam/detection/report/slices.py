@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from highbeam.detection.slice_scores import PRECISION
 from highbeam.schemas.display import Chart, Section, Series, Table
 from highbeam.schemas.slices import SLICES
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 _KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
 _VALUE = pl.col("slice").str.replace_all(r"(^| & )[^=&]*=", "$1")
 _OVERALL = pl.col("class").is_null()
+_SIZE = pl.coalesce("labels", "predictions")
+"""A slice by a column of the predictions has no count of labels."""
 _MOST_METRICS, _MOST_ROWS = 3, 2000
 
 
@@ -24,7 +27,7 @@ def slices_section(
 ) -> Section:
     least = benchmark.settings.min_slice_labels
     shown = _shown(slices, least)
-    recalls = shown.filter(_OVERALL, pl.col("labels") > 0, metric=benchmark.wording.recall_metric)
+    rates = {"Recall": benchmark.wording.recall_metric, "Precision": PRECISION}
     titles = {each.key: each.title or each.key for each in benchmark.slicings()}
     return Section(
         "Slices",
@@ -32,9 +35,11 @@ def slices_section(
             *slice_tables(slices, headline, benchmark.unit, least, "Conditions and distance"),
             *_distance_chart(shown, benchmark.wording.class_metric),
             *(
-                _recall_chart(rows, titles, benchmark.wording.on)
-                for rows in recalls.partition_by("key")
+                _rate_chart(what, rows, titles, benchmark.wording.on)
+                for what, metric in rates.items()
+                for rows in shown.filter(_OVERALL, _SIZE > 0, metric=metric).partition_by("key")
             ),
+            *_own_table(slices, [each.name for each in benchmark.settings.metrics]),
         ],
         f"Every figure, by class too, is in {SLICES}.",
     )
@@ -47,7 +52,7 @@ def slice_tables(
     metrics = dict(list(headline.items())[:_MOST_METRICS])
     scored = (
         _shown(slices, least_labels)
-        .drop_nulls("predictions")
+        .drop_nulls(["labels", "predictions"])
         .group_by("key", "slice", maintain_order=True)
         .agg(
             *(pl.col("value").filter(metric=name).first().alias(x) for x, name in metrics.items()),
@@ -65,7 +70,7 @@ def slice_tables(
 
 def _shown(slices: pl.DataFrame, least_labels: int) -> pl.DataFrame:
     """A figure from too few labels is left blank, so that it is not read as a bad one."""
-    enough = pl.col("labels") >= least_labels
+    enough = least_labels <= _SIZE
     return slices.with_columns(value=pl.when(enough).then("value"), key=_KEY)
 
 
@@ -83,15 +88,24 @@ def _distance_chart(slices: pl.DataFrame, class_metric: str) -> list[Chart]:
         for rows in aps.partition_by("class")
         if rows["value"].is_not_null().any()
     ]
-    return [Chart("AP by distance", "heatmap", "distance", "class", series)] if series else []
+    title = f"{class_metric.format('CLASS')} by distance"
+    return [Chart(title, "heatmap", "distance", "class", series)] if series else []
 
 
-def _recall_chart(rows: pl.DataFrame, titles: Mapping[str, str], on: str) -> Chart:
-    key = rows["key"][0]
+def _rate_chart(what: str, rows: pl.DataFrame, titles: Mapping[str, str], on: str) -> Chart:
+    """`what` is "Recall" or "Precision"."""
+    key, counted = rows["key"][0], "labels" if what == "Recall" else "predictions"
     bars = Series(
-        "recall",
+        what.lower(),
         rows.select(_VALUE).to_series().to_list(),
         rows["value"].to_list(),
-        hover=[f"{labels:,} labels" for labels in rows["labels"]],
+        hover=[f"{count:,} {counted}" for count in rows[counted]],
     )
-    return Chart(f"Recall by {key}", "bar", titles.get(key, key), f"recall {on}", [bars])
+    return Chart(f"{what} by {key}", "bar", titles.get(key, key), f"{what.lower()} {on}", [bars])
+
+
+def _own_table(slices: pl.DataFrame, names: Sequence[str]) -> list[Table]:
+    if (own := slices.filter(_OVERALL, pl.col("metric").is_in(names))).is_empty():
+        return []
+    rows = own.pivot("metric", index="slice", values="value").head(_MOST_ROWS)
+    return [Table("Your metrics by slice", rows.columns, rows.rows(), folded=True)]

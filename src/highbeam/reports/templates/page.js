@@ -106,7 +106,7 @@ function drawPlan(plan, [forward, left, half] = frame(pointsOf(plan)), at = null
 }
 
 function explore(place) {
-  const { columns, filters, entries, views } = dataOf(place);
+  const { columns, filters, entries, views, unlisted } = dataOf(place);
   const PAGE = 10;
   const collator = new Intl.Collator("en", { numeric: true });
   let [column, direction, first, chosen, whole] = [-1, 1, 0, entries[0], false];
@@ -138,6 +138,7 @@ function explore(place) {
     body.replaceChildren(...found.slice(first, first + PAGE).map(row));
     const last = Math.min(first + PAGE, found.length);
     count.textContent = `${Math.min(first + 1, last)} to ${last} of ${found.length.toLocaleString("en")}`;
+    if (unlisted) count.append(` listed. ${unlisted.toLocaleString("en")} more are neither listed nor filtered.`);
     [turn[0].disabled, turn[1].disabled] = [first === 0, last === found.length];
   }
 
@@ -167,7 +168,8 @@ function explore(place) {
     const plans = Object.hasOwn(views, sample) ? views[sample] : [];
     const around = frame([...plans.flatMap(pointsOf), [0, 0]]);
     const square = whole || !at ? around : [...at, Math.min(around[2], 12)];
-    const zoom = button(whole ? "Zoom in on the label" : "Show the whole sample", () => {
+    const out = plans.some((plan) => plan.cropped) ? "Show all that is drawn" : "Show the whole sample";
+    const zoom = button(whole ? "Zoom in on the label" : out, () => {
       whole = !whole;
       show();
       stage.querySelector(".zoom").focus();

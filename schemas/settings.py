@@ -8,8 +8,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from highbeam.schemas.errors import InputError, suggest
 
-MissingSamples = Literal["block", "empty", "skip"]
-"""For a sample without predictions: stop, score it as empty, or leave it out."""
+MissingSamples = Literal["block", "few", "empty", "skip"]
+"""For a sample that one side lacks: stop, score it as empty, or leave it out. `few` is `empty` for
+up to a tenth of the samples, and `block` for more, or for a whole scene."""
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
 
 _MOST_PROBLEMS = 10
 _BRIEFLY = reprlib.Repr()
@@ -61,10 +64,6 @@ class Settings(Configuration):
     def _one_or_several(cls, names: Any) -> Any:
         return [names] if isinstance(names, str) else names
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """An evaluator in a checkpoint gets the defaults of the settings that were added since."""
-        super().__setstate__(state | {"__dict__": vars(type(self)()) | state["__dict__"]})
-
     def rules(self) -> dict[str, str]:
         """Where the official evaluator has revisions, which one each metric follows, in words."""
         return {}
@@ -76,7 +75,17 @@ class Settings(Configuration):
             name: value
             for name, value in self.model_dump(mode="json").items()
             if name not in self.NEUTRAL and value != official[name]
+            # Where a few samples may be missing, only `skip` changes what a figure means.
+            if official[name] != "few" or value == "skip"
         }
+
+
+class TableSettings(Settings):
+    """For tables, which have no row for a sample without objects."""
+
+    missing_samples: MissingSamples = "few"
+    unlabelled_samples: MissingSamples = "few"
+    """For a sample that the predictions or the split have, and the truth does not."""
 
 
 def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:

@@ -141,7 +141,7 @@ def test_a_row_without_a_sample_blocks(tmp_path):
 def test_empty_and_nan_cells_come_through_and_absent_columns_are_null(tmp_path):
     table = indexed(save(tmp_path, "t.csv", "sample,x\na,\na,nan\n"), tmp_path)
     rows = table.part(["a", "unknown"]).read()
-    assert table.present == {"sample", "x"}
+    assert table.present.keys() == {"sample", "x"}
     assert rows["x"].is_nan().to_list() == [None, True]
     assert rows["ignore"].to_list() == [None, None]
 

@@ -17,7 +17,7 @@ FALSE_PER_SAMPLE = "fp_per_sample_at_s"
 _SCALES = {
     "recall_at_": FRACTION,
     "precision_at_s": FRACTION,
-    "score_at_p": Scale(-np.inf, np.inf),
+    "score_at_p": Scale(-np.inf, np.inf, higher_is_better=None),
     FALSE_PER_SAMPLE: ERROR,
 }
 

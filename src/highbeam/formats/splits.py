@@ -1,4 +1,4 @@
-"""A split given as a file: one sample id per line, or a JSON list of the ids."""
+"""A split given as a file: one sample id per line, a JSON list of the ids, or a table of them."""
 
 import os
 import unicodedata
@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import polars as pl
 
+from highbeam.formats.tables import Column, is_table, read_small_table
+from highbeam.formats.tables.columns import locate
+from highbeam.formats.tables.formats import peek_header, table_spans
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 MAX_SPLIT_BYTES = 1 << 28
+
+_SAMPLE = [Column("sample", pl.String, fallbacks=["sample_token"])]
 
 
 def locate_split(split: str | os.PathLike[str] | None) -> str | None:
@@ -21,15 +27,30 @@ def locate_split(split: str | os.PathLike[str] | None) -> str | None:
     return path if files.is_file(path := files.absolute(split)) else os.fspath(split)
 
 
+def is_split_file(split: str) -> bool:
+    """Whether a split that went through `locate_split` is a file, and not a name."""
+    return (os.path.isabs(split) or files.is_remote(split)) and files.is_file(split)
+
+
+def is_table_split(split: str) -> bool:
+    """Whether a split is a table with the column `sample`. A CSV file may be a bare list too."""
+    if not (is_split_file(split) and is_table(split) and files.stat(split).size):
+        return False
+    return bool(locate(_SAMPLE, peek_header(table_spans(split), _SAMPLE), split))
+
+
 def read_split(path: str) -> list[str]:
     """The ids in order, each once. Blank lines and surrounding space do not count."""
-    if not files.is_file(path):
+    if not is_split_file(path):
         raise InputError(f"--split {path}: no such file. Give a file with one sample id per line.")
+    if is_table_split(path):
+        names = read_small_table(path, _SAMPLE)["sample"].drop_nulls()
+        return names.unique(maintain_order=True).to_list()
     text = files.read_text(path, MAX_SPLIT_BYTES)
     is_json = path.lower().removesuffix(".gz").endswith(".json")
     ids = _listed_ids(text, path) if is_json else text.splitlines()
-    names = (unicodedata.normalize("NFC", each.strip()) for each in ids)
-    return list(dict.fromkeys(filter(None, names)))
+    stripped = (unicodedata.normalize("NFC", each.strip()) for each in ids)
+    return list(dict.fromkeys(filter(None, stripped)))
 
 
 def _listed_ids(text: str, path: str) -> list[str]:

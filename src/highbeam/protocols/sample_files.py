@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from highbeam.quality.coverage import MISSING_LABELS, cover
+from highbeam.quality.checks import MISSING_LABELS
+from highbeam.quality.coverage import cover
 from highbeam.schemas.benchmark import Job, Plan
 
 

@@ -1,50 +1,25 @@
-"""Which samples get scored when the predictions and the truth do not list the same ones."""
+"""Which samples are scored when the predictions and the truth do not list the same ones.
 
-from collections.abc import Collection, Sequence
+A table has no row for a sample in which nothing was found, so a few gaps are normal. Many gaps, or
+the loss of a whole scene, mean that a file is not whole.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from highbeam.schemas.checks import Check, Finding
-from highbeam.schemas.settings import MissingSamples
+from highbeam.quality import checks
+from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.checks import EXAMPLES, Check, Finding
+from highbeam.schemas.settings import MissingSamples, Settings
 
-MISSING = {
-    "block": Check(
-        "missing_samples",
-        "error",
-        "samples have no predictions",
-        "Check --split and the sample ids. To go on, --set missing_samples=empty scores these as "
-        "having no predictions, and --set missing_samples=skip leaves them out.",
-    ),
-    "empty": Check(
-        "missing_samples",
-        "warning",
-        "samples have no predictions, and are scored as empty",
-        "Each counts as missed entirely, which lowers the score.",
-    ),
-    "skip": Check(
-        "missing_samples",
-        "warning",
-        "samples have no predictions, and are left out",
-        "The run is partial: do not compare its figures with published ones.",
-    ),
-}
-EXTRA = Check(
-    "extra_samples",
-    "warning",
-    "predicted samples are not in the truth or the split, and are ignored",
-    "Check --split and the sample ids if you did not expect this.",
-)
-MISSING_LABELS = Check(
-    "missing_labels",
-    "error",
-    "samples of the split have no truth file",
-    "Check that --truth is the folder that --split belongs to.",
-)
-NOTHING_TO_SCORE = Check(
-    "nothing_to_score",
-    "error",
-    "runs have no sample to score",
-    "Check that --truth, --split and --predictions belong together.",
-)
+FEW = 0.1
+"""The greatest share of the samples that the policy `few` lets one side lack."""
+LEAST_SCENE = 10
+"""A scene of so many samples is not empty by chance."""
+
+Scenes = Mapping[str, str | None]
+"""By sample, its scene, as far as that is known."""
 
 
 class Coverage(NamedTuple):
@@ -53,22 +28,74 @@ class Coverage(NamedTuple):
     partial: bool
 
 
-def cover(
-    expected: Sequence[str], predicted: Collection[str], policy: MissingSamples, source: str
-) -> Coverage:
-    """The samples to score, in the order of `expected`. `source` names the predictions."""
-    wanted, present = set(expected), set(predicted)
-    missing = [sample for sample in expected if sample not in present]
-    scored = [sample for sample in expected if policy == "empty" or sample in present]
-    findings = [
-        MISSING[policy].found(
-            (f"{source}: sample {sample} is missing" for sample in missing), examined=len(expected)
-        ),
-        EXTRA.found(
-            (f"{source}: sample {sample}" for sample in sorted(present - wanted)),
-            examined=len(present),
-        ),
+def judge_gaps(
+    by_policy: Mapping[str, Check],
+    policy: MissingSamples,
+    gaps: int,
+    examined: int,
+    examples: Sequence[str],
+    lost_scenes: Sequence[str] = (),
+) -> Finding:
+    """The finding for samples that one side lacks. `few` ends as `empty` or as `block`."""
+    if policy == "few":
+        policy = "block" if gaps > FEW * examined or lost_scenes else "empty"
+    return Finding(by_policy[policy], examined, gaps, (*lost_scenes, *examples)[:EXAMPLES])
+
+
+def find_gaps(
+    by_policy: Mapping[str, Check],
+    policy: MissingSamples,
+    expected: Sequence[str],
+    present: Collection[str],
+    source: str,
+    scenes: Scenes,
+) -> Finding:
+    """Likewise, for the samples of `expected` that are not `present` in `source`."""
+    gaps = [sample for sample in expected if sample not in present]
+    sizes, lacking = (Counter(map(scenes.get, each)) for each in (expected, gaps))
+    lost = [
+        f"{source}: all {count:,} samples of scene {scene} are missing"
+        for scene, count in lacking.items()
+        if scene is not None and count == sizes[scene] >= LEAST_SCENE
     ]
-    if policy != "block" or not expected:
-        findings.append(NOTHING_TO_SCORE.found([] if scored else [source], examined=1))
-    return Coverage(scored, findings, partial=policy == "skip" and bool(missing))
+    examples = [f"{source}: sample {sample} is missing" for sample in gaps[:EXAMPLES]]
+    return judge_gaps(by_policy, policy, len(gaps), len(expected), examples, lost)
+
+
+def cover(
+    expected: Sequence[str],
+    predicted: Collection[str],
+    policy: MissingSamples,
+    source: str,
+    *,
+    scenes: Scenes | None = None,
+    may_be_empty: Collection[str] = (),
+) -> Coverage:
+    """The samples to score, in the order of `expected`. `source` names the predictions.
+
+    For a sample that `may_be_empty`, to have no predictions is no sign of a loss.
+    """
+    present = set(predicted)
+    needed = [sample for sample in expected if sample not in may_be_empty]
+    missing = find_gaps(checks.MISSING, policy, needed, present, source, scenes or {})
+    scored = list(expected)
+    if missing.check != checks.MISSING["empty"]:
+        scored = [sample for sample in expected if sample in present or sample in may_be_empty]
+    extra = (f"{source}: sample {sample}" for sample in sorted(present.difference(expected)))
+    findings = [missing, checks.EXTRA.found(extra, examined=len(present))]
+    if not missing.blocks:
+        findings.append(checks.NOTHING_TO_SCORE.found([] if scored else [source], examined=1))
+    return Coverage(scored, findings, partial=policy == "skip" and missing.failed > 0)
+
+
+def check_any_label(counted: int, totals: Totals, hint: str = "") -> Finding:
+    """`counted` labels are left after the filters. `hint` says what makes a label count."""
+    line = f"{totals.counts[0].labels:,} were read. {hint}".rstrip()
+    return checks.NO_LABELS.found([] if counted else [line], examined=1)
+
+
+def check_any_prediction(totals: Totals, settings: Settings) -> Finding:
+    check = checks.NO_PREDICTIONS["empty" if settings.missing_samples == "empty" else "block"]
+    return check.found(
+        [] if totals.counts[0].predictions else ["every sample is empty"], examined=1
+    )

@@ -124,11 +124,19 @@ def test_a_missing_route_follows_the_policy(tmp_path, listed, policy, expected):
     assert scored.findings["missing_samples"].failed == 1
 
 
+@pytest.mark.parametrize(("driven", "blocked"), [(18, False), (17, True)])
+def test_over_a_tenth_of_the_routes_may_not_be_missing(tmp_path, driven, blocked):
+    results = write_results(tmp_path / "a.json", *map(record, range(driven)))
+    assert score(results, None, routes=20).blocked == blocked
+
+
 def test_the_truth_decides_the_routes_their_types_and_their_slices(tmp_path):
     (truth := tmp_path / "t.csv").write_text(
         "route_id,town,scenario_type\n1,A,InvadingTurn\n2,A,Odd\n"
     )
-    scored = score(write_results(tmp_path / "a.json", record(1), record(3)), truth)
+    scored = score(
+        write_results(tmp_path / "a.json", record(1), record(3)), truth, missing_samples="empty"
+    )
     assert (scored.metrics["ability/Give_Way"], scored.metrics["ability/Overtaking"]) == (100, None)
     assert scored.failed.keys() == {
         "missing_samples",
@@ -284,7 +292,7 @@ def test_a_comparison_pairs_by_route_although_other_routes_are_missing(
 @pytest.mark.parametrize(("used", "other"), [("0.0.3", "0.0.4"), ("0.0.4", "0.0.3")])
 def test_a_result_names_its_rules_and_how_to_get_the_other(tmp_path, command, used, other):
     results, run = write_results(tmp_path / "results.json", record(1)), tmp_path / "run"
-    setting = ("--set", f"version={used}") * (used != "0.0.4")
+    setting = ("--set", "routes=1", *("--set", f"version={used}") * (used != "0.0.4"))
     ended = command("evaluate", "bench2drive", "--predictions", results, "--output", run, *setting)
     highbeam.compare(run, run, output=tmp_path / "comparison")
 

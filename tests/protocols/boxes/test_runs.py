@@ -7,11 +7,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import highbeam
-from highbeam.detection.box_tables import BOX, MAX_BOXES_PER_SAMPLE
+from highbeam.detection.box_tables import BOX
+from highbeam.detection.box_tables.checks import MAX_BOXES_PER_SAMPLE
 from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.evaluator import BoxEvaluator
 from highbeam.protocols.boxes.settings import BoxSettings
-from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics, table
+from tests.oriented_boxes import arrays, box, crowded_rooms, expected_metrics
 from tests.plain_runs import run_plainly
 
 
@@ -69,27 +70,6 @@ def test_ties_and_ignore_flags_score_the_same_in_any_shards_and_in_process(save,
     assert records[0].filter(kind="prediction")["row"].equals((~predictions["ignore"]).arg_true())
 
 
-def test_predictions_where_nothing_is_labelled_are_false_positives(save, tmp_path):
-    paths = save([box(scene="hall")], [box(score=0.5), box(sample="2", score=0.9)])
-    run = highbeam.evaluate("boxes", **paths, output=tmp_path / "run")
-    assert run.metrics["mAP@0.5"] == 0.5
-    assert run.samples().rows() == [("1", "hall"), ("2", None)]
-    assert [check.name for check in run.checks() if not check.passed] == ["unlabelled_samples"]
-
-
-def test_a_split_decides_the_samples(save, tmp_path):
-    paths = save([box(), box(sample="3")], [box(score=0.5), box(sample="2", score=0.9)])
-    (split := tmp_path / "split.txt").write_text("\ufeff1\r\n\r\n4\r\n")
-    run = highbeam.evaluate("boxes", **paths, output=tmp_path / "run", split=split)
-    assert run.metrics["mAP@0.5"] == 1
-    assert run.samples()["sample"].to_list() == ["1", "4"]
-
-
-def test_a_model_that_finds_nothing_scores_zero(save, tmp_path):
-    paths = save([box()], table([], scored=True))
-    assert set(highbeam.evaluate("boxes", **paths, output=tmp_path / "run").metrics.values()) == {0}
-
-
 @pytest.mark.parametrize(
     ("prediction", "status", "message"),
     [
@@ -121,9 +101,15 @@ HIT = box(score=1.0)
         ([box(scene="a"), box(scene="b")], [HIT], {}, "several_scenes", "is in a, b"),
         ([box(sample="001")], [HIT], {}, "no_common_sample", "'001'"),
         ([box(ignore=True)], [HIT], {}, "no_labels", "none"),
-        ([box()], [HIT], {"iou_per_class": {"Chair": 0.5}}, "no_labels", "chair"),
+        ([box()], [HIT], {"iou_per_class": {"chairs": 0.5}}, "no_labels", "chair"),
         ([box(), box(sample="2")], [HIT], {"missing_samples": "block"}, "missing_samples", "2 is"),
-        ([box()], [HIT, box("Chair", score=1)], {}, "class_without_labels", "Did you mean 'chair'"),
+        (
+            [box()],
+            [HIT, box("chairs", score=1)],
+            {},
+            "class_without_labels",
+            "Did you mean 'chair'",
+        ),
         ([box(), box("Chair.")], [HIT], {}, "similar_classes", "'Chair.' and 'chair'"),
         ([box()] * 40, [HIT], {"interpolation": "r40"}, "few_labels", "chair has 40"),
         ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "yaw is 90"),

@@ -235,8 +235,17 @@ def test_a_split_by_sample_keeps_velocities_from_the_samples_that_it_leaves_out(
     whole, _ = read_files(synthetic.truth, synthetic.baseline, tmp_path)
     (split := tmp_path / "split.txt").write_text(f"{whole.samples['sample'][2]}\r\n\r\nunknown\r\n")
     part, failed = read_files(synthetic.truth, synthetic.baseline, tmp_path, split)
+    assert (part, failed["split_incomplete"].blocks) == (None, True)
+    part, failed = read_files(
+        synthetic.truth, synthetic.baseline, tmp_path, split, partial_split=True
+    )
     assert part.labels["vx"].equals(whole.labels.filter(sample_index=2)["vx"])
     assert failed["split_incomplete"].examples == (f"{split}: unknown",)
+
+
+def test_an_official_split_of_a_truth_without_scenes_blocks(tmp_path):
+    (path := tmp_path / "t.csv").write_text(f"{HEADER}a,car,1,2,0,1,2,1,1,1\n")
+    assert read_files(path, path, tmp_path, "val", frame="ego")[1]["split_not_applied"].blocks
 
 
 def test_the_split_picks_among_several_versions(synthetic, tmp_path):

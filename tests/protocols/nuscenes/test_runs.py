@@ -104,11 +104,12 @@ def test_every_filter_counts_what_it_drops(run):
     assert labels[-1] == run.matches().filter(kind="label").height
 
 
-def test_a_file_with_no_box_scores_zero_with_a_warning(synthetic, command, tmp_path):
+def test_a_file_with_no_box_scores_zero_where_that_is_meant(synthetic, command, tmp_path):
     path = rewritten(
         synthetic.baseline, tmp_path / "p.json", lambda r: [b.clear() for b in r.values()]
     )
-    ended = command(*arguments(synthetic, path, tmp_path / "run"))
+    assert command(*arguments(synthetic, path, tmp_path / "run")).status == 3
+    ended = command(*arguments(synthetic, path, tmp_path / "run"), "--set=missing_samples=empty")
     assert ended.status == 0
     assert "NDS  0.0000\nmAP  0.0000" in ended.stdout
     assert "[no_predictions]" in ended.stderr

@@ -64,7 +64,8 @@ def tracks(*rows, **columns):
         pl.lit("car").alias("class"),
         sample=pl.format("f{}", "frame"),
         **fixed,
-        timestamp=pl.col("frame") / 2,
+        scene=pl.lit("drive"),
+        timestamp=pl.datetime(2024, 1, 1) + pl.duration(milliseconds=500 * pl.col("frame")),
     ).with_columns(**columns)
 
 
@@ -111,6 +112,24 @@ def test_each_event_is_recorded_with_its_ids(score):
     }
     assert {key: run.metrics[key] for key in expected} == pytest.approx(expected)
     assert run.metrics["amota_bus"] is None
+
+
+def test_a_truth_without_scenes_blocks(score):
+    run = score(PARKED.drop("scene"), PARKED)
+    assert (run.blocked, list(run.failed)) == (True, ["no_frame"])
+
+
+def test_delays_are_in_real_time_and_null_where_its_unit_is_not_known(score):
+    frames = tracks(*((frame, "a", 10.0) for frame in range(30)))
+    number = pl.int_range(pl.len())
+    tenths = pl.datetime(2024, 1, 1) + pl.duration(milliseconds=100 * number)
+    late = frames[10:].with_columns(
+        track=pl.lit("1"), x=pl.when(number < 5).then(10.0).otherwise(30)
+    )
+    timed = score(frames.with_columns(timestamp=tenths), late).metrics
+    assert (timed["tid"], timed["lgd_car"]) == pytest.approx((1.0, 1.5))
+    counted = score(frames.with_columns(timestamp=number), late).metrics
+    assert (counted["tid"], counted["lgd_car"], counted["tp"]) == (None, None, 5)
 
 
 def test_a_label_keeps_its_partner_past_a_nearer_one(score):
@@ -168,10 +187,10 @@ def test_the_silent_mistakes_warn(score):
     assert (list(renamed.failed), renamed.blocked) == (["ids_never_last"], False)
     places = (
         cars.reverse()
-        .filter(pl.col("timestamp") > 1)
+        .filter(pl.col("sample") > "f2")
         .with_columns(track=cars["track"].head(15).extend(cars["track"][30:45]))
     )
-    reused = score(cars, pl.concat([cars.filter(pl.col("timestamp") <= 1), places]))
+    reused = score(cars, pl.concat([cars.filter(pl.col("sample") <= "f2"), places]))
     assert (list(reused.failed), reused.blocked) == (["reused_id"], False)
 
 

@@ -14,7 +14,9 @@ from tools.timing.waymo import run_operator, save_for_operator
 @pytest.mark.parametrize("case", ["official_fake", "nuscenes_fastbev", "awkward", "tied_labels"])
 def test_a_case_with_official_results(data, case):
     folder = data / "waymo" / case
-    run = run_plainly(Waymo, folder / "truth.bin", folder / "predictions.bin", shards=2)
+    # A quarter of the synthetic awkward frames are predicted and not labelled, on purpose.
+    settings = {"unlabelled_samples": "empty"} if case == "awkward" else {}
+    run = run_plainly(Waymo, folder / "truth.bin", folder / "predictions.bin", shards=2, **settings)
     expected = json.loads((folder / "expected.json").read_text())
     assert run.metrics == pytest.approx(expected, abs=1e-6)
 

@@ -194,7 +194,7 @@ def test_bad_predictions(score, frame, check, blocks):
 
 
 def test_no_predictions_score_zero(score):
-    run = score(encode_frame("a", 1, [CAR], [1], points=9), b"")
+    run = score(encode_frame("a", 1, [CAR], [1], points=9), b"", missing_samples="empty")
     assert set(run.metrics.values()) == {0}
 
 

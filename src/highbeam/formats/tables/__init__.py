@@ -1,4 +1,4 @@
-"""Flat tables with one row per object: Parquet, CSV, TSV and JSON Lines, as a file or a folder."""
+"""Flat tables with one row per object: Parquet, Feather, CSV or JSON Lines, as a file or folder."""
 
 from highbeam.formats.tables.columns import EXTRAS, OTHERS, OWN, Column, optional
 from highbeam.formats.tables.formats import is_table

@@ -33,6 +33,12 @@ class Column:
     fallbacks: Sequence[str] = ()
     unless: str = ""
     lenient: bool = False
+    preferred: str = ""
+    """The user's name for it, which goes before all others. A dot reaches into a nested column."""
+    of_sample: bool = False
+    """Whether it describes the sample. Its value is then in the index, and not in the rows."""
+    counted: bool = False
+    """Whether the index counts how often each of its values occurs."""
 
 
 OTHERS = Column("*", pl.String, required=False)
@@ -63,11 +69,22 @@ def spellings(columns: Sequence[Column]) -> dict[str, str]:
     }
 
 
+def nested_paths(columns: Sequence[Column], header: Sequence[str]) -> list[str]:
+    """The preferred names, such as `center.x`, that would lie within a column of `header`."""
+    paths = dict.fromkeys(column.preferred for column in columns if "." in column.preferred)
+    return [path for path in paths if path not in header and path.partition(".")[0] in header]
+
+
 def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dict[str, str]:
     """How `header` spells each column that it has. Case and surrounding space do not count."""
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    wanted = spellings([column for column in columns if not column.lenient])
+    folded = set(map(fold, header))
+    chosen = {
+        fold(c.preferred): c.name for c in columns if c.preferred and fold(c.preferred) in folded
+    }
+    wanted = spellings([c for c in columns if not c.lenient and c.name not in chosen.values()])
+    wanted |= chosen
     spelling: dict[str, str] = {}
     for name in header:
         if (column := wanted.get(fold(name))) is None:
@@ -91,10 +108,10 @@ def describe_missing(columns: Sequence[Column], header: Sequence[str], source: s
     unused = {fold(name): name for name in header if name not in spelling.values()}
     listed = ", ".join(repr(name[:40]) for name in header[:20])
     return [
-        f"{source}: no column {column.name!r}"
+        f"{source}: no column {column.preferred or column.name!r}"
         + (
             f"; the nearest is {unused[nearest[0]]!r}"
-            if (nearest := get_close_matches(column.name, unused, n=1))
+            if (nearest := get_close_matches(column.preferred or column.name, unused, n=1))
             else f" among {listed}"
         )
         for column in columns
@@ -114,7 +131,7 @@ def convert(cells: pl.Series, column: Column, place: Place) -> pl.Series:
         raise InputError(f"{place(0)}: {name} is a {cells.dtype}. Give one value per cell.")
     try:
         if dtype == pl.String:
-            return _text(cells).alias(name)
+            return (_text_of_runs(cells) if column.of_sample else _text(cells)).alias(name)
         values = cells if cells.dtype == dtype else _numbers(cells, dtype)
     except pl.exceptions.PolarsError:
         raise InputError(f"{place(0)}: {name} cannot be read from {cells.dtype}.") from None
@@ -141,6 +158,14 @@ def _text(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String)
     is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
     return text if is_ascii else text.str.normalize("NFC")
+
+
+def _text_of_runs(cells: pl.Series) -> pl.Series:
+    """As `_text`, and much faster for a number or a time that many rows in a row repeat."""
+    if cells.dtype == pl.String or cells.is_empty():
+        return _text(cells)
+    runs = cells.rle_id()
+    return _text(cells.filter(runs.is_first_distinct())).gather(runs)
 
 
 def _numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:

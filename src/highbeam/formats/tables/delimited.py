@@ -45,6 +45,7 @@ class Delimited:
         if not (filled := [row for row in rows if "".join(row[0]).strip()]):
             raise InputError(f"{file.path} is empty. A table without rows still needs its header.")
         known = {*spellings(columns), *(name for each in columns for name in each.fallbacks)}
+        known |= {fold(each.preferred) for each in columns if each.preferred}
         header, separator, end = max(
             filled, key=lambda r: (len(known & {*map(fold, r[0])}), len(r[0]))
         )

@@ -6,9 +6,10 @@ from urllib.parse import unquote
 
 from highbeam.formats.distinct_files import distinct_files, refuse_twins
 from highbeam.formats.tables.columns import Column
-from highbeam.formats.tables.parquet import parquet_spans
+from highbeam.formats.tables.feather import FeatherSpan, feather_spans
+from highbeam.formats.tables.parquet import ParquetSpan, parquet_spans
 from highbeam.formats.tables.pieces import Piece, TableFile
-from highbeam.formats.tables.text import text_spans
+from highbeam.formats.tables.text import TextSpan, text_spans
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
@@ -25,9 +26,13 @@ class Span(Protocol):
     def read(self, columns: Sequence[Column]) -> Iterator[Piece]: ...
 
 
+FlatSpan = ParquetSpan | FeatherSpan | TextSpan
+
 _FORMATS = {
     "parquet": "Parquet",
     "pq": "Parquet",
+    "feather": "Feather",
+    "arrow": "Feather",
     "csv": "CSV",
     "tsv": "CSV",
     "jsonl": "JSON Lines",
@@ -42,15 +47,15 @@ def is_table(path: str) -> bool:
     return not files.is_file(path) and bool(_table_files(path))
 
 
-def table_spans(path: str) -> list[Span]:
+def table_spans(path: str) -> list[FlatSpan]:
     """The spans of the table at `path`, in order. A folder's files follow each other by name."""
     found = [files.stat(path)] if files.is_file(path) else _table_files(path, complete=True)
     formats = {_format(file.path) for file in found}
     if not any(formats):
         files.files_at(path)  # Says so if there is nothing at all.
         raise InputError(
-            f"{path} is not a table. Give a file that ends in .parquet, .csv, .tsv or .jsonl, "
-            "with .gz after that if it is compressed, or a folder of such files."
+            f"{path} is not a table. Give a file that ends in .parquet, .feather, .csv, .tsv or "
+            ".jsonl, with .gz after that if it is compressed, or a folder of such files."
         )
     if len(formats) > 1:
         raise InputError(
@@ -60,14 +65,25 @@ def table_spans(path: str) -> list[Span]:
     sizes = {file.path: file.size for file in found}
     paths = distinct_files(list(sizes), meaning=lambda real: tuple(_constants(real).items()))
     refuse_twins(paths)
-    spans: list[Span] = []
+    spans: list[FlatSpan] = []
     for each in paths:
         file = TableFile(each, _constants(each.removeprefix(path)))
         if formats == {"Parquet"}:
             spans += parquet_spans(file)
+        elif formats == {"Feather"}:
+            spans += feather_spans(file, sizes[each])
         else:
             spans += text_spans(file, sizes[each], delimited=formats == {"CSV"})
     return spans
+
+
+def peek_header(spans: Sequence[Span], columns: Sequence[Column]) -> list[str]:
+    """The column names at the start of a table, for a reader that then chooses what to read.
+
+    A benchmark's own format has none to choose from.
+    """
+    headers = (span.header(columns) for span in spans if isinstance(span, FlatSpan))
+    return next(filter(None, headers), [])
 
 
 def _constants(path: str) -> dict[str, str | None]:

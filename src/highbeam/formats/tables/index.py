@@ -1,7 +1,7 @@
 """Finding where each sample's rows lie.
 
 Workers index the table piece by piece. Parquet whose rows are grouped by sample is left where it
-is, and only its `sample` column is read. Anything else is parsed once, into spills.
+is, and only what describes its samples is read. Anything else is parsed once, into spills.
 """
 
 from collections import Counter
@@ -14,17 +14,18 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from highbeam.formats.tables.checks import MISSING_COLUMNS, ROWS_WITHOUT_SAMPLE
 from highbeam.formats.tables.columns import EXTRAS, OWN, Column, describe_missing, locate
 from highbeam.formats.tables.formats import Span, table_spans
 from highbeam.formats.tables.kinds import Kind, common_kind, kind_of
 from highbeam.formats.tables.parquet import ParquetSpan
 from highbeam.formats.tables.parts import StoredPiece, TablePart
 from highbeam.formats.tables.pieces import Piece
+from highbeam.formats.tables.samples import describe_samples, values_of_samples
 from highbeam.formats.tables.spill import write_spill
 from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, Round, after
-from highbeam.schemas.tables import MISSING_COLUMNS, ROWS_WITHOUT_SAMPLE
 from highbeam.storage import files
 
 _SAMPLE = pl.col("sample")
@@ -34,10 +35,16 @@ _LEAST_WEIGHT = 1 / 256
 
 @dataclass(frozen=True)
 class FlatTable:
-    """An indexed table. `samples` has `sample`, `first_row` and `rows`, in order of appearance."""
+    """An indexed table.
+
+    `samples` has `sample`, `first_row`, `rows` and each column `of_sample` that holds any value,
+    in order of appearance. `present` has the declared columns that the files have, with their
+    names there. `counts` has how often each value of a `counted` column occurs.
+    """
 
     samples: pl.DataFrame
-    present: frozenset[str]
+    present: Mapping[str, str]
+    counts: Counter[tuple[str, str]]
     findings: Sequence[Finding]
     _columns: Sequence[Column]
     _pieces: Sequence[StoredPiece]
@@ -71,6 +78,8 @@ class _Indexed:
     unit: str
     length: int
     extras: Mapping[str, Kind]
+    described: pl.DataFrame
+    counts: Mapping[tuple[str, str], int]
 
 
 def index_table(
@@ -123,9 +132,10 @@ def _index_spans(
     indexed: list[_Indexed] = []
     for number, span in spans:
         if isinstance(span, ParquetSpan) and span.seekable and not spill:
-            pieces = list(span.read([column for column in columns if column.name == "sample"]))
+            needed = [c for c in columns if c.name == "sample" or c.of_sample or c.counted]
+            pieces = list(span.read(needed))
             whole = Piece(pl.concat(piece.rows for piece in pieces), pieces[0].header)
-            indexed.append(_index_piece(span.file.path, whole, span))
+            indexed.append(_index_piece(span.file.path, whole, span, columns))
         else:
             indexed += _spill_span(span, columns, files.join(folder, str(number)))
     return indexed
@@ -133,11 +143,14 @@ def _index_spans(
 
 def _spill_span(span: Span, columns: Sequence[Column], stem: str) -> Iterator[_Indexed]:
     for number, piece in enumerate(span.read(columns)):
-        write_spill(target := f"{stem}-{number}.arrow", piece)
-        yield _index_piece(span.file.path, piece, target)
+        rows = piece.rows.drop((each.name for each in columns if each.of_sample), strict=False)
+        write_spill(target := f"{stem}-{number}.arrow", replace(piece, rows=rows))
+        yield _index_piece(span.file.path, piece, target, columns)
 
 
-def _index_piece(path: str, piece: Piece, source: ParquetSpan | str) -> _Indexed:
+def _index_piece(
+    path: str, piece: Piece, source: ParquetSpan | str, columns: Sequence[Column]
+) -> _Indexed:
     runs = piece.rows["sample"].rle().struct.unnest()
     length = pl.col("len").cast(pl.Int64)
     index = (
@@ -147,9 +160,15 @@ def _index_piece(path: str, piece: Piece, source: ParquetSpan | str) -> _Indexed
         .with_columns(start=pl.col("rows").cum_sum() - pl.col("rows"))
     )
     extras = {each.name: kind_of(each) for each in piece.rows if each.name.startswith(OWN)}
-    if piece.lines is None:
-        return _Indexed(path, source, piece.header, index, "row", piece.rows.height, extras)
-    return _Indexed(path, source, piece.header, index, "line", piece.line_count, extras)
+    counts = {
+        (column.name, value): count
+        for column in columns
+        if column.counted
+        for value, count in piece.rows[column.name].drop_nulls().value_counts().iter_rows()
+    }
+    unit, size = ("row", piece.rows.height) if piece.lines is None else ("line", piece.line_count)
+    described = values_of_samples(piece.rows, columns)
+    return _Indexed(path, source, piece.header, index, unit, size, extras, described, counts)
 
 
 def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
@@ -176,10 +195,18 @@ def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
         .group_by("sample", maintain_order=True)
         .agg(first_row=(pl.col("offset") + pl.col("first")).min(), rows=pl.sum("rows"))
     )
-    present = (name for path, header in headers.items() for name in locate(columns, header, path))
+    values = ((each.path, each.described) for each in indexed)
+    samples, contradictions = describe_samples(samples, values)
+    present, counts = dict[str, str](), Counter[tuple[str, str]]()
+    for path, header in headers.items():
+        present |= locate(columns, header, path)
+    for each in indexed:
+        counts.update(each.counts)
     names = dict.fromkeys(name for each in indexed for name in each.extras)
     extras = {n: common_kind(each.extras.get(n, pl.Null) for each in indexed) for n in names}
-    return FlatTable(samples, frozenset(present), findings, columns, pieces, index, extras)
+    return FlatTable(
+        samples, present, counts, findings + contradictions, columns, pieces, index, extras
+    )
 
 
 def _headers(of_pieces: Sequence[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -11,7 +12,7 @@ import msgspec
 import polars as pl
 
 from highbeam.formats.json_members import loads_as_python
-from highbeam.formats.tables.columns import Column, Place
+from highbeam.formats.tables.columns import Column, Place, nested_paths
 from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 
@@ -40,8 +41,39 @@ class JsonLines:
         def read(name: str, column: Column) -> pl.Series:
             return _cells(column, [row.get(name) for row in rows], place_of_row)
 
-        header = list(dict.fromkeys(chain.from_iterable(rows)))
+        header = _flatten(rows, columns)
         return file.piece(columns, header, len(rows), read, place_of_row), kept
+
+
+def first_keys(start: bytes, columns: Sequence[Column]) -> list[str]:
+    """The keys in the first lines of a file. A fault is left for `parse`, which knows its line."""
+    rows = []
+    for line in start.decode("utf-8-sig", errors="replace").splitlines():
+        with suppress(InputError):
+            rows.append(_decode(line, 0, str))
+    return _flatten(rows, columns)
+
+
+def _flatten(rows: Sequence[dict[str, Any]], columns: Sequence[Column]) -> list[str]:
+    """Gives the rows a key for each nested path of `columns`, and returns all their keys."""
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    for path in nested_paths(columns, list(keys)):
+        steps = path.split(".")
+        for row in rows:
+            if (value := _reach(row, steps)) is not None:
+                row[path], keys[path] = value, None
+    return list(keys)
+
+
+def _reach(value: Any, steps: Sequence[str]) -> Any:
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
 
 
 def _decode(line: str, index: int, place: Place) -> dict[str, Any]:
@@ -65,6 +97,8 @@ def _decode(line: str, index: int, place: Place) -> dict[str, Any]:
     if len(row := dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise InputError(f"{place(index)} repeats the key {key[:60]!r}. Keep one of its values.")
+    if any(isinstance(value, tuple | list) for value in row.values()):
+        row = loads_as_python(line)  # The objects within were read as pairs too.
     return row
 
 

@@ -1,6 +1,5 @@
 """Parquet files, read by ranges of rows."""
 
-import errno
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,11 +12,10 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 import pyarrow.parquet as pq
-from polars.exceptions import PanicException, PolarsError
 
-from highbeam.formats.tables.columns import Column, locate, with_others
+from highbeam.formats.tables import arrow_files
+from highbeam.formats.tables.columns import Column
 from highbeam.formats.tables.pieces import Piece, TableFile
-from highbeam.schemas.errors import InputError
 from highbeam.storage import files
 
 PIECE_ROWS = 1 << 18
@@ -42,14 +40,17 @@ class ParquetSpan:
     def narrowed(self, start: int, stop: int) -> "ParquetSpan":
         return replace(self, start=self.start + start, stop=self.start + stop)
 
+    def header(self, columns: Sequence[Column]) -> list[str]:
+        with _open(self.file.path) as file:
+            return self.file.names(arrow_files.header(file.schema_arrow, columns))
+
     def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
         with _open(self.file.path) as file:
-            header, first = file.schema_arrow.names, self.start
-            path = self.file.path
-            names = list(locate(with_others(columns, header, path), header, path).values())
-            for block in self._blocks(file, names or header[:1]):
-                place = partial(self._place, first)
-                yield self.file.piece(columns, header, block.height, partial(_cells, block), place)
+            header, first = arrow_files.header(file.schema_arrow, columns), self.start
+            names = arrow_files.stored_names(file.schema_arrow, columns, self.file.path)
+            for block in self._blocks(file, names):
+                cells, place = partial(arrow_files.cells, block), partial(self._place, first)
+                yield self.file.piece(columns, header, block.height, cells, place)
                 first += block.height
             if first != self.stop:
                 raise pa.ArrowInvalid(f"its rows end after {first:,}")
@@ -80,10 +81,6 @@ class ParquetSpan:
             row += batch.num_rows
 
 
-def _cells(block: pl.DataFrame, name: str, _: Column) -> pl.Series:
-    return block[name]
-
-
 def parquet_spans(file: TableFile) -> list[ParquetSpan]:
     """Spans of whole row groups."""
     with _open(file.path) as opened:
@@ -105,20 +102,5 @@ def _row_groups(file: Any) -> list[tuple[int, int]]:
 
 @contextmanager
 def _open(path: str) -> Iterator[Any]:
-    with files.open_file(path, decompress=True) as stream:
-        try:
-            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-        except (
-            pa.ArrowException,
-            PolarsError,
-            PanicException,
-            OSError,
-            UnicodeDecodeError,
-        ) as error:
-            # A damaged offset is an invalid argument. Any other number is the storage's fault.
-            if getattr(error, "errno", None) not in (None, errno.EINVAL):
-                raise
-            reason = str(error).partition("\n")[0].rstrip(".")
-            raise InputError(
-                f"{path} is not a whole Parquet file: {reason}. Write it again."
-            ) from None
+    with arrow_files.open_whole(path, "Parquet") as stream:
+        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)

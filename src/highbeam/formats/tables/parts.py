@@ -57,13 +57,15 @@ class TablePart:
     extras: Mapping[str, Kind] = field(default_factory=dict)
 
     def read(self) -> pl.DataFrame:
-        """The rows in table order, with the declared columns and `row`, from 0 over the table."""
+        """The rows in table order, with `row`, from 0 over the table, and the declared columns
+        that are not `of_sample`."""
         declared = {each.name: each.dtype for each in self.columns if each != EXTRAS}
+        of_samples = [each.name for each in self.columns if each.of_sample]
         empty = pl.DataFrame(
             schema=declared | dict.fromkeys(self.extras, pl.String) | {"row": pl.Int64}
         )
         parts = (piece.read(samples, self.columns) for piece, samples in self.pieces)
-        rows = pl.concat([empty, *parts], how="diagonal")
+        rows = pl.concat([empty, *parts], how="diagonal").drop(of_samples)
         rows = rows.with_columns(typed_columns(self.extras))
         return rows if rows["row"].is_sorted() else rows.sort("row")
 

@@ -29,6 +29,10 @@ class TableFile:
     path: str
     constants: Mapping[str, str | None]
 
+    def names(self, header: Sequence[str]) -> list[str]:
+        """The names of the file's `header`, and those that its folders add."""
+        return [*header, *(key for key in self.constants if header and key not in header)]
+
     def piece(
         self,
         columns: Sequence[Column],
@@ -38,7 +42,7 @@ class TableFile:
         place: Place,
     ) -> Piece:
         """`read` gives the cells under a name of `header`. A column that is absent is null."""
-        names = [*header, *(key for key in self.constants if header and key not in header)]
+        names = self.names(header)
         columns = with_others(columns, names, self.path)
         spelling = locate(columns, names, self.path)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from highbeam.formats.tables.columns import Column
 from highbeam.formats.tables.delimited import Delimited
-from highbeam.formats.tables.json_lines import JsonLines
+from highbeam.formats.tables.json_lines import JsonLines, first_keys
 from highbeam.formats.tables.pieces import Piece, TableFile
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -30,6 +30,12 @@ class TextSpan:
     start: int
     count: int | None
     weight: float
+
+    def header(self, columns: Sequence[Column]) -> list[str]:
+        with files.open_file(self.file.path, decompress=True) as stream:
+            if self.delimited:
+                return self.file.names(Delimited.of(stream, self.file, columns).header)
+            return self.file.names(first_keys(stream.read(MAX_LINE_BYTES), columns))
 
     def read(self, columns: Sequence[Column]) -> Iterator[Piece]:
         with files.open_file(self.file.path, decompress=True) as stream:

@@ -5,8 +5,8 @@ import polars as pl
 from highbeam.protocols.bench2drive import drives as rules
 from highbeam.protocols.bench2drive import settings as protocol
 from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
-from highbeam.quality.coverage import MISSING, NOTHING_TO_SCORE, Coverage, cover
-from highbeam.schemas.checks import Finding
+from highbeam.quality.checks import MISSING, NOTHING_TO_SCORE
+from highbeam.quality.coverage import Coverage, cover, judge_gaps
 from highbeam.schemas.errors import InputError
 
 
@@ -30,7 +30,7 @@ def cover_routes(
     missing = max(settings.routes - len(driven), 0)
     count = f"{source}: {len(driven)} routes have a record, and routes is {settings.routes}"
     findings = [
-        Finding(MISSING[policy], settings.routes, missing, (count,) if missing else ()),
+        judge_gaps(MISSING, policy, missing, settings.routes, [count] if missing else []),
         protocol.TOO_MANY_ROUTES.found(
             [count] if len(driven) > settings.routes else [], examined=1
         ),

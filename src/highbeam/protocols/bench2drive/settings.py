@@ -124,7 +124,7 @@ class Bench2DriveSettings(Settings):
 
     routes: int = Field(default=220, ge=1, le=1_000_000)
     """How many routes there are, when no truth lists them."""
-    missing_samples: MissingSamples = "empty"
+    missing_samples: MissingSamples = "few"
     repeated_routes: Repeats = "block"
     """Which of the differing records of one route and repetition counts."""
     traces: str | None = None

@@ -5,24 +5,26 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection import curves
 from highbeam.detection.benchmark import BoxBenchmark
-from highbeam.detection.box_tables import BOX, BoxShard
+from highbeam.detection.box_tables import BOX, BoxShard, classes, filters, plan_boxes, read_boxes
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_distance, neighbours_by_iou
 from highbeam.detection.operating_points import at_score
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked, mean_over_hits
+from highbeam.detection.scoring import LABELS
 from highbeam.detection.view import (
     Matching,
     RecordColumns,
     from_the_vehicle,
     hit_of,
 )
-from highbeam.protocols.boxes import checks, filters, matching, reading
+from highbeam.protocols.boxes import checks, matching
 from highbeam.protocols.boxes.report import ClassSummary, curve_sections, precision_table
 from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.schemas.benchmark import (
@@ -51,7 +53,7 @@ class Boxes(BoxBenchmark[BoxSettings]):
     title = "Oriented 3D boxes"
     Settings = BoxSettings
     columns = RecordColumns(
-        internal=("ego_x", "ego_y", "ego_yaw"),
+        internal=("ego_x", "ego_y", "ego_z", "ego_yaw", "labelled"),
         of_objects=(*BOX, "vx", "vy", "category"),
         of_labels=BOX,
     )
@@ -65,10 +67,10 @@ class Boxes(BoxBenchmark[BoxSettings]):
             )
 
     def plan(self, job: Job[BoxSettings]) -> Pending[Plan]:
-        return reading.plan_boxes(job)
+        return plan_boxes(job)
 
     def read_boxes(self, job: Job[BoxSettings], shard: BoxShard) -> Batch:
-        return reading.read_boxes(job, shard)
+        return read_boxes(shard)
 
     def steps(self) -> Mapping[str, Step[BoxSettings]]:
         return {**filters.STEPS, "check conventions": checks.check_conventions}
@@ -103,9 +105,16 @@ class Boxes(BoxBenchmark[BoxSettings]):
         return metrics
 
     def over_classes(self, by_class: Mapping[str, Replicates]) -> Replicates:
+        """A mean error is undefined while a class with labels has no match. It would gain by
+        leaving that class out."""
+        if not self.settings.errors:
+            return super().over_classes(by_class)
+        lost = sum((of[LABELS] > 0) & np.isnan(of[f"ATE/{name}"]) for name, of in by_class.items())
         errors = {
-            f"m{error}": mean_of_known(of[f"{error}/{name}"] for name, of in by_class.items())
-            for error in map(str.upper, ERRORS * self.settings.errors)
+            f"m{error}": np.where(
+                lost, np.nan, mean_of_known(of[f"{error}/{name}"] for name, of in by_class.items())
+            )
+            for error in map(str.upper, ERRORS)
         }
         return {**super().over_classes(by_class), **errors}
 
@@ -124,12 +133,15 @@ class Boxes(BoxBenchmark[BoxSettings]):
     def report(self, metrics: Metrics, summaries: Mapping[str, Any], totals: Totals) -> Scores:
         return replace(
             super().report(metrics, summaries, totals),
-            tables=[precision_table(metrics, summaries, self.settings)],
+            tables=[
+                precision_table(metrics, summaries, self.settings),
+                *classes.left_out_tables(totals),
+            ],
             sections=curve_sections(summaries, self.settings),
         )
 
     def reach(self, name: str) -> float:
-        return self.settings.class_range.get(name, inf)
+        return classes.of_class(self.settings.class_range, name, inf)
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:
         threshold, from_above = self.settings.main_threshold, self.settings.criterion == "iou_bev"
@@ -141,7 +153,8 @@ class Boxes(BoxBenchmark[BoxSettings]):
         return matching.check_matches(batch, records, self.settings)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        return checks.check_classes(totals, self.settings)
+        yield from classes.check_classes(totals, self.settings)
+        yield from checks.check_recall_slots(totals, self.settings)
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return filters.profiled(batch, rows, self.settings)

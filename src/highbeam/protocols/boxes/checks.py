@@ -1,19 +1,39 @@
-"""The input checks on boxes: those that block, and signs of another convention."""
-
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from unicodedata import normalize
+"""The checks that `boxes` adds to those on any table of boxes."""
 
 import polars as pl
 
 from highbeam.detection.box_tables import best_on_labels, check_origin
+from highbeam.detection.box_tables.classes import tallied
 from highbeam.detection.recall_slots import SLOTS
-from highbeam.protocols.boxes import settings as boxes
 from highbeam.protocols.boxes.settings import BoxSettings
 from highbeam.schemas.benchmark import Batch, Totals
-from highbeam.schemas.checks import EXAMPLES, Finding
-from highbeam.schemas.errors import suggest
+from highbeam.schemas.checks import Check, Finding
+
+FEW_LABELS = Check(
+    "few_labels",
+    "warning",
+    "classes have too few labels to fill the 41 recall slots",
+    "With r11 and r40, even a perfect result then scores below 1. Score more samples, or "
+    "--set interpolation=all.",
+)
+SIZE_ORDER = Check(
+    "size_order",
+    "warning",
+    "predictions that lie on a label fit it far better with dy and dz exchanged",
+    "The sizes of one table seem to be in l, h, w order. dx, dy and dz are length, width and "
+    "height.",
+    tolerance=0.5,
+    min_examined=10,
+)
+ORIGIN_DIFFERS = Check(
+    "origin_differs",
+    "warning",
+    "predictions that lie on a label are half its height above or below it",
+    "One table seems to give z at the bottom face, as mmdet3d does. Set `origin` for both tables, "
+    "and `prediction_origin` where the predictions differ, to center or bottom.",
+    tolerance=0.5,
+    min_examined=10,
+)
 
 
 def check_conventions(batch: Batch, _: BoxSettings) -> Batch:
@@ -22,7 +42,7 @@ def check_conventions(batch: Batch, _: BoxSettings) -> Batch:
     as_given = _ratio("dy", "dy_label") + _ratio("dz", "dz_label")
     exchanged = _ratio("dz", "dy_label") + _ratio("dy", "dz_label")
     return batch.noting(
-        boxes.SIZE_ORDER.test(
+        SIZE_ORDER.test(
             pairs.filter(_ratio("dy_label", "dz_label") > 0.1),
             2 * exchanged < as_given,
             pl.format(
@@ -30,52 +50,17 @@ def check_conventions(batch: Batch, _: BoxSettings) -> Batch:
                 *("sample", "class", "dy", "dz", "dy_label", "dz_label"),
             ),
         ),
-        check_origin(pairs, boxes.ORIGIN_DIFFERS),
+        check_origin(pairs, ORIGIN_DIFFERS),
     )
 
 
-def tally_classes(labels: pl.DataFrame, predictions: pl.DataFrame) -> dict[str, int]:
-    """The boxes that are not ignored, as `labels/CLASS` and `predictions/CLASS`."""
-    return {
-        f"{side}/{name}": count
-        for side, rows in (("labels", labels), ("predictions", predictions))
-        for name, count in rows.filter(ignore=False).group_by("class").len().iter_rows()
-    }
-
-
-def check_classes(totals: Totals, settings: BoxSettings) -> Iterator[Finding]:
-    """Judges the run's sum of `tally_classes`."""
-    tallied = {"labels": Counter[str](), "predictions": Counter[str]()}
-    for key, count in totals.tallies.items():
-        side, _, name = key.partition("/")
-        tallied[side][name] = count
-    labels = tallied["labels"]
-    classes = list(settings.by_class or sorted(labels | tallied["predictions"]))
-    scored = [name for name in classes if labels[name]]
-    yield boxes.NO_LABELS.found(
-        [] if scored else [f"the truth's classes are: {', '.join(list(labels)[:20]) or 'none'}"],
-        examined=1,
-    )
-    if scored:
-        unlabelled = [name for name in classes if not labels[name]]
-        examples = (f"{name!r} has none. {suggest(name, labels)}" for name in unlabelled[:EXAMPLES])
-        yield Finding(boxes.CLASS_WITHOUT_LABELS, len(classes), len(unlabelled), tuple(examples))
-    spellings = defaultdict(list)
-    for name in sorted(labels):
-        spellings[re.sub(r"[\s._]", "", normalize("NFKC", name).casefold())].append(repr(name))
-    yield boxes.SIMILAR_CLASSES.found(
-        (" and ".join(names) for names in spellings.values() if len(names) > 1),
-        examined=len(spellings),
-    )
-    if settings.class_range:
-        seen = list(labels | tallied["predictions"])
-        unused = (f"{n!r}. {suggest(n, seen)}" for n in settings.class_range if n not in seen)
-        yield boxes.UNUSED_RANGE.found(unused, examined=len(settings.class_range))
-    if settings.interpolation != "all":
-        yield boxes.FEW_LABELS.found(
-            (f"{name} has {labels[name]}" for name in scored if labels[name] < SLOTS),
-            examined=len(scored),
-        )
+def check_recall_slots(totals: Totals, settings: BoxSettings) -> list[Finding]:
+    if settings.interpolation == "all":
+        return []
+    labels = tallied("labels", totals)
+    scored = [name for name in settings.listed_classes or sorted(labels) if labels[name]]
+    few = (f"{name} has {labels[name]}" for name in scored if labels[name] < SLOTS)
+    return [FEW_LABELS.found(few, examined=len(scored))]
 
 
 def _ratio(one: str, other: str) -> pl.Expr:

@@ -1,23 +1,15 @@
-"""Oriented 3D boxes by IoU: settings, column and metric names, limits and checks."""
+"""How oriented 3D boxes are matched and scored."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
+from highbeam.detection.box_tables import BoxTableSettings
+from highbeam.detection.box_tables.settings import Region  # noqa: F401 (old checkpoints name it here)
 from highbeam.detection.curves import Interpolation
 from highbeam.detection.settings import DetectionSettings
-from highbeam.schemas.checks import Check
-from highbeam.schemas.settings import Configuration, MissingSamples
 
-Origin = Literal["center", "bottom"]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
 
 _DEFAULT_THRESHOLDS = (0.25, 0.5)
@@ -27,26 +19,7 @@ ERRORS = ("ate", "ase", "aoe", "ave")
 """Of a match: position from above, 1 less the IoU of the sizes, heading and velocity."""
 
 
-class Region(Configuration):
-    """The least and the greatest of each coordinate of a box's centre, in the vehicle's frame."""
-
-    forward_m: tuple[float, float] | None = None
-    left_m: tuple[float, float] | None = None
-    up_m: tuple[float, float] | None = None
-
-    @field_validator("*")
-    @classmethod
-    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
-        if ends and ends[0] >= ends[1]:
-            raise ValueError("give the least and then the greatest")
-        return ends
-
-
-class BoxSettings(DetectionSettings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class `3` as a number.
-
-    NEUTRAL = frozenset({"origin", "prediction_origin"})
-
+class BoxSettings(BoxTableSettings, DetectionSettings):
     criterion: Literal["iou_3d", "iou_bev", "center_distance"] = "iou_3d"
     thresholds: (
         Annotated[tuple[NonNegativeFloat, ...] | dict[str, NonNegativeFloat], Field(min_length=1)]
@@ -56,17 +29,7 @@ class BoxSettings(DetectionSettings):
     iou_thresholds: tuple[Threshold, ...] = Field(_DEFAULT_THRESHOLDS, min_length=1, max_length=100)
     iou_per_class: Annotated[dict[str, Threshold], Field(min_length=1)] | None = None
     interpolation: Interpolation = "all"
-    origin: Origin = "center"
-    prediction_origin: Origin | None = None
-    """Where the predictions differ from `origin`."""
-    category_map: dict[str, str | None] = Field(default_factory=dict)
-    class_range: dict[str, PositiveFloat] = Field(default_factory=dict)
-    min_points: NonNegativeInt = 0
-    region: Region | None = None
-    excluded_labels: Literal["drop", "ignore"] = "drop"
     errors: bool = False
-    missing_samples: MissingSamples = "empty"
-    """A table has no row for a sample in which nothing was detected, so this is no fault."""
 
     @field_validator("iou_thresholds", "thresholds", mode="before")
     @classmethod
@@ -103,6 +66,10 @@ class BoxSettings(DetectionSettings):
         return self.thresholds if isinstance(self.thresholds, dict) else self.iou_per_class
 
     @property
+    def listed_classes(self) -> Sequence[str]:
+        return list(self.by_class or ())
+
+    @property
     def levels(self) -> tuple[float, ...]:
         """The thresholds for every class, unless they are `by_class`. The first is the main one."""
         if isinstance(self.thresholds, tuple):
@@ -116,55 +83,3 @@ class BoxSettings(DetectionSettings):
     def suffixes(self) -> list[str]:
         """What ends the metrics and record columns of each matching: `@0.25`, or none by class."""
         return [""] if self.by_class else [f"@{each:g}" for each in self.levels]
-
-
-NO_LABELS = Check(
-    "no_labels",
-    "error",
-    "runs have no label that counts",
-    "Check --truth and --split, the column `ignore`, and the names in iou_per_class.",
-)
-CLASS_WITHOUT_LABELS = Check(
-    "class_without_labels",
-    "warning",
-    "classes are predicted or listed, and have no label that counts",
-    "Names must match exactly. Such a class is left out of mAP, unless iou_per_class lists it: "
-    "then it scores 0.",
-)
-SIMILAR_CLASSES = Check(
-    "similar_classes",
-    "warning",
-    "classes of the labels are spelt in several ways",
-    "Each spelling is scored as a class of its own. Mend the labels, or join them by category_map.",
-)
-FEW_LABELS = Check(
-    "few_labels",
-    "warning",
-    "classes have too few labels to fill the 41 recall slots",
-    "With r11 and r40, even a perfect result then scores below 1. Score more samples, or "
-    "--set interpolation=all.",
-)
-UNUSED_RANGE = Check(
-    "unused_range",
-    "warning",
-    "classes of class_range have no box",
-    "Its names are those after category_map, and must match exactly.",
-)
-SIZE_ORDER = Check(
-    "size_order",
-    "warning",
-    "predictions that lie on a label fit it far better with dy and dz exchanged",
-    "The sizes of one table seem to be in l, h, w order. dx, dy and dz are length, width and "
-    "height.",
-    tolerance=0.5,
-    min_examined=10,
-)
-ORIGIN_DIFFERS = Check(
-    "origin_differs",
-    "warning",
-    "predictions that lie on a label are half its height above or below it",
-    "One table seems to give z at the bottom face, as mmdet3d does. Set `origin` for both tables, "
-    "and `prediction_origin` where the predictions differ, to center or bottom.",
-    tolerance=0.5,
-    min_examined=10,
-)

@@ -1,5 +1,6 @@
 """The input checks of nuScenes detection."""
 
+from dataclasses import replace
 from functools import partial
 
 from highbeam.schemas.checks import Check
@@ -110,12 +111,6 @@ NO_LABEL_VELOCITIES = Check(
     "mAVE and NDS need them, and are null. Give the labels the columns vx and vy, or use the "
     "nuScenes tables as --truth. mAP is unaffected.",
 )
-NO_PREDICTIONS = Check(
-    "no_predictions",
-    "warning",
-    "runs have no predicted box at all",
-    "mAP and NDS are 0. Check the model's score threshold and the code that writes the file.",
-)
 CLASS_WITHOUT_LABELS = Check(
     "class_without_labels",
     "warning",
@@ -143,6 +138,13 @@ RANGE_UNKNOWN = Check(
     "samples have no label to tell their ego position, so no prediction there is out of range",
     "Use the nuScenes tables as --truth for the official figures.",
 )
+RANGE_NEEDED = Check(
+    "no_ego_position",
+    "error",
+    "predictions are in a sample that has no label to tell its ego position",
+    "Their range is not known. Use the nuScenes tables as --truth. To count them all as within "
+    "range, --set accept=[range_unknown].",
+)
 NO_RACKS = Check(
     "no_racks",
     "warning",
@@ -161,11 +163,17 @@ SPLIT_INCOMPLETE = Check(
     "entries of the split are not in the truth",
     "The run is partial. Check the spelling of the split, and that the truth is whole.",
 )
+SPLIT_REFUSED = replace(
+    SPLIT_INCOMPLETE,
+    severity="error",
+    remedy="Check the spelling of the split, and that the truth is whole. To score the part that "
+    "is there, --set partial_split=true.",
+)
 SPLIT_NOT_APPLIED = Check(
     "split_not_applied",
-    "warning",
-    "splits list scenes, which this truth does not name, so all of its samples are scored",
-    "Leave out --split, or give a file of sample tokens.",
+    "error",
+    "splits list scenes, which this truth does not name",
+    "Leave out --split to score all of its samples, or give a file of sample tokens.",
 )
 
 # Mistakes that leave a valid file and a low score. Each warns when most of the evidence shows it.

@@ -95,12 +95,17 @@ def filter_by_points(batch: Batch, settings: FilterSettings) -> Batch:
 
 
 def filter_by_range(batch: Batch, settings: FilterSettings) -> Batch:
-    """Keeps the boxes within their class's range of the ego position."""
+    """Keeps the boxes within their class's range of the ego position, and not nearer than its
+    `min_range`."""
     limits = np.array(list(settings.class_range.values()))
+    least = np.array([settings.min_range.get(name, 0.0) for name in settings.classes])
 
     def keep(boxes: pl.DataFrame) -> pl.DataFrame:
-        range_m, limit_m = boxes["range_m"].to_numpy(), limits[boxes["class"].to_physical()]
-        return boxes.filter(within(range_m, limit_m, settings) | np.isnan(range_m))
+        range_m, classes = boxes["range_m"].to_numpy(), boxes["class"].to_physical()
+        inside = within(range_m, limits[classes], settings)
+        if settings.min_range:
+            inside &= range_m >= least[classes]
+        return boxes.filter(inside | np.isnan(range_m))
 
     return _on_both(measure_ranges(batch), keep)
 

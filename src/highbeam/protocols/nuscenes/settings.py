@@ -100,6 +100,7 @@ class FilterSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class 0 as a number.
 
     class_range: ClassRanges = CLASS_RANGE_M
+    min_range: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (pydantic copies it)
     dist_fcn: Literal["center_distance"] = "center_distance"
     dist_th_tp: PositiveFloat = 2.0
     max_boxes_per_sample: PositiveInt = 500
@@ -110,6 +111,10 @@ class FilterSettings(Settings):
     excess_boxes: Literal["block", "trim"] = "block"
     frame: Literal["global", "ego"] = "global"
     ego_channel: str | None = None
+    partial_split: bool = False
+    """Whether to score a split of which the truth has only a part."""
+
+    NEUTRAL = frozenset({"partial_split"})
 
     @property
     def classes(self) -> list[str]:
@@ -119,6 +124,9 @@ class FilterSettings(Settings):
     def _classes_have_names(self) -> Self:
         if {RACK, ""} & set(self.class_range):
             raise ValueError(f"a class in class_range cannot be nameless or called {RACK}")
+        for name, least in self.min_range.items():
+            if least >= self.class_range.get(name, 0):
+                raise ValueError(f"min_range has {name!r}, which needs a greater class_range")
         return self
 
 

@@ -15,6 +15,7 @@ from highbeam.protocols.nuscenes.settings import (
     FilterSettings,
     NuScenesSettings,
 )
+from highbeam.quality.coverage import check_any_prediction
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.profile import CLASSES, Rule
@@ -67,8 +68,7 @@ def check_label_attributes(
 
 
 def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
-    no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
-    yield checks.NO_PREDICTIONS.found(no_boxes, examined=1)
+    yield check_any_prediction(totals, settings)
 
 
 def known_categories(settings: FilterSettings) -> Rule:

@@ -94,7 +94,7 @@ class NuScenesTracking(
         return checks.check_records(batch, records)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        return [*checks.check_totals(totals), *checks.rules(self.settings)]
+        return [*checks.check_totals(totals, self.settings), *checks.rules(self.settings)]
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return filters.profiled(batch, rows, self.settings)

@@ -11,6 +11,7 @@ from highbeam.protocols.nuscenes.mistakes import recognise_misplacement
 from highbeam.protocols.nuscenes.settings import RACK
 from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
 from highbeam.protocols.nuscenes_tracking.tracks import with_scenes
+from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch, Totals
 from highbeam.schemas.checks import Check, Finding
@@ -41,25 +42,12 @@ UNTRACKED_CLASS = Check(
     "predictions are of a class that is not tracked",
     "The official server refuses them. Leave them out, or let --set other_classes=drop do it.",
 )
-NO_LABELS = Check(
-    "no_labels",
-    "error",
-    "runs have no label that counts",
-    "A label must be of a tracked class, and within its range. For boxes in the vehicle's frame, "
-    "--set frame=ego.",
-)
 NO_ID = Check("no_id", "error", "boxes have a missing or empty id", "Give each its track's id.")
 REPEATED_ID = Check(
     "repeated_id",
     "error",
     "boxes have an id that an earlier box of their sample has",
     "An id names one object. If each class has a tracker of its own, put the class into the id.",
-)
-NO_FRAME = Check(
-    "no_frame",
-    "error",
-    "samples lack a scene or a single finite timestamp, or share their timestamp with another",
-    "Frames are put in order by timestamp within their scene. Give each sample one of both.",
 )
 CLASS_CHANGES = Check(
     "class_changes",
@@ -85,13 +73,6 @@ REUSED_ID = Check(
     tolerance=0.05,
     min_examined=10,
 )
-NO_PREDICTIONS = Check(
-    "no_predictions",
-    "warning",
-    "runs have no predicted box at all",
-    "Every figure has its worst value. Check the tracker's threshold and the code that writes "
-    "the file.",
-)
 UNSLICED_TAG = Check(
     "unsliced_tag",
     "warning",
@@ -101,12 +82,6 @@ UNSLICED_TAG = Check(
 
 _FAR_M = 15.0
 _ID = pl.format("scene {}, id '{}'", "scene", "track")
-
-
-def check_frames(samples: pl.DataFrame, truth: str) -> Iterator[Finding]:
-    known = pl.col("scene").is_not_null() & pl.col("timestamp").is_finite().fill_null(False)
-    repeated = pl.struct("scene", "timestamp").is_duplicated()
-    yield NO_FRAME.test(samples, ~known | repeated, pl.format("{}: {}", pl.lit(truth), "sample"))
 
 
 def check_labels(
@@ -176,11 +151,10 @@ def check_records(batch: Batch, records: pl.DataFrame) -> Iterator[Finding]:
     yield REUSED_ID.test(ids, pl.col("jump_m") > _FAR_M, jump)
 
 
-def check_totals(totals: Totals) -> Iterator[Finding]:
-    no_boxes = [] if totals.counts[0].predictions else ["every sample's list is empty"]
-    yield NO_PREDICTIONS.found(no_boxes, examined=1)
-    read, kept = totals.counts[0].labels, totals.counts[-1].labels
-    yield NO_LABELS.found([] if kept else [f"{read:,} were read"], examined=1)
+def check_totals(totals: Totals, settings: TrackingSettings) -> Iterator[Finding]:
+    yield check_any_prediction(totals, settings)
+    hint = "One counts if it is of a tracked class, and in range. In the ego frame, set frame=ego."
+    yield check_any_label(totals.counts[-1].labels, totals, hint)
 
 
 def rules(settings: TrackingSettings) -> Iterator[Rule]:

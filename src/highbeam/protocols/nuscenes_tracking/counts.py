@@ -1,8 +1,9 @@
 """One class's counts in each scene, as step functions of the score threshold."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from math import inf
 from operator import itemgetter, sub
 from typing import Self
@@ -12,11 +13,17 @@ import polars as pl
 
 from highbeam.detection.pairs import Floats, Indices
 from highbeam.detection.view import IS_LABEL
+from highbeam.protocols.nuscenes_tracking.reading import DURATION
 from highbeam.protocols.nuscenes_tracking.records import MATCH, MISS, SWITCH, changes_of
-from highbeam.protocols.nuscenes_tracking.settings import MOSTLY_LOST, MOSTLY_TRACKED
+from highbeam.protocols.nuscenes_tracking.settings import (
+    MOSTLY_LOST,
+    MOSTLY_TRACKED,
+    SECONDS_PER_FRAME,
+)
 from highbeam.schemas.bootstrap import Weights
 
-_OF_TRACKS = ("hit_tracks", "mt", "not_ml", "frag", "frames_to_first_hit", "longest_gap")
+_OF_TRACKS = ("hit_tracks", "mt", "not_ml", "frag", "to_first_hit_s", "longest_gap_s")
+_GAP = re.compile(b"\0+")
 COUNTS = ("gt", "tracks", "frames", "predictions", "tp", "ids", "distance_m", *_OF_TRACKS)
 
 
@@ -25,20 +32,24 @@ class Counts:
     """For each scene, its falling `thresholds` from infinity, and the `COUNTS` at each.
 
     `scores` are those of the true positives with no threshold, falling, and `scenes` theirs.
+    The counts in seconds mean nothing unless the frames are `timed`.
     """
 
     thresholds: Sequence[Floats]
     values: Sequence[Floats]
     scores: Floats
     scenes: Indices
+    timed: bool
 
     @classmethod
-    def of(cls, records: pl.LazyFrame, scenes: Sequence[str]) -> Self:
+    def of(cls, records: pl.LazyFrame, samples: pl.DataFrame) -> Self:
+        """The scenes are in the order of their names."""
+        scenes = samples["scene"].unique().sort()
         rows = records.with_columns(pl.col("scene").cast(pl.Enum(scenes)).to_physical())
         labels, predictions = pl.collect_all(
             [
                 rows.filter(IS_LABEL)
-                .select("scene", "timestamp", "label_track", "history")
+                .select("scene", "timestamp", "label_track", "history", seconds=_duration(samples))
                 .sort("scene", "label_track", "timestamp"),
                 rows.filter(~IS_LABEL).select("scene", "timestamp", "score", "sets_thresholds"),
             ]
@@ -54,8 +65,9 @@ class Counts:
                 own.select(pl.col(COUNTS).fill_null(0).cast(pl.Float64)).to_numpy().cumsum(axis=0)
             )
             values.append(sums[last])
+        timed = DURATION not in samples or not samples[DURATION].has_nulls()
         hits = predictions.filter("sets_thresholds").sort("score", descending=True)
-        return cls(thresholds, values, hits["score"].to_numpy(), hits["scene"].to_numpy())
+        return cls(thresholds, values, hits["score"].to_numpy(), hits["scene"].to_numpy(), timed)
 
     def at(self, thresholds: Floats, weights: Weights) -> dict[str, Floats]:
         """The `COUNTS` over the weighted scenes. Each row of weights has its row of thresholds."""
@@ -65,6 +77,13 @@ class Counts:
             steps = (-own).searchsorted(-thresholds[rows], side="right") - 1
             total[rows] += weight[rows, None, None] * values[steps]
         return dict(zip(COUNTS, np.moveaxis(total, -1, 0), strict=True))
+
+
+def _duration(samples: pl.DataFrame) -> pl.Expr:
+    """How long a record's frame lasts."""
+    if DURATION not in samples:
+        return pl.lit(SECONDS_PER_FRAME)
+    return pl.col("sample").replace_strict(samples["sample"], samples[DURATION].fill_null(0.0))
 
 
 def _steps(labels: pl.DataFrame, predictions: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -96,7 +115,7 @@ def _steps(labels: pl.DataFrame, predictions: pl.DataFrame) -> Iterator[pl.DataF
         hit=gain(event != MISS),
     )
     yield changes.drop("label", "hit")
-    columns = {"scene": pl.Int64, "threshold": pl.Float64} | dict.fromkeys(_OF_TRACKS, pl.Int64)
+    columns = {"scene": pl.Int64, "threshold": pl.Float64} | dict.fromkeys(_OF_TRACKS, pl.Float64)
     flips = changes.filter(pl.col("hit") != 0)
     yield pl.DataFrame(list(_track_steps(labels, flips)), columns, orient="row")
 
@@ -109,20 +128,30 @@ def _track_steps(labels: pl.DataFrame, flips: pl.DataFrame) -> Iterator[tuple[fl
     )
     flips = flips.hstack(tracks[flips["label"]]).sort("first", -pl.col("threshold"))
     rows = flips.select("scene", "first", "length", "threshold", "label").iter_rows()
+    seconds = labels["seconds"].to_list()
     for (scene, first, length), of_track in groupby(rows, itemgetter(0, 1, 2)):
-        hits, before = bytearray(length), _track_counts(bytes(length))
+        starts = [0.0, *accumulate(seconds[first : first + length])]
+        hits, before = bytearray(length), _track_counts(bytes(length), starts)
         for threshold, at_once in groupby(of_track, itemgetter(3)):
             for *_, label in at_once:
                 hits[label - first] ^= 1
-            now = _track_counts(bytes(hits))
+            now = _track_counts(bytes(hits), starts)
             yield scene, threshold, *map(sub, now, before)
             before = now
 
 
-def _track_counts(hits: bytes) -> tuple[int, ...]:
-    """`_OF_TRACKS`, from a byte for each frame of a label's track."""
-    gaps = [len(misses) for misses in hits.split(b"\1")]
-    if not (share := (len(gaps) - 1) / len(hits)):
-        return (0,) * len(_OF_TRACKS)
-    fragments = sum(map(bool, gaps[1:-1]))
-    return 1, share >= MOSTLY_TRACKED, share >= MOSTLY_LOST, fragments, gaps[0], max(gaps)
+def _track_counts(hits: bytes, starts: Sequence[float]) -> tuple[float, ...]:
+    """`_OF_TRACKS`, from a byte for each frame of a label's track, and when each frame starts."""
+    if not (share := hits.count(1) / len(hits)):
+        return (0.0,) * len(_OF_TRACKS)
+    gaps = [gap.span() for gap in _GAP.finditer(hits)]
+    fragments = sum(start > 0 and stop < len(hits) for start, stop in gaps)
+    longest = max((starts[stop] - starts[start] for start, stop in gaps), default=0.0)
+    return (
+        1,
+        share >= MOSTLY_TRACKED,
+        share >= MOSTLY_LOST,
+        fragments,
+        starts[hits.index(1)],
+        longest,
+    )

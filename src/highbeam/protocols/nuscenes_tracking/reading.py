@@ -7,16 +7,19 @@ import polars as pl
 from msgspec import field
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.detection.box_tables import columns
+from highbeam.detection.box_tables.validation import check_frames
 from highbeam.detection.tags import read_tags, tag_samples
 from highbeam.formats.splits import predicted_samples
 from highbeam.formats.tables import Column
+from highbeam.formats.tables.times import NS_PER_SECOND
 from highbeam.protocols.nuscenes.reading import flat, inputs
 from highbeam.protocols.nuscenes.reading.box_fields import Box
 from highbeam.protocols.nuscenes.reading.predictions import PredictionIndex, index_predictions
 from highbeam.protocols.nuscenes.reading.truth import Truth
 from highbeam.protocols.nuscenes_tracking import checks
 from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
-from highbeam.quality.coverage import NOTHING_TO_SCORE, cover
+from highbeam.quality.checks import NOTHING_TO_SCORE
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, together
@@ -25,16 +28,18 @@ _TRACK = Column("track", pl.String, aliases=["tracking_id", "track_id", "instanc
 _ALIASES = {"class": "tracking_name", "score": "tracking_score"}
 PREDICTION_COLUMNS = (
     *(
-        replace(each, aliases=[*each.aliases, _ALIASES.get(each.name, each.name)])
+        replace(each, fallbacks=[*each.fallbacks, _ALIASES.get(each.name, each.name)])
         for each in flat.PREDICTION_COLUMNS
     ),
     _TRACK,
 )
-LABEL_COLUMNS = (*flat.LABEL_COLUMNS, _TRACK, Column("timestamp", pl.Float64))
+LABEL_COLUMNS = (*flat.LABEL_COLUMNS, _TRACK, columns.TIMESTAMP)
+
+DURATION = "duration_s"
+"""Of a flat table's samples: the time to the next frame, or null where its unit is not known."""
 
 _DESCRIBE_SCENES = ("scene", "location", "night", "rain")
-_RESERVED = ("timestamp", "ego_x", "ego_y", "ego_yaw", TRUTH_DIGEST)
-_ONLY_SCENE = "all"
+_RESERVED = ("timestamp", DURATION, "ego_x", "ego_y", "ego_yaw", TRUTH_DIGEST)
 
 
 class TrackedBox(Box, gc=False, kw_only=True):
@@ -67,12 +72,12 @@ def _cut(job: Job[TrackingSettings], truth: Truth, predictions: PredictionIndex)
     samples = _in_time_order(truth, job.required_truth)
     expected = samples["sample"].to_list()
     predicted = predicted_samples(job, predictions.samples, expected)
-    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
+    coverage = inputs.cover_truth(job, samples, predicted)
     samples = samples.filter(pl.col("sample").is_in(coverage.samples).all().over("scene"))
     findings += [
         *coverage.findings,
         inputs.check_ego_positions(samples, job.required_truth),
-        *checks.check_frames(samples, job.required_truth),
+        check_frames(samples, job.required_truth),
     ]
     if coverage.partial and coverage.samples and not samples.height:
         findings.append(NOTHING_TO_SCORE.found(["every scene lacks a sample"], examined=1))
@@ -102,9 +107,15 @@ def _in_time_order(truth: Truth, path: str) -> pl.DataFrame:
             f"{path} gives no sample a single timestamp. Tracking needs the nuScenes tables, "
             "prepared truth, or a flat table with the columns track and timestamp."
         )
-    if samples["scene"].is_null().all():
-        samples = samples.with_columns(scene=pl.lit(_ONLY_SCENE))
-    return samples.sort("scene", "timestamp", "sample")
+    samples = samples.sort("scene", "timestamp", "sample")
+    if "time_ns" not in samples:
+        return samples
+    # A scene's last frame lasts as long as the one before it, and its only frame no time.
+    time = pl.col("time_ns")
+    to_next = (time.shift(-1) - time).forward_fill().fill_null(0).over("scene") / NS_PER_SECOND
+    return samples.with_columns(pl.when(time.is_not_null()).then(to_next).alias(DURATION)).drop(
+        "time_ns"
+    )
 
 
 def read(job: Job[TrackingSettings], shard: inputs.NuScenesShard) -> Batch:

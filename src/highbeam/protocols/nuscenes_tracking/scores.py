@@ -18,7 +18,7 @@ from highbeam.detection.slices import partition_by
 from highbeam.detection.view import Slicing
 from highbeam.protocols.nuscenes_tracking.counts import Counts
 from highbeam.protocols.nuscenes_tracking.reading import sample_columns
-from highbeam.protocols.nuscenes_tracking.settings import SECONDS_PER_FRAME, TrackingSettings
+from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
 from highbeam.schemas.benchmark import COUNT, ERROR, FRACTION, Scale, Totals
 from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 
@@ -82,6 +82,8 @@ def curves_under(counts: Counts, weights: Weights, settings: TrackingSettings) -
         worst = settings.metric_worst[name]
         unreached = np.where(failed, of_labels.get(name, np.nan) if worst == -1 else worst, np.nan)
         figures[name] = np.where(reached, values, unreached)
+    if not counts.timed:
+        figures |= dict.fromkeys(("tid", "lgd"), np.full_like(thresholds, np.nan))
     return Curves(thresholds, figures)
 
 
@@ -99,8 +101,8 @@ def _figures(counts: Mapping[str, Floats]) -> dict[str, Floats]:
         "motp": np.maximum(0, counts["distance_m"]) / (tp + ids),  # A sum of steps may end below 0.
         "faf": 100 * fp / counts["frames"],
         "ml": counts["tracks"] - counts["not_ml"],
-        "tid": SECONDS_PER_FRAME * counts["frames_to_first_hit"] / counts["hit_tracks"],
-        "lgd": SECONDS_PER_FRAME * counts["longest_gap"] / counts["hit_tracks"],
+        "tid": counts["to_first_hit_s"] / counts["hit_tracks"],
+        "lgd": counts["longest_gap_s"] / counts["hit_tracks"],
     }
 
 
@@ -119,7 +121,7 @@ def reported_threshold(
 ) -> float:
     """The score at which a class's figures are read. Nothing reaches that of a failed class."""
     scenes = _scenes(samples)
-    curves = curves_under(Counts.of(records, scenes), np.ones((1, len(scenes))), settings)
+    curves = curves_under(Counts.of(records, samples), np.ones((1, len(scenes))), settings)
     return float(np.nan_to_num(curves.thresholds[0, curves.best.item()], nan=inf, posinf=inf))
 
 
@@ -127,7 +129,7 @@ def combine(
     records: pl.LazyFrame, samples: pl.DataFrame, settings: TrackingSettings
 ) -> ClassResult:
     scenes = _scenes(samples)
-    counts = Counts.of(records, scenes)
+    counts = Counts.of(records, samples)
     weights = np.array([np.ones(len(scenes)), *scene_slices(samples, settings).values()])
     totals = counts.at(np.full((len(weights), 1), -inf), weights)
     curves = curves_under(counts, weights, settings)
@@ -138,7 +140,7 @@ def combine(
 
 def statistics(records: pl.LazyFrame, totals: Totals, settings: TrackingSettings) -> Statistics:
     scenes = _scenes(totals.samples)
-    counts = Counts.of(records, scenes)
+    counts = Counts.of(records, totals.samples)
 
     def under(own: np.ndarray, weights: Weights) -> Replicates:
         of_all = np.zeros((len(weights), len(scenes)))

@@ -21,7 +21,7 @@ WORST = {
 
 MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2
 SECONDS_PER_FRAME = 0.5
-"""For TID and LGD, whatever the timestamps say."""
+"""What the devkit takes for TID and LGD on the nuScenes tables, whatever the timestamps say."""
 
 MAX_TANGLED_PAIRS = 20_000
 

@@ -47,7 +47,9 @@ class Waymo(BoxBenchmark[WaymoSettings]):
     Settings = WaymoSettings
     official = True
     skips_unlabelled = False
-    columns = RecordColumns(of_objects=(*BOX, "range"), of_labels=(*BOX, "level"))
+    columns = RecordColumns(
+        internal=("labelled",), of_objects=(*BOX, "range"), of_labels=(*BOX, "level")
+    )
     wording = Wording(
         found="matched at some cut-off", on="at the type's IoU", class_metric="aph_l2_{}"
     )
@@ -109,7 +111,7 @@ class Waymo(BoxBenchmark[WaymoSettings]):
         return check_records(batch, records)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        return checks.check_totals(totals)
+        return checks.check_totals(totals, self.settings)
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return filters.profiled(batch, rows, self.settings)

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from highbeam.detection import box_tables
+from highbeam.detection.box_tables.checks import MAX_MAGNITUDE, SIZE_NOT_POSITIVE
 from highbeam.detection.mistakes import WHOLE_BOX, Recogniser
 from highbeam.protocols.waymo.filters import known_class
-from highbeam.protocols.waymo.settings import CLASSES
+from highbeam.protocols.waymo.settings import CLASSES, WaymoSettings
+from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Check, Finding
 
 NO_SIZE = replace(
-    box_tables.SIZE_NOT_POSITIVE,
+    SIZE_NOT_POSITIVE,
     severity="warning",
     remedy="As in the official tool, such a box counts and matches nothing.",
 )
@@ -40,17 +41,10 @@ UNKNOWN_TYPE = Check(
     "boxes have a type that Waymo does not score, and are left out",
     f"The types are 1 to 4: {', '.join(CLASSES)}.",
 )
-NO_LABELS = Check(
-    "no_labels",
-    "error",
-    "runs have no label that counts",
-    "A label needs a known type, and num_lidar_points_in_box above 0. Check that --truth and "
-    "--predictions are not exchanged.",
-)
 UNBOUNDED = Check(
     "unbounded_box",
     "warning",
-    f"predictions have a value that is infinite or beyond {box_tables.MAX_MAGNITUDE:g}",
+    f"predictions have a value that is infinite or beyond {MAX_MAGNITUDE:g}",
     "As in the official tool, such a box counts and matches nothing. Look for an overflow in the "
     "model's box decoder.",
 )
@@ -97,9 +91,13 @@ def check_types(boxes: pl.DataFrame, place: pl.Expr) -> Finding:
     return UNKNOWN_TYPE.test(boxes, unknown, pl.format("{}: type {}", place, "class"))
 
 
-def check_totals(totals: Totals) -> Iterator[Finding]:
-    read, kept = totals.counts[0].labels, totals.counts[-1].labels
-    yield NO_LABELS.found([] if kept else [f"{read:,} were read"], examined=1)
+def check_totals(totals: Totals, settings: WaymoSettings) -> Iterator[Finding]:
+    hint = (
+        "One counts if it has a known type, and num_lidar_points_in_box above 0. Are --truth and "
+        "--predictions exchanged?"
+    )
+    yield check_any_label(totals.counts[-1].labels, totals, hint)
+    yield check_any_prediction(totals, settings)
 
 
 def check_cameras(labelled: Iterable[str], predicted: Sequence[str]) -> Finding:

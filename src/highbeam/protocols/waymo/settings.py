@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from highbeam.detection.settings import DetectionSettings
-from highbeam.schemas.settings import MissingSamples
+from highbeam.schemas.settings import TableSettings
 
 MIN_IOU = {"vehicle": 0.7, "pedestrian": 0.5, "sign": 0.5, "cyclist": 0.5}
 CLASSES = tuple(MIN_IOU)
@@ -39,8 +39,7 @@ def metric_name(kind: str, level: int, name: str, ending: str = "") -> str:
     return f"{kind}_l{level}_{name}{ending}"
 
 
-class WaymoSettings(DetectionSettings):
-    missing_samples: MissingSamples = "empty"
+class WaymoSettings(TableSettings, DetectionSettings):
     prediction_origin: Literal["center", "bottom"] = "center"
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0)
 

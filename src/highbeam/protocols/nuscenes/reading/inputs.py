@@ -11,14 +11,14 @@ from highbeam.formats.splits import predicted_samples
 from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading import truth as stored
-from highbeam.protocols.nuscenes.reading.flat import LABEL_COLUMNS, load_flat_truth
+from highbeam.protocols.nuscenes.reading.flat import LABEL_COLUMNS, flat_truth, index_flat
 from highbeam.protocols.nuscenes.reading.predictions import (
     Boxes,
     PredictionIndex,
     index_predictions,
 )
 from highbeam.protocols.nuscenes.reading.serialised import read_serialised
-from highbeam.protocols.nuscenes.reading.splits import narrow
+from highbeam.protocols.nuscenes.reading.splits import narrow, refuse_partial_split
 from highbeam.protocols.nuscenes.reading.tables import load_tables
 from highbeam.protocols.nuscenes.reading.truth import LabelStore, Truth
 from highbeam.protocols.nuscenes.reading.versions import TABLES, find_version, table_path
@@ -28,7 +28,7 @@ from highbeam.protocols.nuscenes.validation import (
     check_labels,
     check_predictions,
 )
-from highbeam.quality.coverage import cover
+from highbeam.quality.coverage import Coverage, cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
@@ -87,7 +87,8 @@ def load_truth(
     if prepared:
         whole = stored.load_prepared(path)
     elif table:
-        whole = load_flat_truth(path, columns, scratch, store, ego_frame=ego_frame)
+        indexed = index_flat(path, columns, scratch)
+        whole = after(indexed, partial(flat_truth, store=store, ego_frame=ego_frame))
     elif files.is_file(path):
         whole = read_serialised(path, scratch, store)
     else:
@@ -101,7 +102,7 @@ def load_truth(
 def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pending[Truth]:
     """`columns` are those of a flat table."""
     store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
-    return load_truth(
+    truth = load_truth(
         job.required_truth,
         job.split,
         job.scratch,
@@ -111,12 +112,19 @@ def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pendin
         cache=job.cache,
         columns=columns,
     )
+    return truth if job.settings.partial_split else after(truth, refuse_partial_split)
 
 
 def check_ego_positions(samples: pl.DataFrame, source: str) -> Finding:
     located = pl.all_horizontal(~pl.col("ego_x", "ego_y").is_infinite()).fill_null(False)
     where = pl.format("{}: sample {}", pl.lit(source), "sample")
     return checks.NO_EGO_POSITION.test(samples, ~located, where)
+
+
+def cover_truth(job: Job[Any], samples: pl.DataFrame, predicted: Sequence[str]) -> Coverage:
+    scenes = dict(samples.select("sample", "scene").iter_rows())
+    policy = job.settings.missing_samples
+    return cover(samples["sample"].to_list(), predicted, policy, job.predictions, scenes=scenes)
 
 
 def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:
@@ -133,7 +141,7 @@ def _cut(job: Job[NuScenesSettings], truth: Truth, predictions: PredictionIndex)
         return Plan([], findings)
     expected = truth.samples["sample"].to_list()
     predicted = predicted_samples(job, predictions.samples, expected)
-    coverage = cover(expected, predicted, job.settings.missing_samples, job.predictions)
+    coverage = cover_truth(job, truth.samples, predicted)
     samples = truth.samples.drop("timestamp", strict=False)
     samples = samples.filter(pl.col("sample").is_in(coverage.samples))
     findings += [*coverage.findings, check_ego_positions(samples, job.required_truth)]
@@ -165,6 +173,10 @@ def read(job: Job[NuScenesSettings], shard: NuScenesShard) -> Batch:
         check_label_attributes(labelled, boxes.table, place, settings),
         *check_predictions(named(boxes.table, samples), samples.height, boxes.place, settings),
     ]
+    unplaced = samples["ego_x"].is_nan().arg_true()
+    if len(unplaced) and checks.RANGE_UNKNOWN.name not in settings.accept:
+        lost = pl.col("sample_index").is_in(unplaced.cast(pl.Int64).implode())
+        findings.append(checks.RANGE_NEEDED.test(named(boxes.table, samples), lost, boxes.place))
     return Batch(samples, labels, boxes.table, findings)
 
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.formats.tables import Column, FlatTable, TablePart, is_table
+from highbeam.detection.box_tables.table import BoxPart, BoxTable
+from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes.columns import PREDICTIONS
 from highbeam.protocols.nuscenes.reading import flat
 from highbeam.protocols.nuscenes.reading.box_fields import Box
@@ -59,7 +60,7 @@ def index_predictions(
 ) -> Pending[PredictionIndex]:
     """A submission's boxes have the `shape`, and a flat table has the `columns`."""
     if is_table(path):
-        return after(flat.index_boxes(path, columns, scratch), _index_table)
+        return after(flat.index_flat(path, columns, scratch), index_of_table)
     return after(index_submission(path, scratch, shape), partial(_index_submission, path, shape))
 
 
@@ -84,16 +85,17 @@ def _read_submission(path: str, shape: type[Box], samples: Mapping[int, Listed])
     return Boxes(table, place_in(path), findings)
 
 
-def _index_table(table: FlatTable) -> PredictionIndex:
+def index_of_table(table: BoxTable) -> PredictionIndex:
     return PredictionIndex(
         samples=table.samples["sample"].to_list(),
         boxes=int(table.samples["rows"].sum()),
-        reader=lambda own: partial(_read_table, table.part(own.to_list()), table.present, own),
+        reader=lambda own: partial(_read_table, table.part(own.to_list()), own),
         findings=table.findings,
         meta={},
     )
 
 
-def _read_table(part: TablePart, present: frozenset[str], samples: pl.Series) -> Boxes:
-    boxes = flat.to_boxes(part.read(), present, samples)
-    return Boxes(boxes.select(*PREDICTIONS, *{"track"} & present).rechunk(), part.place)
+def _read_table(part: BoxPart, samples: pl.Series) -> Boxes:
+    boxes, findings = flat.read_flat(part, samples)
+    kept = boxes.select(*PREDICTIONS, *{"track"}.intersection(part.present))
+    return Boxes(kept.rechunk(), part.place, findings)

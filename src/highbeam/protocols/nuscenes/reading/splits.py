@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.formats.splits import read_split
+from highbeam.formats.splits import is_split_file, read_split
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.reading.truth import Truth
 from highbeam.protocols.nuscenes.splits import SPLITS
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError, suggest
-from highbeam.storage import files
 
 
 class Selection(NamedTuple):
@@ -59,7 +58,7 @@ def with_selection(truth: Truth, split: str | None, selection: Selection) -> Tru
 
 def narrow(truth: Truth, split: str | None, source: str) -> Truth:
     """The part of a stored truth that is in the split. Without one, it stays as it was stored."""
-    if split is None or (split == truth.split and not files.is_file(split)):
+    if split is None or (split == truth.split and not is_split_file(split)):
         return truth
     selection = select_samples(truth.samples, split, truth.named_splits, source)
     kept = [each for each in truth.findings if each.check.name != checks.SPLIT_INCOMPLETE.name]
@@ -67,11 +66,22 @@ def narrow(truth: Truth, split: str | None, source: str) -> Truth:
     return with_selection(narrowed, split, selection)
 
 
+def refuse_partial_split(truth: Truth) -> Truth:
+    """Prepared truth keeps a split's gaps as a warning, so they block only when it is scored."""
+    findings = [
+        replace(each, check=checks.SPLIT_REFUSED)
+        if each.check.name == checks.SPLIT_INCOMPLETE.name
+        else each
+        for each in truth.findings
+    ]
+    return replace(truth, findings=findings)
+
+
 def _entries(split: str, named: Mapping[str, list[str]]) -> list[str]:
     # An official name wins over one in splits.json, as in the devkit.
     if split in (known := {**named, **SPLITS}):
         return known[split]
-    if not files.is_file(split):
+    if not is_split_file(split):
         raise InputError(
             f"The split {split!r} is no known name and no file. {suggest(split, known)}"
         )

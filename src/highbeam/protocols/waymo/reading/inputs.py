@@ -1,15 +1,17 @@
 """Waymo's inputs in any of their forms: their shards, and one shard."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from highbeam.detection import box_tables
-from highbeam.detection.box_tables import BOX, BOX_COLUMNS, SCORE, BoxShard
-from highbeam.formats.tables import EXTRAS, Column, FlatTable, is_table
+from highbeam.detection.box_tables import BOX, BoxShard
+from highbeam.detection.box_tables.checks import MAX_MAGNITUDE
+from highbeam.detection.box_tables.reading import TablePair, cut_pair, index_pair
+from highbeam.formats.tables import Column, is_table
 from highbeam.formats.tables.formats import Span, table_spans
-from highbeam.formats.tables.index import index_spans
 from highbeam.protocols.waymo import checks
 from highbeam.protocols.waymo.geometry import SMALLEST_SIZE
 from highbeam.protocols.waymo.reading.lidar_box import LidarBoxSpan, is_version_2
@@ -17,21 +19,18 @@ from highbeam.protocols.waymo.reading.objects import objects_spans
 from highbeam.protocols.waymo.settings import WaymoSettings
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.checks import Finding
-from highbeam.schemas.planning import Pending, together
+from highbeam.schemas.planning import Pending, after
 from highbeam.storage import files
 
 _FAR_M = 1e9
 
 TRUTH_COLUMNS = (
-    *BOX_COLUMNS,
-    Column("scene", pl.String, required=False),
     Column(
         "points", pl.Int64, aliases=["num_lidar_points_in_box", "num_points"], unless="difficulty"
     ),
     Column("difficulty", pl.Int64, required=False),
-    EXTRAS,
 )
-PREDICTION_COLUMNS = (*BOX_COLUMNS, SCORE, Column("overlap_with_nlz", pl.Boolean, required=False))
+PREDICTION_COLUMNS = (Column("overlap_with_nlz", pl.Boolean, required=False),)
 
 
 def sources(job: Job[WaymoSettings]) -> dict[str, list[str]]:
@@ -39,29 +38,20 @@ def sources(job: Job[WaymoSettings]) -> dict[str, list[str]]:
 
 
 def plan(job: Job[WaymoSettings]) -> Pending[Plan]:
-    return together(
-        index_spans(_spans(_truth_path(job)), TRUTH_COLUMNS, job.scratch, any_order=True),
-        index_spans(_spans(job.predictions), PREDICTION_COLUMNS, job.scratch, any_order=True),
-        then=partial(_plan_shards, job),
-    )
+    job = replace(job, truth=_truth_path(job))
+    tables = index_pair(job, TRUTH_COLUMNS, PREDICTION_COLUMNS, spans=_spans)
+    return after(tables, partial(_plan_shards, job))
 
 
-def _plan_shards(job: Job[WaymoSettings], truth: FlatTable, predictions: FlatTable) -> Plan:
-    cameras = checks.check_cameras(truth.samples["sample"], predictions.samples["sample"].to_list())
-    return (
-        Plan([], [cameras]) if cameras.blocks else box_tables.plan_shards(job, truth, predictions)
-    )
+def _plan_shards(job: Job[WaymoSettings], tables: TablePair) -> Plan:
+    labelled, predicted = (each.samples["sample"].to_list() for each in tables)
+    cameras = checks.check_cameras(labelled, predicted)
+    return Plan([], [cameras]) if cameras.blocks else cut_pair(job, tables)
 
 
 def read(job: Job[WaymoSettings], shard: BoxShard) -> Batch:
-    listed = shard.truth.read()
-    labels = box_tables.declared_boxes(listed, shard.in_truth).drop("scene")
-    predictions = box_tables.declared_boxes(shard.predictions.read(), shard.in_predictions)
-    place = shard.predictions.place
-    predictions, unbounded = _bounded(predictions, place)
-    samples, several = box_tables.with_scenes(
-        pl.DataFrame({"sample": shard.samples}), listed, job.required_truth
-    )
+    batch, place = box_tables.read_boxes(shard, checked=False), shard.predictions.place
+    labels, (predictions, unbounded) = batch.labels, _bounded(batch.predictions, place)
     findings = [
         *box_tables.check_boxes(labels, shard.truth.place, checks.NO_SIZE),
         *box_tables.check_boxes(predictions.drop("score"), place, checks.NO_SIZE),
@@ -71,18 +61,17 @@ def read(job: Job[WaymoSettings], shard: BoxShard) -> Batch:
             for side in ((labels, shard.truth.place), (predictions, place))
         ),
         unbounded,
-        several,
     ]
-    # A frame that only the predictions have tells its segment by its name.
+    # Without a scene, a frame tells its segment by its name.
     segment = pl.col("sample").str.extract(r"^(.+)/-?\d+(/camera-\d+)?$")
-    return Batch(
-        samples.with_columns(pl.col("scene").fill_null(segment)), labels, predictions, findings
-    )
+    scene = pl.coalesce(pl.col("^scene$"), segment).alias("scene")
+    samples = batch.samples.with_columns(scene)
+    return replace(batch, samples=samples, predictions=predictions).noting(*findings)
 
 
 def _bounded(predictions: pl.DataFrame, place: pl.Expr) -> tuple[pl.DataFrame, Finding]:
     """A box that has overflowed stays as one that matches nothing, in the range that it was in."""
-    beyond = pl.any_horizontal(pl.col(BOX).fill_nan(None).abs() > box_tables.MAX_MAGNITUDE)
+    beyond = pl.any_horizontal(pl.col(BOX).fill_nan(None).abs() > MAX_MAGNITUDE)
     finding = checks.UNBOUNDED.test(predictions, beyond, place)
     if finding.failed:
         mended = {name: pl.col(name).clip(-_FAR_M, _FAR_M) for name in "xyz"}

@@ -1,0 +1,44 @@
+"""Times, from the text of a column `timestamp`."""
+
+import polars as pl
+from polars.exceptions import ComputeError
+
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.settings import TimeUnit
+
+NS_PER_SECOND = 1_000_000_000
+
+_NANOSECONDS = {"s": NS_PER_SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
+
+
+def with_times(rows: pl.DataFrame, unit: TimeUnit | None, source: str) -> pl.DataFrame:
+    """Turns `timestamp` into a number, which is seconds for a date, and adds the exact `time_ns`.
+
+    A number has no `time_ns` without its `unit`. A date without a time zone is in UTC.
+    """
+    text = rows.get_column("timestamp", default=pl.Series(dtype=pl.String).clear(rows.height))
+    text = text.str.replace(",", ".", literal=True).set(text.str.to_lowercase() == "nan", None)
+    numbers, remedy = text.cast(pl.Float64, strict=False), "Write numbers, or ISO 8601 times."
+    if numbers.null_count() == len(text):
+        exact = _dates(text)
+        numbers = read = exact / NS_PER_SECOND
+    elif unit:
+        # A float has too few digits for the nanoseconds since 1970.
+        scaled = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
+        read = exact = (scaled // (NS_PER_SECOND // _NANOSECONDS[unit])).cast(
+            pl.Int64, strict=False
+        )
+        if numbers.null_count() == text.null_count():
+            remedy = f"That is no time in {unit}. Check the setting timestamp_unit."
+    else:
+        read, exact = numbers, pl.Series(dtype=pl.Int64).clear(len(text))
+    for row in (read.is_null() & text.is_not_null()).arg_true().head(1):
+        raise InputError(f"{source} has the timestamp {text[row][:60]!r}. {remedy}")
+    return rows.with_columns(timestamp=numbers, time_ns=exact)
+
+
+def _dates(text: pl.Series) -> pl.Series:
+    try:
+        return text.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False).cast(pl.Int64)
+    except ComputeError:  # No value looks like a date.
+        return pl.Series(dtype=pl.Int64).clear(len(text))

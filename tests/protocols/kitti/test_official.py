@@ -40,7 +40,7 @@ def assert_equals_devkit(run, path):
 def test_pointpillars_equals_the_devkit_in_all_36_curves(data, real, tmp_path, split, folder):
     run = highbeam.evaluate("kitti", **real, split=data / "kitti" / split, output=tmp_path)
     assert_equals_devkit(run, data / "kitti" / folder / "expected.json")
-    assert not {"size_order", "label_size_order"} & {c.name for c in run.checks() if not c.passed}
+    assert run.mistakes() == []
 
 
 @pytest.mark.slow
@@ -70,7 +70,8 @@ def test_published_results_in_lhw_order_warn_with_the_cause(data, real, command)
     flags = ["--predictions", results, "--split", data / "kitti/first300/frames.txt"]
     ended = command("check", "kitti", "--truth", real["truth"], *flags)
     assert ended.status == 0
-    assert "detections have sizes that look like l, h, w order" in ended.stderr
+    assert "[size_order]" in ended.stderr
+    assert "KITTI's order is h, w, l" in ended.stderr
 
 
 @pytest.mark.reference

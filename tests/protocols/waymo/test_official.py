@@ -19,6 +19,8 @@ def test_a_case_with_official_results(data, case):
     run = run_plainly(Waymo, folder / "truth.bin", folder / "predictions.bin", shards=2, **settings)
     expected = json.loads((folder / "expected.json").read_text())
     assert run.metrics == pytest.approx(expected, abs=1e-6)
+    mistakes = [name for name, each in run.findings.items() if each.check.severity == "mistake"]
+    assert mistakes == ["duplicate_labels"] * (case == "tied_labels")
 
 
 def crowds(seed):

@@ -44,7 +44,7 @@ def gather(
     del given["score"]
 
     def plain(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
-        boxes = rows.select(**columns).cast({"class": pl.String} | dict.fromkeys(BOX, pl.Float64))
+        boxes = rows.select(**columns).cast({"class": pl.String, **dict.fromkeys(BOX, pl.Float64)})
         sample = _rows_of(boxes["sample"], names)
         name = pl.col("class")
         scored = name.is_not_null() if classes is None else name.is_in(list(classes))
@@ -123,7 +123,7 @@ def _labels_under(witnesses: pl.DataFrame, labels: pl.DataFrame) -> Indices:
     origin[true_sample] = true_x
 
     def along(sample: Indices, x: Floats) -> Floats:
-        return 3 * _STRIP_M * sample + np.clip(x - origin[sample], -_STRIP_M, _STRIP_M)
+        return np.asarray(_STRIP_M * 3 * sample + (x - origin[sample]).clip(-_STRIP_M, _STRIP_M))
 
     places, reach = along(sample, x), radius(labels)
     by_place = np.argsort(places)

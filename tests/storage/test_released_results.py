@@ -82,6 +82,7 @@ def test_a_run_gives_its_analysis_and_is_sliced_again(stored):
 def assert_scores_as_it_did(stored, name, **inputs):
     old = highbeam.load_run(stored / name)
     new = highbeam.evaluate(old.manifest.benchmark, output=stored / "today", **inputs)
+    assert set(old.matches().columns) <= set(new.matches().columns)
     changes = highbeam.compare(old, new, output=stored / "changes", replicates=100).changes
     assert set(old.manifest.headline.values()) <= set(changes["metric"])
     assert changes["change"].drop_nulls().abs().max() < 1e-9

@@ -64,12 +64,14 @@ def test_stored_truth_scores_as_it_did_and_the_stored_run_compares_with_todays(s
 def test_a_stored_history_goes_on_from_its_own_baseline(stored, command):
     site = Site(stored / "nightly")
     site.deliver(5, found=110)
+    first_entry = json.loads(min(site.output.glob("log/*.json")).read_bytes())
+    first_status = "passed" if first_entry["format_version"] == 1 else "baseline"
 
     assert command(*site.arguments(3)).status == 4
     assert site.runs() == 2  # The stored night is not scored again.
     assert command(*site.arguments(5)).status == 0
     assert site.history() == {
-        2: ("passed", None),
+        2: (first_status, None),
         3: ("failed", 2),
         4: ("missing", None),
         5: ("passed", 2),

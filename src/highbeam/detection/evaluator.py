@@ -1,12 +1,12 @@
 """`DetectionEvaluator`: a box benchmark on arrays, inside a training loop."""
 
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
 
 from highbeam.detection.benchmark import BoxBenchmark, D
@@ -26,14 +26,14 @@ _MOST_PARTS, _MOST_MIXED_RECORDS = 100, 10_000
 
 
 class Matched(NamedTuple):
-    """The match records of some samples, which they name by their `positions`.
+    """The match records of some samples, which they name by their `position`.
 
     `records` are by class, or under None with the column `class`. Positions count from 0, but for
     the `placed` samples, whose place in the data set the caller gave.
     """
 
     records: Mapping[str | None, pl.DataFrame]
-    positions: pl.Series
+    samples: pl.DataFrame
     placed: int
     tallies: Mapping[str, int]
 
@@ -71,7 +71,8 @@ class DetectionEvaluator(Evaluator[D, Matched]):
 
     def compute(self) -> Metrics:
         """What `metrics.json` would hold for everything seen so far."""
-        records, positions, placed, tallies = self._join_parts()
+        records, samples, placed, tallies = self._join_parts()
+        positions = samples["position"]
         if 0 < placed < len(positions):
             raise InputError("Give positions to every update, or to none.")
         for repeated in positions.filter(positions.is_duplicated()).head(1):
@@ -80,7 +81,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
                 "A distributed sampler pads its last batch that way: leave the repeats out."
             )
         benchmark = metrics_only(self.benchmark)(self.settings)
-        totals = Totals(positions.to_frame(self.benchmark.columns.sample_key), tallies=tallies)
+        totals = Totals(samples.rename({"position": benchmark.columns.sample_key}), tallies=tallies)
         return score_records(benchmark, ((str(k), rows) for k, rows in records.items()), totals)
 
     def read(self, batch: Batch) -> Batch:
@@ -98,6 +99,10 @@ class DetectionEvaluator(Evaluator[D, Matched]):
     def check_rows(self, rows: pl.DataFrame, place: pl.Expr) -> Iterable[Finding]:
         """The checks on the labels, or on the predictions. `place` names a row in a message."""
         return check_boxes(rows, place)
+
+    def match(self, benchmark: BoxBenchmark[D], batch: Batch) -> pl.DataFrame:
+        """The records to keep. To save memory, leave out what the benchmark's metrics ignore."""
+        return benchmark.match_boxes(batch)
 
     def _pack(self, predictions: Arrays, truth: Arrays) -> PackedUpdate:
         return PackedUpdate(
@@ -117,58 +122,63 @@ class DetectionEvaluator(Evaluator[D, Matched]):
 
     def _match(self, batch: Batch, placed: bool) -> Matched:
         benchmark = metrics_only(self.benchmark)(self.settings)
-        names, positions = batch.samples["sample"], batch.samples["position"]
+        names, samples = batch.samples["sample"], batch.samples.drop("sample")
         batch = apply_steps(benchmark, self.read(batch))
         self.refuse_blocked(batch.findings)
-        records = benchmark.match_boxes(batch)
+        # The user's own metrics may name any column of the whole records.
+        records = benchmark.match(batch) if self.settings.metrics else self.match(benchmark, batch)
         if benchmark.columns.sample_key == "sample":
             rows = records["sample"].cast(pl.Enum(names)).to_physical()
-            records = records.with_columns(sample=positions.gather(rows))
-        return Matched(_tables(records), positions, placed * len(positions), batch.tallies)
+            records = records.with_columns(sample=samples["position"].gather(rows))
+        return Matched(_tables(records), samples, placed * len(samples), batch.tallies)
 
     def _join_parts(self) -> Matched:
         """Makes the state one part, with its records by class. Large tables are not copied."""
         key, first = self.benchmark.columns.sample_key, 0
         tables, tallies = defaultdict[str | None, list[pl.DataFrame]](list), Counter[str]()
-        positions = [pl.Series(dtype=pl.Int64)]
+        samples = [pl.DataFrame(schema={"position": pl.Int64, "labelled": pl.Boolean})]
         for part in self._parts:
             shift = 0 if part.placed else first
             for name, rows in part.records.items():
                 tables[name].append(_shifted(rows, key, shift))
-            positions.append(part.positions + shift)
+            samples.append(_shifted(part.samples, "position", shift))
             tallies.update(part.tallies)
-            first += len(part.positions)
+            first += len(part.samples)
         if mixed := tables.pop(None, None):
             for name, rows in _by_class(pl.concat(mixed, how="diagonal", rechunk=True)).items():
                 tables[name].append(rows)
         records = {name: pl.concat(each, how="diagonal") for name, each in tables.items()}
         placed = sum(part.placed for part in self._parts)
-        self._parts = [Matched(records, pl.concat(positions, rechunk=True), placed, tallies)]
+        joined = pl.concat(samples, how="diagonal", rechunk=True)
+        self._parts = [Matched(records, joined, placed, tallies)]
         return self._parts[0]
 
     def _to_plain(self, part: Matched) -> Any:
-        """Tables go as Arrow's IPC streams, which are a standard that every version reads."""
-        records = {
-            name: rows.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
-            for name, rows in part.records.items()
-        }
-        return records, part.positions.to_list(), part.placed, dict(part.tallies)
+        records = {name: _to_arrow(rows) for name, rows in part.records.items()}
+        return records, _to_arrow(part.samples), part.placed, dict(part.tallies)
 
     def _from_plain(self, plain: Any) -> Matched:
-        streams, positions, placed, tallies = plain
-        records = {name: pl.read_ipc_stream(io.BytesIO(each)) for name, each in streams.items()}
-        return Matched(records, pl.Series(positions, dtype=pl.Int64), placed, tallies)
+        streams, samples, placed, tallies = plain
+        records = {name: pl.read_ipc_stream(each) for name, each in streams.items()}
+        return Matched(records, pl.read_ipc_stream(samples), placed, tallies)
 
     def _from_old(self, old: Any) -> Iterable[Matched]:
         """That was a table of records, which named their samples by the caller's numbers."""
         sample = old["sample"].cast(pl.Int64).rank("dense").cast(pl.Int64) - 1
-        return [Matched(_tables(old.with_columns(sample)), sample.unique().sort(), 0, {})]
+        samples = pl.DataFrame({"position": sample.unique().sort(), "labelled": True})
+        return [Matched(_tables(old.with_columns(sample)), samples, 0, {})]
+
+
+def _to_arrow(table: pl.DataFrame) -> bytes:
+    """An Arrow IPC stream, which is a standard that no version of Polars changes."""
+    return table.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
 
 
 def _tables(records: pl.DataFrame) -> dict[str | None, pl.DataFrame]:
-    if records.height > _MOST_MIXED_RECORDS:
-        return _by_class(records)
-    return {None: records.cast({"class": pl.String})}
+    """Categories become text, since Polars would pickle them in a form of its own."""
+    tables = _by_class(records) if records.height > _MOST_MIXED_RECORDS else {None: records}
+    as_text = {cs.enum() | cs.categorical(): pl.String}
+    return {name: rows.cast(as_text) for name, rows in tables.items()}
 
 
 def _by_class(records: pl.DataFrame) -> dict[str | None, pl.DataFrame]:

@@ -1,13 +1,15 @@
 """A box benchmark without its slices, diagnosis and page, for a training loop."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import polars as pl
 
+from highbeam.detection import own_values
 from highbeam.detection.benchmark import BoxBenchmark, D
-from highbeam.detection.class_records import Part
+from highbeam.detection.class_records import Part, listed_in_truth
 from highbeam.detection.scoring import run_metrics, score_part
 from highbeam.schemas.benchmark import Scores, Step, Totals
 
@@ -15,17 +17,26 @@ _RECOGNISERS = ("recognise mistakes", "check conventions")
 
 
 class MetricsOnly(BoxBenchmark[D]):
-    """Stands before a benchmark's class. Its records need only the columns of the matchings."""
+    """Stands before a benchmark's class. Its records need only the columns of the matchings,
+    unless the settings have `metrics` of the user's own."""
 
     def steps(self) -> Mapping[str, Step[D]]:
         """A few samples of an untrained model can look like any mistake, so none is looked for."""
         return {name: step for name, step in super().steps().items() if name not in _RECOGNISERS}
 
     def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
-        return score_part(self, name, Part(self.load(self.objects(records), samples)))
+        loaded = self.load(self.objects(records), samples)
+        figures = score_part(self, name, Part(replace(loaded, in_truth=listed_in_truth(samples))))
+        own = own_values.of_whole_class(self, records, samples) if self.settings.metrics else None
+        return figures, own
 
     def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
-        return Scores(run_metrics(self, summaries, self.unsupported(totals)), headline={})
+        figures = {name: each for name, (each, _) in summaries.items()}
+        metrics = run_metrics(self, figures, self.unsupported(totals))
+        if self.settings.metrics:
+            own = {name: each for name, (_, each) in summaries.items()}
+            metrics |= own_values.run_metrics(self, own, totals.samples)
+        return Scores(metrics, headline={})
 
 
 @cache

@@ -104,7 +104,11 @@ class PackedUpdate:
         return array.take(self.samples, axis=0)
 
     def batches(self, **columns: NDArray[Any]) -> Iterator[Batch]:
-        """Their samples have `columns`, and a `position`, which by default counts from 0."""
+        """Their samples have `columns`, and a `position`, which by default counts from 0.
+
+        Those that the truth lists are `labelled`. Only they count in a figure per sample.
+        """
+        columns["labelled"] = np.isin(self.samples, _distinct(self.truth.samples))
         cuts = self.samples.searchsorted(self.predictions.samples[BOXES_AT_ONCE::BOXES_AT_ONCE])
         for rows in filter(len, np.split(np.arange(len(self.samples)), cuts)):
             numbers = self.samples[rows]

@@ -1,28 +1,16 @@
 """mAP of oriented boxes, inside a training loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import polars as pl
 
-from highbeam.detection.evaluator import DetectionEvaluator
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.evaluator import DetectionEvaluator, Matched
 from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.errors import InputError, suggest
-
-
-class _OnArrays(Boxes):
-    """Its records keep only what the metrics need."""
-
-    def match_boxes(self, batch: Batch) -> pl.DataFrame:
-        kept = "class", "sample", "kind", "row", "score", "^outcome.*$"
-        return super().match_boxes(batch).select(*kept, *ERRORS * self.settings.errors)
-
-    def objects(self, records: pl.LazyFrame) -> pl.LazyFrame:
-        """Which label a hit took matters only to slices."""
-        unknown = pl.lit(None, pl.Int64)
-        return records.with_columns(**{f"match{each}": unknown for each in self.settings.suffixes})
 
 
 class BoxEvaluator(DetectionEvaluator[BoxSettings]):
@@ -33,7 +21,7 @@ class BoxEvaluator(DetectionEvaluator[BoxSettings]):
     """
 
     __module__ = "highbeam"
-    benchmark = _OnArrays
+    benchmark = Boxes
     prediction_keys: ClassVar = {"ignore": bool}
     truth_keys: ClassVar = {"ignore": bool, "scores": float}
 
@@ -47,3 +35,15 @@ class BoxEvaluator(DetectionEvaluator[BoxSettings]):
 
     def default_classes(self) -> None:
         return None
+
+    def match(self, benchmark: BoxBenchmark[BoxSettings], batch: Batch) -> pl.DataFrame:
+        kept = "class", "sample", "kind", "row", "score", "^outcome.*$"
+        records = benchmark.match_boxes(batch)
+        return records.select(*kept, *ERRORS * self.settings.errors, **self._no_matches())
+
+    def _no_matches(self) -> dict[str, pl.Expr]:
+        """Which label a hit took matters only to slices, and a column of nulls takes no memory."""
+        return {f"match{suffix}": pl.lit(None) for suffix in self.settings.suffixes}
+
+    def _from_old(self, old: Any) -> Iterable[Matched]:
+        return super()._from_old(old.with_columns(**self._no_matches()))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.evaluator import DetectionEvaluator, Matched
 from highbeam.detection.headings import ROTATION, rotation_from_yaw
 from highbeam.driver.arrays import Arrays
@@ -22,13 +23,6 @@ _KEYS = {"velocities": float, "rotations": float, "attributes": int, "points": i
 _NAMES = {"class": "category", "dx": "length", "dy": "width", "dz": "height"}
 
 
-class _OnArrays(NuScenes):
-    """Its records keep only what the metrics need."""
-
-    def match_boxes(self, batch: Batch) -> pl.DataFrame:
-        return scoring_records(batch, self.settings)
-
-
 class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
     """nuScenes detection for a training loop. `settings` are those of `highbeam evaluate nuscenes`.
 
@@ -37,7 +31,7 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
     """
 
     __module__ = "highbeam"
-    benchmark = _OnArrays
+    benchmark = NuScenes
     prediction_keys: ClassVar = _KEYS
     truth_keys: ClassVar = _KEYS
 
@@ -64,11 +58,10 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
             side.require_between("attributes", -1, len(self.settings.attribute_names) - 1)
         origin = np.zeros((len(packed.samples), 2))
         x, y = (origin if ego is None else packed.of_samples("ego", ego, float, 2)).T
-        if positions is None:
-            self._add(packed, ego_x=x, ego_y=y)
-        else:
-            placed = packed.of_samples("positions", positions, int)
-            self._add(packed, ego_x=x, ego_y=y, position=placed)
+        columns = {"ego_x": x, "ego_y": y, "ego_yaw": np.full(len(x), nan)}
+        if positions is not None:
+            columns["position"] = packed.of_samples("positions", positions, int)
+        self._add(packed, **columns)
 
     def read(self, batch: Batch) -> Batch:
         settings, count = self.settings, batch.samples.height
@@ -81,6 +74,9 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
         self.refuse_blocked(check_predictions(found, count, place, settings))
         return Batch(batch.samples, labels, found)
 
+    def match(self, benchmark: BoxBenchmark[NuScenesSettings], batch: Batch) -> pl.DataFrame:
+        return scoring_records(batch, self.settings)
+
     def _conformed(self, boxes: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         boxes = boxes.filter(~boxes["ignore"]) if boxes["ignore"].any() else boxes
         attribute = pl.Series(["", *self.settings.attribute_names]).gather(boxes["attributes"] + 1)
@@ -90,7 +86,8 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
     def _from_old(self, old: Any) -> Iterable[Matched]:
         records = {name: rows.drop("class") for name, rows in old.by_class.items()}
         tallies = {filters.LABELS_WITH_ATTRIBUTE: int(old.has_attributes)}
-        return [Matched(records, old.positions, old.placed * len(old.positions), tallies)]
+        samples = pl.DataFrame({"position": old.positions, "labelled": True})
+        return [Matched(records, samples, old.placed * len(samples), tallies)]
 
 
 class _Part(NamedTuple):

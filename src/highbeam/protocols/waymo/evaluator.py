@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.box_tables import BOX, check_boxes
 from highbeam.detection.evaluator import DetectionEvaluator
 from highbeam.driver.arrays import Arrays
@@ -15,13 +16,6 @@ from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 
 
-class _OnArrays(Waymo):
-    """Its records keep no box."""
-
-    def match_boxes(self, batch: Batch) -> pl.DataFrame:
-        return super().match_boxes(batch).drop(BOX)
-
-
 class WaymoEvaluator(DetectionEvaluator[WaymoSettings]):
     """The `waymo` benchmark on arrays.
 
@@ -29,7 +23,7 @@ class WaymoEvaluator(DetectionEvaluator[WaymoSettings]):
     """
 
     __module__ = "highbeam"
-    benchmark = _OnArrays
+    benchmark = Waymo
     prediction_keys: ClassVar = {"overlap_with_nlz": bool}
     truth_keys: ClassVar = {"points": int, "difficulty": int}
 
@@ -52,6 +46,9 @@ class WaymoEvaluator(DetectionEvaluator[WaymoSettings]):
                 "truth needs the key 'points' or 'difficulty', for each label's level."
             )
         self._add(packed)
+
+    def match(self, benchmark: BoxBenchmark[WaymoSettings], batch: Batch) -> pl.DataFrame:
+        return benchmark.match_boxes(batch).drop(BOX)
 
     def check_rows(self, rows: pl.DataFrame, place: pl.Expr) -> Iterable[Finding]:
         """The official tool takes any score, and a box without a size."""

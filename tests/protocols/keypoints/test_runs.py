@@ -74,10 +74,10 @@ def test_scales_that_are_not_positive_warn(tmp_path):
 @pytest.mark.parametrize(
     ("model", "scene", "expected", "warnings"),
     [
-        ([], [], (0, None, None), []),
-        ([], [(1, 1, 0)], (0, None, None), []),
+        ([], [], (0, None, None), ["pairs_left_out"]),
+        ([], [(1, 1, 0)], (0, None, None), ["pairs_left_out"]),
         ([(1, 1, 0)], [], (0, 0, None), []),
-        ([(1, 1, 5)], [(1, 1, 5)], (0, None, None), ["nothing_visible"]),
+        ([(1, 1, 5)], [(1, 1, 5)], (0, None, None), ["nothing_visible", "pairs_left_out"]),
     ],
 )
 def test_empty_cases(tmp_path, model, scene, expected, warnings):

@@ -175,7 +175,7 @@ WORDS = [f"frame_{number}" for number in NUMBERS]
 
 
 @pytest.mark.parametrize(
-    ("labels", "masks", "warnings"),
+    ("labels", "masks", "guesses"),
     [
         (None, NUMBERS, []),
         (None, [f"{number:06}" for number in FROM_ZERO], []),
@@ -187,10 +187,12 @@ WORDS = [f"frame_{number}" for number in NUMBERS]
         (range(100, 111), range(100, 111), []),
     ],
 )
-def test_mask_files_find_their_frames(tmp_path, key, labels, masks, warnings):
+def test_mask_files_find_their_frames(tmp_path, key, labels, masks, guesses):
     truth = write_labels(tmp_path / "labels", video(), labels) if labels else key
-    run = score(truth, write_masks(tmp_path / "masks", video(), masks), hood_row=6)
-    assert (run.metrics["average_f"], list(run.failed)) == (1, warnings)
+    masks = write_masks(tmp_path / "masks", video(), masks)
+    assert (score(truth, masks, hood_row=6).metrics is None) == bool(guesses)
+    run = score(truth, masks, hood_row=6, accept=guesses)
+    assert (run.metrics["average_f"], list(run.failed)) == (1, guesses)
 
 
 @pytest.mark.parametrize("labels", [None, WORDS, FROM_ZERO])
@@ -199,8 +201,8 @@ def test_a_missing_mask_file_never_shifts_the_others(tmp_path, key, labels):
     names = [name if row != 3 else 99 for row, name in enumerate(labels or NUMBERS)]
     masks = write_masks(tmp_path / "masks", video(), names)
     assert "sample 4 is missing" in score(truth, masks).failed["missing_samples"]
-    assert score(truth, masks, missing_samples="skip").metrics["average_f"] == 1
-    emptied = score(truth, masks, missing_samples="empty").metrics
+    assert score(truth, masks, hood_row=6, missing_samples="skip").metrics["average_f"] == 1
+    emptied = score(truth, masks, hood_row=6, missing_samples="empty").metrics
     assert emptied["car_recall"] < emptied["car_precision"] == 1
 
 
@@ -257,7 +259,22 @@ def test_labels_of_another_carla_block_until_their_ids_are_set(tmp_path):
     found = write_json(tmp_path / "found.json", [([[1, 0, 0]], [[0, 1, 1]])])
     assert "a.png holds the id 24" in score(labels, found).failed["unknown_class"]
     run = score(labels, found, car_ids=14, road_ids=[1, 24])
-    assert (run.metrics["average_f"], list(run.failed)) == (1, ["unusual_height"])
+    assert (run.metrics, list(run.failed)) == (None, ["unusual_height"])
+    assert score(labels, found, car_ids=14, road_ids=[1, 24], hood_row=None).metrics["car_f"] == 1
+
+
+def test_probabilities_block_until_they_are_accepted(tmp_path):
+    truth = write_json(tmp_path / "key.json", [([[1, 0, 0]], [[0, 1, 1]])])
+    found = write_json(tmp_path / "found.json", [([[250, 3, 0]], [[0, 1, 1]])])
+    run = score(truth, found)
+    assert (run.metrics, "frame 1, car" in run.failed["soft_mask"]) == (None, True)
+    assert score(truth, found, accept="soft_mask").metrics["car_precision"] == 0.5
+
+
+def test_a_run_with_swapped_classes_has_a_mistake(tmp_path, key):
+    found = write_json(tmp_path / "found.json", video()[:, ::-1])
+    run = highbeam.evaluate("lyft", truth=key, predictions=found, output=tmp_path / "run")
+    assert [each.name for each in run.mistakes()] == ["classes_swapped"]
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"])

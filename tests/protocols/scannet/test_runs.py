@@ -205,3 +205,11 @@ def test_no_predictions_score_zero_with_a_warning(tmp_path):
     run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run")
     assert run.metrics["mAP"] == 0
     assert [each.name for each in run.checks() if not each.passed] == ["no_predictions"]
+
+
+def test_class_indices_for_label_ids_are_a_mistake_unless_the_classes_are_ones_own(tmp_path):
+    inputs = write_scenes(tmp_path, [FOUND])
+    write_lines(tmp_path / "pred" / "000000.txt", ["masks/000000_0.txt 0 0.9"])
+    run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run")
+    assert [each.name for each in run.mistakes()] == ["other_label_ids"]
+    assert "other_label_ids" not in score(tmp_path, classes={"cabinet": 3}).failed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.protocols.keypoints import geometry
+from highbeam.protocols.keypoints import checks, geometry
 from highbeam.protocols.keypoints import settings as keypoints
 from highbeam.protocols.keypoints.geometry import Floats
 from highbeam.protocols.keypoints.settings import KeypointSettings
@@ -107,13 +107,15 @@ def _repeat(
 def check_repeats(batch: Batch, records: pl.DataFrame) -> list[Finding]:
     of_models = records.filter(pl.col("visible").is_not_null())
     pairs = of_models.group_by("class", *PAIR, maintain_order=True).agg(pl.col("visible").any())
+    every_pair = batch.labels.join(pairs, on=["class", *PAIR], how="left", maintain_order="left")
     place = pl.format("{} in {}, MODEL_{}", "class", "sample", "model_index")
     return [
         check_counts(batch, records),
-        keypoints.REPEATS_ARE_SOUND.test(
+        checks.REPEATS_ARE_SOUND.test(
             of_models.filter("repeatable"),
             ~pl.col("visible") | pl.col("nearest_row").is_null(),
             pl.format("{}, keypoint {}", place, "row"),
         ),
-        keypoints.NOTHING_VISIBLE.test(pairs, ~pl.col("visible"), place),
+        checks.NOTHING_VISIBLE.test(pairs, ~pl.col("visible"), place),
+        checks.PAIRS_LEFT_OUT.test(every_pair, pl.col("visible").ne_missing(True), place),
     ]

@@ -25,7 +25,7 @@ def score_pairs(name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.D
     of_models = found.group_by(PAIR).agg(
         pl.col("visible", "repeatable").sum(), model_keypoints=pl.len()
     )
-    # Sorted lists, so that the sum's rounding does not depend on how the records were cut.
+    # The lists are sorted, so that the sum's rounding does not depend on the shards.
     overlaps = found.drop_nulls("scale_overlap").group_by(PAIR).agg(pl.col("scale_overlap").sort())
     visible, repeatable = pl.col("visible").fill_null(0), pl.col("repeatable").fill_null(0)
     pairs = (
@@ -80,7 +80,7 @@ def name_metrics(pairs: pl.DataFrame) -> dict[str, float | None]:
 
 
 def _scopes(pairs: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """By the end of their metrics' names: all the pairs and, if there are several, each group."""
+    """The pairs that each metric is over, by its name's ending: all, and each of several groups."""
     groups = pairs.partition_by(GROUP, as_dict=True)
     scopes = {"": pairs}
     if len(groups) > 1:

@@ -43,7 +43,7 @@ class Lyft(Benchmark[LyftSettings], Resampling):
     def plan(self, job: Job[LyftSettings]) -> Pending[Plan]:
         truth = layouts.list_truth(job.required_truth, job.scratch)
         predictions = layouts.list_predictions(job.predictions, job.scratch)
-        paired = layouts.pair_frames(truth, predictions, job.split, self.settings.missing_samples)
+        paired = layouts.pair_frames(truth, predictions, job.split, self.settings)
         if any(finding.blocks for finding in paired.findings):
             return Plan([], paired.findings)
         loading.remember_frames(job.scratch, paired.frames)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from highbeam.protocols.lyft import checks
 from highbeam.protocols.lyft import settings as lyft
 from highbeam.protocols.lyft.settings import BETAS, CLASSES, LyftSettings
 from highbeam.schemas.benchmark import Batch
@@ -29,18 +30,20 @@ def count_errors(batch: Batch) -> pl.DataFrame:
 def check_pixels(records: pl.DataFrame) -> list[Finding]:
     overfull = pl.sum_horizontal(COUNTS) > pl.col("width") * pl.col("height")
     unsound = overfull | (pl.min_horizontal(COUNTS) < 0)
-    return [lyft.PIXELS_ADD_UP.test(records, unsound, pl.format("frame {}, {}", "sample", "class"))]
+    return [
+        checks.PIXELS_ADD_UP.test(records, unsound, pl.format("frame {}, {}", "sample", "class"))
+    ]
 
 
 def f_beta(counts: NDArray[Any], beta: float) -> Floats:
-    """From `COUNTS` on the last axis. It is 0 without a hit, where the official scorer has nan."""
+    """F-beta of the `COUNTS` on the last axis. With no hit it is 0, and officially nan."""
     hits, false_alarms, misses = np.moveaxis(counts, -1, 0)
     weighted = (1 + beta**2) * hits
     return np.asarray(weighted / np.where(hits, weighted + beta**2 * misses + false_alarms, 1))
 
 
 def fps_penalty(fps: float) -> float:
-    """A point for each frame a second below the target. Being faster earns nothing."""
+    """Each frame a second below the target costs one point. Being faster earns nothing."""
     return max(0.0, lyft.TARGET_FPS - fps)
 
 
@@ -106,7 +109,7 @@ def worst_frames(by_class: Mapping[str, pl.DataFrame], count: int) -> pl.DataFra
 
 def check_predicted(metrics: Mapping[str, float | None]) -> Finding:
     empty = [name for name in CLASSES if metrics[f"{name}_precision"] is None]
-    return lyft.CLASS_WITHOUT_PREDICTIONS.found(empty, examined=len(CLASSES))
+    return checks.CLASS_WITHOUT_PREDICTIONS.found(empty, examined=len(CLASSES))
 
 
 def resample_frames(records: pl.LazyFrame, settings: LyftSettings) -> dict[str | None, Statistic]:

@@ -1,10 +1,9 @@
-"""The Lyft Perception Challenge: constants, settings and checks."""
+"""The Lyft Perception Challenge: its constants and settings."""
 
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from highbeam.schemas.checks import Check
 from highbeam.schemas.settings import Settings
 
 BETAS = {"car": 2.0, "road": 0.5}
@@ -30,7 +29,7 @@ _ClassIds = Annotated[
 
 
 class LyftSettings(Settings):
-    """All but `fps` and `missing_samples` concern CARLA labels as the truth."""
+    """The ids and `hood_row` matter only where the truth is a folder of CARLA labels."""
 
     NEUTRAL = frozenset({"fps", "max_class_id"})
 
@@ -52,72 +51,3 @@ class LyftSettings(Settings):
         if self.max_class_id is not None:
             return self.max_class_id
         return 255 if self.departures().keys() & {"car_ids", "road_ids"} else LAST_CLASS_ID
-
-
-REPEATED_SAMPLE = Check(
-    "repeated_sample", "error", "frames occur more than once", "Keep one of each."
-)
-MISSING_MASKS = Check(
-    "missing_masks",
-    "error",
-    "frames have only one of their two masks",
-    "car/ and road/ must hold the same names. Save a mask of zeros where a class is absent.",
-)
-PAIRED_BY_ORDER = Check(
-    "paired_by_order",
-    "warning",
-    "masks were paired with the truth by their order",
-    "Name each mask after its label, or by its frame's number from 1, to rule out a shift.",
-)
-BROKEN_PNG = Check(
-    "broken_png",
-    "error",
-    "frames cannot be read",
-    "In JSON a frame is [car, road], each a whole PNG in base64. Encode or copy it again.",
-)
-WRONG_SIZE = Check(
-    "wrong_size",
-    "error",
-    "masks differ in size from their truth",
-    "Pad or resize each mask to the whole frame, if the model ran on a crop.",
-)
-UNKNOWN_CLASS = Check(
-    "unknown_class",
-    "error",
-    "labels hold a class id outside the range",
-    "Use CARLA's raw labels, with the id in the red channel, and not the colored ones. Later "
-    "CARLA versions renumber the classes: for those, set car_ids and road_ids, or max_class_id.",
-)
-UNUSUAL_HEIGHT = Check(
-    "unusual_height",
-    "warning",
-    f"labels are not {LABEL_HEIGHT} rows high, so the hood may begin elsewhere",
-    "Set hood_row to the hood's first row, or to null if there is none.",
-)
-MASK_NOT_BINARY = Check(
-    "mask_not_binary",
-    "warning",
-    "masks hold values other than 0 and 1",
-    "Every non-zero pixel counts as a member here. The official scorer leaves a 255 out of every "
-    "count, so save masks of 0 and 1 to get its figures.",
-)
-CLASS_WITHOUT_PREDICTIONS = Check(
-    "class_without_predictions",
-    "warning",
-    "classes have no predicted pixel in any frame",
-    "Their F is 0 and their precision null, where the official scorer prints nan.",
-)
-CLASSES_SWAPPED = Check(
-    "classes_swapped",
-    "warning",
-    "frames fit the truth better with their two masks swapped",
-    "The order is [car, road].",
-    tolerance=0.5,
-)
-PIXELS_ADD_UP = Check(
-    "pixels_add_up",
-    "error",
-    "records have pixel counts that do not fit their frame",
-    "This is a bug in highbeam. Please report it.",
-    "results",
-)

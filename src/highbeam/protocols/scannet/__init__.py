@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from highbeam.protocols.sample_files import SampleFiles
-from highbeam.protocols.scannet import matching, reading, report, scores
+from highbeam.protocols.scannet import checks, matching, reading, report, scores
 from highbeam.protocols.scannet import settings as scannet
 from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.schemas.abilities import Resampling
@@ -65,10 +65,8 @@ class ScanNet(Benchmark[ScanNetSettings], Resampling):
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
         kept = totals.counts[-1]
-        yield scannet.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
-        yield scannet.NO_PREDICTIONS.found(
-            [] if kept.predictions else ["--predictions"], examined=1
-        )
+        yield checks.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
+        yield checks.NO_PREDICTIONS.found([] if kept.predictions else ["--predictions"], examined=1)
 
     def names(self) -> Names:
         return Names(list(scores.instance_metrics({}, self.settings)), slices=())

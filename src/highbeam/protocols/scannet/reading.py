@@ -19,6 +19,7 @@ from highbeam.formats.point_values import first_unwhole, read_column, read_mask
 from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.splits import read_split
 from highbeam.protocols.sample_files import SampleFiles, plan_files
+from highbeam.protocols.scannet import checks
 from highbeam.protocols.scannet import settings as scannet
 from highbeam.protocols.scannet.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
 from highbeam.protocols.scannet.settings import ScanNetSettings
@@ -111,6 +112,7 @@ class _SceneReader(Inspection):
         super().__init__()
         self._resolve: Callable[[str], str] = cache(os.path.realpath)
         self._labelled = not settings.class_agnostic
+        self._official_classes = settings.classes == scannet.CLASSES
         self._class_of = {
             label: index if self._labelled else 0
             for index, label in enumerate(settings.classes.values())
@@ -134,51 +136,55 @@ class _SceneReader(Inspection):
         values = read_column(path)
         stray = first_unwhole(values, lowest=0)
         offence = stray is not None and f"{path}: vertex {stray + 1} is {values[stray]:g}"
-        if not self.passes(scannet.BAD_VERTEX_ID, offence if len(values) else f"{path} is empty"):
+        if not self.passes(checks.BAD_VERTEX_ID, offence if len(values) else f"{path} is empty"):
             return None
         vertex_ids = values.astype(np.int64)
-        ids = np.sort(pc.unique(vertex_ids))  # Several times as fast as NumPy's.
+        ids = np.sort(pc.unique(vertex_ids))  # This is several times as fast as `np.unique`.
         classes = [self._class_of.get(label, VOID) for label in ids // scannet.IDS_PER_LABEL]
         truth = Segments(np.searchsorted(ids, vertex_ids), ids, np.array(classes))
         self.digests.append(digest(np.where(truth.classes == VOID, 0, ids)[truth.of_point]))
         return truth
 
     def _rows(self, path: str) -> dict[str, Row]:
-        """By mask file. As in the official script, a repeat takes the place of the earlier row."""
+        """A scene's rows by mask file. As in the official script, a repeat replaces the first."""
         by_mask: dict[str, Row] = {}
         folder = posixpath.dirname(path)
         for row in read_rows(path, labelled=self._labelled):
             mask = self._inside(folder, row.mask)
-            self.passes(scannet.MASK_OUTSIDE_FOLDER, mask is None and f"{row.place}: {row.mask}")
+            self.passes(checks.MASK_OUTSIDE_FOLDER, mask is None and f"{row.place}: {row.mask}")
             sound = self.passes(
-                scannet.BAD_LABEL_OR_SCORE,
+                checks.BAD_LABEL_OR_SCORE,
                 not (row.label_id.is_integer() and math.isfinite(row.score))
                 and f"{row.place}: {row.label_id:g} {row.score:g}",
             )
             if mask and sound:
                 repeated = mask in by_mask and f"{by_mask[mask].place}: {row.mask}"
-                self.passes(scannet.REPEATED_MASKS, repeated)
+                self.passes(checks.REPEATED_MASKS, repeated)
                 by_mask[mask] = row
         return by_mask
 
     def _class(self, row: Row) -> int:
         index = self._class_of.get(int(row.label_id), VOID) if self._labelled else 0
-        self.passes(scannet.UNKNOWN_CLASS, index == VOID and f"{row.place}: {row.label_id:g}")
+        unknown = index == VOID and f"{row.place}: {row.label_id:g}"
+        self.passes(checks.UNKNOWN_CLASS, unknown)
+        if self._official_classes:  # A user's own list may leave out any class on purpose.
+            expected = row.label_id in scannet.WALL_AND_FLOOR
+            self.passes(checks.OTHER_LABEL_IDS, None if expected else unknown)
         return index
 
     def _members(self, path: str, row: Row, scene: SampleFiles, vertices: int) -> NDArray[np.int64]:
         found = next((each for each in (path, f"{path}.gz") if files.is_file(each)), "")
-        if not self.passes(scannet.MISSING_MASKS, not found and f"{row.place}: {path}"):
+        if not self.passes(checks.MISSING_MASKS, not found and f"{row.place}: {path}"):
             return _NO_MEMBERS
         mask = read_mask(found)
         stray = first_unwhole(mask.values)
         self.passes(
-            scannet.SOFT_MASK,
+            checks.SOFT_MASK,
             stray is not None
             and f"{found}: vertex {mask.members[stray] + 1} is {mask.values[stray]:g}",
         )
         fits = self.passes(
-            scannet.WRONG_SIZE,
+            checks.WRONG_SIZE,
             mask.length != vertices
             and f"{found}: {mask.length} values, for the {vertices} vertices of {scene.truth}",
         )

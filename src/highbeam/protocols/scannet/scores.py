@@ -31,7 +31,7 @@ class Curve(NamedTuple):
 
 
 class ClassResult(NamedTuple):
-    """A class without labels has no curves."""
+    """One class's counts, and its curves by threshold. A class without labels has none."""
 
     labels: int
     predictions: int
@@ -45,7 +45,7 @@ ABSENT = ClassResult(0, 0, {})
 
 
 def summarise_class(records: pl.LazyFrame) -> ClassResult:
-    """From all the match records of one class, in any order."""
+    """The curves of one class, from all its match records, which may come in any order."""
     predictions = records.filter(kind="prediction").select("score", "^(tp|fp)@.*$").collect()
     labels = records.filter(kind="label").select(pl.len()).collect().item()
     curves = {}
@@ -145,6 +145,6 @@ def _trace(true: Floats, false: Floats, labels: Floats | int) -> tuple[Floats, F
 
 
 def _area(recall: Floats, precision: Floats) -> Floats:
-    """Trapezoids, without an envelope. Without entries it is 0, where the official script fails."""
+    """The area by trapezoids, with no envelope. It is 0 with no entries, where ScanNet fails."""
     area: Floats = (np.diff(recall) * (precision[..., :-1] + precision[..., 1:]) / 2).sum(axis=-1)
     return area

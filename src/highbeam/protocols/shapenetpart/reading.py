@@ -23,7 +23,7 @@ _NOT_SHAPES = ("synsetoffset2category", "readme")
 
 
 def scored_shapes(job: Job[ShapeNetPartSettings]) -> set[str]:
-    """The shapes' files, and the split's, since the release's own lists lie among them."""
+    """The files of the truth that count: the shapes, and the split, which may lie among them."""
     truth, listed = _labelled_shapes(job)
     shapes = {truth[name] for name in listed or truth if name in truth}
     return shapes if job.split is None else {*shapes, _split_file(job)}

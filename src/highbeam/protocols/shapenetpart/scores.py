@@ -64,7 +64,7 @@ def check_parts(batch: Batch, records: pl.DataFrame) -> list[Finding]:
 
 
 def summarise_category(records: pl.LazyFrame) -> CategoryResult:
-    """From all the records of one category. `fmean` is exact, so their order cannot matter."""
+    """One category's IoUs. `fmean` sums exactly, so the order of the records cannot matter."""
     rows = records.select("sample", "part", "iou").collect()
     shapes, parts = (rows.group_by(key).agg("iou").sort(key) for key in ("sample", "part"))
     return CategoryResult(

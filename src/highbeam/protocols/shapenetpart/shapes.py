@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from highbeam.protocols.shapenetpart import settings as protocol
+from highbeam.protocols.shapenetpart import checks
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.quality.inspection import Inspection
 
@@ -44,7 +44,7 @@ class PartCounter(Inspection):
         self._width = max(self._category) + 1
 
     def count(self, shape: Shape) -> PartCounts | None:
-        """None for a shape that fails a check."""
+        """The counts of the shape's parts, or None if it fails a check."""
         if (category := self._true_category(shape)) is None:
             return None
         truth, parts = shape.truth.astype(np.int64), self._parts[category]
@@ -58,7 +58,7 @@ class PartCounter(Inspection):
             np.bincount(each, minlength=self._width) for each in (truth, predicted, shared)
         )
         self.passes(
-            protocol.FOREIGN_PARTS,
+            checks.FOREIGN_PARTS,
             2 * int(chosen[parts].sum()) < len(predicted)
             and f"{shape.prediction_source}: mostly part {chosen.argmax()}, where {category} has "
             f"the parts {parts.tolist()}",
@@ -67,16 +67,16 @@ class PartCounter(Inspection):
 
     def _true_category(self, shape: Shape) -> str | None:
         source = shape.truth_source
-        if not self.passes(protocol.UNKNOWN_TRUE_PART, _stray(shape.truth, self._category, source)):
+        if not self.passes(checks.UNKNOWN_TRUE_PART, _stray(shape.truth, self._category, source)):
             return None
         names = sorted({self._category[part] for part in np.unique(shape.truth).tolist()})
         offence = len(names) != 1 and f"{source}: {' and '.join(names) or 'no points'}"
-        return names[0] if self.passes(protocol.NO_SINGLE_CATEGORY, offence) else None
+        return names[0] if self.passes(checks.NO_SINGLE_CATEGORY, offence) else None
 
     def _is_sound(self, prediction: NDArray[Any], shape: Shape) -> bool:
         source, points = shape.prediction_source, len(shape.truth)
         if not self.passes(
-            protocol.WRONG_SIZE,
+            checks.WRONG_SIZE,
             prediction.shape not in ((points,), (points, self._width))
             and f"{source}: size {prediction.shape}, where {shape.truth_source} needs {points} "
             f"labels, or logits of size {(points, self._width)}",
@@ -87,14 +87,14 @@ class PartCounter(Inspection):
             offence = _stray(prediction, range(self._width), source)
         elif (undefined := np.isnan(prediction)).any():
             offence = f"{source}: point {undefined.any(axis=1).argmax() + 1} has a NaN logit"
-        return self.passes(protocol.UNKNOWN_PREDICTED_PART, offence)
+        return self.passes(checks.UNKNOWN_PREDICTED_PART, offence)
 
     def _choose(
         self, prediction: NDArray[Any], own: NDArray[np.int64], source: str
     ) -> NDArray[Any]:
         """The part predicted for each point. Among equal logits, the lowest part wins."""
         if self._restrict:
-            self.passes(protocol.NOTHING_TO_RESTRICT, prediction.ndim == 1 and source)
+            self.passes(checks.NOTHING_TO_RESTRICT, prediction.ndim == 1 and source)
         if prediction.ndim == 1:
             return prediction.astype(np.int64)
         best: NDArray[np.int64] = (

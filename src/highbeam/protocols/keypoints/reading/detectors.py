@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from highbeam.formats.distinct_files import distinct_files
 from highbeam.formats.natural_order import natural_key
-from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints import checks
 from highbeam.protocols.keypoints.matching import split_radius
 from highbeam.protocols.keypoints.reading.scenes import DataSet
 from highbeam.protocols.keypoints.settings import Cloud, Scene, Trial
@@ -40,7 +40,7 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
         if named := re.search(r"(?i)([^/]+)\.feat(\.gz)?$", path):
             first = paths.setdefault(f"{named[1]}.feat", path)
             repeat = first != path and f"{named[1]} is in {first} and {path}"
-            inspection.passes(keypoints.REPEATED_NAME, repeat)
+            inspection.passes(checks.REPEATED_NAME, repeat)
             size += sizes[path]
     stems = dict.fromkeys(
         cloud.stem
@@ -52,12 +52,12 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     if not detectors:
         held = f"it has {min(paths)}" if paths else "it has no .feat file"
         offender = f"{folder}: expected <Detector>_{next(iter(stems))}.feat, but {held}"
-        return Schedule([], [keypoints.NO_DETECTOR.found([offender], examined=1)], False)
+        return Schedule([], [checks.NO_DETECTOR.found([offender], examined=1)], False)
     spellings: dict[tuple[str, float | None], str] = {}
     for detector in detectors:
         first = spellings.setdefault(split_radius(detector), detector)
         repeat = first != detector and f"{folder}: {first} and {detector} are one radius"
-        inspection.passes(keypoints.REPEATED_NAME, repeat)
+        inspection.passes(checks.REPEATED_NAME, repeat)
     expected = [_file_name(detector, stem) for detector in detectors for stem in stems]
     coverage = cover(expected, paths, policy, folder)
     scored = {name: paths.get(name) for name in coverage.samples}
@@ -70,7 +70,7 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     findings = [
         *inspection.findings(),
         *coverage.findings,
-        keypoints.NO_DETECTOR.found(unpaired if coverage.partial else [], examined=1),
+        checks.NO_DETECTOR.found(unpaired if coverage.partial else [], examined=1),
     ]
     return Schedule(scenes, findings, coverage.partial, size)
 

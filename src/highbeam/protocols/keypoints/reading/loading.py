@@ -8,6 +8,7 @@ import polars as pl
 
 from highbeam.comparison.truth_digest import digest, with_digests
 from highbeam.formats.ply import read_mesh
+from highbeam.protocols.keypoints import checks
 from highbeam.protocols.keypoints import settings as keypoints
 from highbeam.protocols.keypoints.geometry import Floats, is_rigid, mean_edge_length
 from highbeam.protocols.keypoints.matching import SceneGeometry, split_radius
@@ -28,10 +29,10 @@ class Resolution(NamedTuple):
 def read_resolution(model: Cloud, settings: KeypointSettings) -> Resolution:
     """A model's mesh resolution: the one that is set, or else its mean edge length."""
     inspection, length = Inspection(), None
-    if mesh := inspection.attempt(keypoints.BROKEN_PLY, read_mesh, model.path):
+    if mesh := inspection.attempt(checks.BROKEN_PLY, read_mesh, model.path):
         length = settings.resolution_of(model.name) or mean_edge_length(*mesh)
         inspection.passes(
-            keypoints.NO_RESOLUTION,
+            checks.NO_RESOLUTION,
             not length and f"{model.path}: the model {model.name} has no faces to measure",
         )
     return Resolution(length, inspection.findings())
@@ -48,11 +49,11 @@ def read_scenes(
         sample, matrices = scene.cloud.stem, []
         for placement in scene.placements:
             if (
-                pose := inspection.attempt(keypoints.BROKEN_POSE, read_pose, placement.pose)
+                pose := inspection.attempt(checks.BROKEN_POSE, read_pose, placement.pose)
             ) is not None:
-                inspection.passes(keypoints.POSE_NOT_RIGID, not is_rigid(pose) and placement.pose)
+                inspection.passes(checks.POSE_NOT_RIGID, not is_rigid(pose) and placement.pose)
                 matrices.append(pose)
-        if mesh := inspection.attempt(keypoints.BROKEN_PLY, read_mesh, scene.cloud.path):
+        if mesh := inspection.attempt(checks.BROKEN_PLY, read_mesh, scene.cloud.path):
             lengths = np.array([resolutions[each.model.stem] for each in scene.placements])
             geometry[sample] = SceneGeometry(mesh.vertices, np.array(matrices), lengths)
         for detector, scene_feat, model_feats in trials:
@@ -75,7 +76,7 @@ def read_scenes(
 
 
 def _digest(scene: SceneGeometry | None) -> int:
-    """In single precision, since a PLY file may hold the same mesh in either."""
+    """It is taken in single precision, since a PLY file may hold one mesh in single or double."""
     return digest(*(each.astype(np.float32) for each in scene or ()))
 
 
@@ -104,14 +105,14 @@ class _Feats:
         return owners.hstack([row, *values]).select(schema.names())
 
     def _read(self, path: str, *, adaptive: bool) -> Floats:
-        rows = self._inspection.attempt(keypoints.BROKEN_FEAT, read_feat, path)
+        rows = self._inspection.attempt(checks.BROKEN_FEAT, read_feat, path)
         if rows is None:
             return _NO_KEYPOINTS
         if adaptive and len(scales := rows[:, FEAT_COLUMNS.index("scale")]):
             sound = (scales > 0) & np.isfinite(scales)
             row = sound.argmin()
             self._inspection.passes(
-                keypoints.SCALE_NOT_POSITIVE,
+                checks.SCALE_NOT_POSITIVE,
                 not sound[row] and f"{path}: keypoint {row} has the scale {scales[row]}",
             )
         return rows

@@ -7,10 +7,7 @@ from highbeam.protocols.keypoints.reading.detectors import Schedule, schedule_tr
 from highbeam.protocols.keypoints.reading.loading import Resolution, read_resolution
 from highbeam.protocols.keypoints.reading.scenes import DataSet, read_data_set
 from highbeam.protocols.keypoints.settings import Cloud, KeypointSettings
-from highbeam.schemas.benchmark import (
-    Job,
-    Plan,
-)
+from highbeam.schemas.benchmark import Job, Plan
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, Round
 from highbeam.storage import files

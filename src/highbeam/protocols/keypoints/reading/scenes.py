@@ -8,7 +8,7 @@ from typing import NamedTuple
 from highbeam.formats.distinct_files import distinct_files
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import read_split
-from highbeam.protocols.keypoints import settings as keypoints
+from highbeam.protocols.keypoints import checks
 from highbeam.protocols.keypoints.reading.formats import SceneIni, read_ini
 from highbeam.protocols.keypoints.settings import Cloud, Placement, Scene
 from highbeam.quality.inspection import Inspection
@@ -41,7 +41,7 @@ def read_data_set(root: str, split: str | None, noise_levels: list[float] | None
     described = {
         path: ini
         for path in paths
-        if (ini := inspection.attempt(keypoints.BROKEN_INI, read_ini, path))
+        if (ini := inspection.attempt(checks.BROKEN_INI, read_ini, path))
     }
     if split and listed and len(described) == len(paths):
         described = _listed_scenes(described, split)
@@ -59,7 +59,7 @@ def read_data_set(root: str, split: str | None, noise_levels: list[float] | None
         owners[scene.cloud.stem].add(scene.cloud.path)
     for name, places in owners.items():
         repeat = len(places) > 1 and f"{name} is in {' and '.join(sorted(places)[:2])}"
-        inspection.passes(keypoints.REPEATED_NAME, repeat)
+        inspection.passes(checks.REPEATED_NAME, repeat)
     return DataSet(scenes, listing.stems, inspection.findings(), list(described))
 
 
@@ -99,7 +99,7 @@ class _Listing:
         return self._paths.get(_key(written))
 
     def clouds(self, written: str) -> dict[float, Cloud]:
-        """By noise level. A file under the INI's very name is the clean one, if no `_0` is."""
+        """A cloud's files by noise level. Without a `_0` file, the INI's own name is clean."""
         exact = self.find(written)
         paths = ({0.0: exact} if exact else {}) | self._clouds.get(_key(written), {})
         return {
@@ -133,7 +133,7 @@ def _scenes(
     """Only scenes are noisy: a model is always its clean file."""
 
     def require(found: object, otherwise: str) -> bool:
-        return inspection.passes(keypoints.MISSING_FILES, not found and otherwise)
+        return inspection.passes(checks.MISSING_FILES, not found and otherwise)
 
     placements = []
     for index, (model_path, pose_path) in enumerate(ini.models):

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from highbeam.formats.json_members import open_object
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import read_split
+from highbeam.protocols.lyft import checks
 from highbeam.protocols.lyft import settings as lyft
 from highbeam.protocols.lyft.reading.frames import (
     CarlaLabel,
@@ -17,11 +18,11 @@ from highbeam.protocols.lyft.reading.frames import (
     Masks,
     Truth,
 )
+from highbeam.protocols.lyft.settings import LyftSettings
 from highbeam.quality.coverage import cover
 from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.settings import MissingSamples
 from highbeam.storage import files
 
 F = TypeVar("F", bound=Truth)
@@ -76,7 +77,7 @@ def list_predictions(path: str, scratch: str) -> Listing[Masks]:
 
 
 def pair_frames(
-    truth: Listing[Truth], predictions: Listing[Masks], split: str | None, policy: MissingSamples
+    truth: Listing[Truth], predictions: Listing[Masks], split: str | None, settings: LyftSettings
 ) -> PairedFrames:
     """A frame's id is its key in an answer key, and its place, from 1, in a folder."""
     if not truth.frames:
@@ -97,8 +98,10 @@ def pair_frames(
         for sample, frame in predicted.items()
         if not certain
     )
-    guessed = lyft.PAIRED_BY_ORDER.found(guesses, examined=len(predicted))
-    coverage = cover(_listed(split, list(expected)), predicted, policy, predictions.source)
+    by_order = checks.unless_accepted(checks.PAIRED_BY_ORDER, settings)
+    guessed = by_order.found(guesses, examined=len(predicted))
+    wanted = _listed(split, list(expected))
+    coverage = cover(wanted, predicted, settings.missing_samples, predictions.source)
     return PairedFrames(
         [Frame(sample, *expected[sample], predicted.get(sample)) for sample in coverage.samples],
         [*truth.findings, *predictions.findings, guessed, *coverage.findings],
@@ -145,7 +148,7 @@ def _listing(source: str, frames: Sequence[F], findings: Sequence[Finding] = ())
     by_name: dict[str, F] = {}
     for frame in sorted(frames, key=lambda frame: natural_key(frame.name)):
         repeat = frame.name in by_name and f"{source}: frame {frame.name}"
-        inspection.passes(lyft.REPEATED_SAMPLE, repeat)
+        inspection.passes(checks.REPEATED_SAMPLE, repeat)
         by_name[frame.name] = frame
     return Listing(source, list(by_name.values()), [*findings, *inspection.findings()])
 
@@ -177,6 +180,6 @@ def _mask_files(
     for name, masks in by_name.items():
         folders, paths = zip(*sorted(masks), strict=True)
         lone = folders != lyft.CLASSES and f"frame {name} has just {' and '.join(paths)}"
-        inspection.passes(lyft.MISSING_MASKS, lone)
+        inspection.passes(checks.MISSING_MASKS, lone)
         frames.append(MaskFiles(name, paths))
     return frames, inspection.findings()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.comparison.truth_digest import digest, with_digests
-from highbeam.protocols.lyft import masks
+from highbeam.protocols.lyft import checks, masks
 from highbeam.protocols.lyft import settings as lyft
 from highbeam.protocols.lyft.masks import Bitmap
 from highbeam.protocols.lyft.reading.frames import CarlaLabel, Frame, Mask, Truth
@@ -27,6 +27,7 @@ class FrameReader(Inspection):
     def __init__(self, settings: LyftSettings) -> None:
         super().__init__()
         self._settings, self._last_id = settings, settings.last_class_id
+        self._soft_mask = checks.unless_accepted(checks.SOFT_MASK, settings)
 
     def read(self, frame: Frame) -> tuple[list[Bitmap], list[Bitmap]] | None:
         """The true and the predicted masks, by class. None for a frame that cannot be scored."""
@@ -37,7 +38,7 @@ class FrameReader(Inspection):
         shape, expected = truth[0].values.shape, f"{truth[0].source} is {_size(truth[0])}"
         fits = [
             self.passes(
-                lyft.WRONG_SIZE,
+                checks.WRONG_SIZE,
                 mask.values.shape != shape
                 and f"{mask.source} is {_size(mask)} pixels, and {expected}",
             )
@@ -49,31 +50,35 @@ class FrameReader(Inspection):
         found = [mask.values for mask in predicted] or [np.zeros(shape, bool)] * len(CLASSES)
         if predicted:
             swapped = masks.fit_better_swapped(true, found)
-            self.passes(lyft.CLASSES_SWAPPED, swapped and predicted[0].source)
+            self.passes(checks.CLASSES_SWAPPED, swapped and predicted[0].source)
         return true, found
 
     def _masks(self, frame: Truth) -> list[Mask] | None:
         if isinstance(frame, CarlaLabel):
-            label = self.attempt(lyft.BROKEN_PNG, frame.read)
+            label = self.attempt(checks.BROKEN_PNG, frame.read)
             return label and self._from_label(label)
-        read = self.attempt(lyft.BROKEN_PNG, frame.read)
+        read = self.attempt(checks.BROKEN_PNG, frame.read)
         return read and [self._members(mask) for mask in read]
 
     def _members(self, mask: Mask) -> Mask:
-        largest = mask.values.max()
-        self.passes(lyft.MASK_NOT_BINARY, largest > 1 and f"{mask.source} holds {largest}")
-        return Mask(mask.values.astype(bool), mask.source)
+        largest, members = mask.values.max(), mask.values.astype(bool)
+        soft = largest > 1 and not np.array_equal(members, mask.values == largest)
+        self.passes(self._soft_mask, soft and f"{mask.source} holds values up to {largest}")
+        self.passes(checks.MASK_NOT_BINARY, largest > 1 and f"{mask.source} holds {largest}")
+        return Mask(members, mask.source)
 
     def _from_label(self, label: Mask) -> list[Mask]:
         settings, largest = self._settings, label.values.max()
         self.passes(
-            lyft.UNKNOWN_CLASS,
+            checks.UNKNOWN_CLASS,
             largest > self._last_id
             and f"{label.source} holds the id {largest}, and the last is {self._last_id}",
         )
         if "hood_row" not in settings.model_fields_set:
             unusual = len(label.values) != lyft.LABEL_HEIGHT
-            self.passes(lyft.UNUSUAL_HEIGHT, unusual and f"{label.source} is {_size(label)} pixels")
+            self.passes(
+                checks.UNUSUAL_HEIGHT, unusual and f"{label.source} is {_size(label)} pixels"
+            )
         return [Mask(each, label.source) for each in masks.car_and_road(label.values, settings)]
 
 

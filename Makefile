@@ -38,8 +38,8 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 LIST_SOURCES = find $(SOURCES) -type f -not -name '*.pyc' -not -path '*.egg-info/*' | sort
 install: $(VENV)/dependencies
 	@$(LIST_SOURCES) | cmp -s - $(VENV)/sources || { \
-		$(VENV)/bin/python -m pip install -q --no-deps -e . --config-settings editable_mode=strict \
-		&& $(LIST_SOURCES) > $(VENV)/sources; }
+		$(VENV)/bin/python -m pip install -q --no-deps --no-build-isolation -e . \
+		--config-settings editable_mode=strict && $(LIST_SOURCES) > $(VENV)/sources; }
 
 # highbeam as users get it: a wheel, built from the source package.
 dist: install

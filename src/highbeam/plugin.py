@@ -1,6 +1,8 @@
 """All that the author of a benchmark imports. Each of these names is a promise."""
 
 from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.box_tables import BOX, plan_boxes, read_boxes
+from highbeam.detection.evaluator import DetectionEvaluator
 from highbeam.detection.mistakes import Recogniser
 from highbeam.detection.paired_tables import plan_tables, read_tables
 from highbeam.detection.settings import DetectionSettings
@@ -26,12 +28,13 @@ from highbeam.schemas.checks import Check, Finding
 from highbeam.schemas.display import Box, Chart, Section, Series, Table, TopView, Trail
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, Round, after, together
-from highbeam.schemas.settings import Settings
+from highbeam.schemas.settings import Settings, TableSettings
 from highbeam.schemas.slices import SCHEMA as SLICE_SCHEMA
 from highbeam.schemas.slices import SLICES
 from highbeam.storage.files import list_files, open_file, read_text
 
 __all__ = [
+    "BOX",
     "SLICES",
     "SLICE_SCHEMA",
     "Batch",
@@ -41,6 +44,7 @@ __all__ = [
     "Chart",
     "Check",
     "Column",
+    "DetectionEvaluator",
     "DetectionSettings",
     "Finding",
     "InputError",
@@ -60,6 +64,7 @@ __all__ = [
     "Settings",
     "Statistic",
     "Table",
+    "TableSettings",
     "TopView",
     "Totals",
     "Trail",
@@ -71,7 +76,9 @@ __all__ = [
     "is_table",
     "list_files",
     "open_file",
+    "plan_boxes",
     "plan_tables",
+    "read_boxes",
     "read_split",
     "read_tables",
     "read_text",

@@ -91,7 +91,7 @@ class JsonPiece:
         return text
 
 
-class Pieces(NamedTuple, Generic[T]):
+class JsonPieces(NamedTuple, Generic[T]):
     """What was read of each piece, in order, and the document with the container emptied."""
 
     results: list[T]
@@ -100,7 +100,7 @@ class Pieces(NamedTuple, Generic[T]):
 
 def read_pieces(
     container: Container, read: Callable[[JsonPiece], T], piece_bytes: int = PIECE_BYTES
-) -> Round[Pieces[T]]:
+) -> Round[JsonPieces[T]]:
     """One round. `read` must parse all of its piece, and raise `InputError` if that is not JSON.
 
     It is fast for an array of objects, and for an object of such arrays.
@@ -141,7 +141,7 @@ def _prove(
     read: Callable[[JsonPiece], T],
     piece_bytes: int,
     guesses: list[tuple[JsonPiece, T] | None],
-) -> Pieces[T]:
+) -> JsonPieces[T]:
     parsed = {guess[0].start: guess for guess in guesses if guess}
     results: list[T] = []
     at = container.start
@@ -155,7 +155,7 @@ def _prove(
                 if member.stop in parsed or member.stop - at >= piece_bytes:
                     break
             if not members:
-                return Pieces(results, container.surroundings(at))
+                return JsonPieces(results, container.surroundings(at))
             piece = JsonPiece(container.file, at, members[-1].stop, at == container.start, members)
             result = read(piece)
         results.append(result)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.formats.json_members import open_object
-from highbeam.formats.json_pieces import JsonPiece, Pieces, read_pieces
+from highbeam.formats.json_pieces import JsonPiece, JsonPieces, read_pieces
 from highbeam.protocols.nuscenes.reading.box_fields import Box
 from highbeam.protocols.nuscenes.reading.boxes_json import box_findings, no_boxes, read_boxes
 from highbeam.schemas.checks import Finding
@@ -36,7 +36,7 @@ class Submission:
 
 
 def index_submission(path: str, scratch: str, shape: type[Box]) -> Pending[Submission]:
-    def join(pieces: Pieces[list[Listed]]) -> Submission:
+    def join(pieces: JsonPieces[list[Listed]]) -> Submission:
         samples = [sample for piece in pieces.results for sample in piece]
         return Submission(samples, pieces.surroundings.get("meta", {}))
 

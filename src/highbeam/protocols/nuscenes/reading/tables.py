@@ -16,7 +16,7 @@ import xxhash
 from highbeam.detection.headings import ROTATION, yaw
 from highbeam.formats import json_pieces
 from highbeam.formats.json_members import open_array
-from highbeam.formats.json_pieces import JsonPiece, Pieces, read_pieces
+from highbeam.formats.json_pieces import JsonPiece, JsonPieces, read_pieces
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE
 from highbeam.protocols.nuscenes.labels import derive_velocities, total_points
@@ -84,7 +84,7 @@ class _Tables:
             )
             return path
 
-        def load(pieces: Pieces[str]) -> pl.DataFrame:
+        def load(pieces: JsonPieces[str]) -> pl.DataFrame:
             found = (
                 files.scan_parquet(pieces.results).collect()
                 if pieces.results

@@ -1,106 +1,130 @@
-"""`highbeam slice`: a new run with other slices or operating points, from stored records."""
+"""`highbeam slice`: a new run with other slices or metrics, from the stored records of one."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import polars as pl
 
 from highbeam.detection.benchmark import BoxBenchmark
-from highbeam.detection.completing import with_diagnosis, with_tags
+from highbeam.detection.completing import tags_among, with_diagnosis, with_tags
 from highbeam.detection.settings import DetectionSettings
-from highbeam.driver.evaluation import Evaluation, MatchedRun
+from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.tags import UNBINNED_TAG, UNTAGGED_SAMPLE
+from highbeam.driver.evaluation import Evaluation, MatchedRun, ScoredRun
 from highbeam.driver.order import scoring_stages
-from highbeam.driver.stage import run_here
-from highbeam.driver.stores import InFiles, Store
+from highbeam.driver.publishing import JudgedRun, publish_run
+from highbeam.driver.stage import Stage
+from highbeam.driver.stores import InFiles
+from highbeam.driver.workflow import Workflow
 from highbeam.formats.configuration import read_settings
-from highbeam.protocols.catalogue import find_benchmark
-from highbeam.quality.verdicts import judge
-from highbeam.reports.run_files import describe_run, run_files
+from highbeam.pipelines.launch import require_success
+from highbeam.protocols.catalogue import benchmark_of
+from highbeam.quality.verdicts import judge, rule_on_mistakes
 from highbeam.schemas import run as layout
 from highbeam.schemas.benchmark import Batch, Job
-from highbeam.schemas.checks import Finding, Judgement
+from highbeam.schemas.checks import Judgement
 from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import resolve
 from highbeam.schemas.profile import CLASSES, SAMPLES, profile_file
 from highbeam.storage import files
+from highbeam.storage.fingerprints import fingerprint
 from highbeam.storage.runs import Run
 from highbeam.storage.staging import Staging
+
+_TAGS = "sample_tags"
 
 
 def slice_run(
     run: Run, config: str | None, overrides: Mapping[str, Any], output: str, *, overwrite: bool
 ) -> None:
     """The run's own settings hold where `config` and `overrides` are silent."""
-    old = run.manifest
-    if not issubclass(kind := find_benchmark(old.benchmark), BoxBenchmark):
+    if not isinstance(before := benchmark_of(run), Sliceable):
         raise InputError(
-            f"{run.path} is a run of {old.benchmark}. Only box benchmarks have slices."
+            f"{run.path} is a run of {before.name}, which takes no slices or metrics of your own."
         )
-    before = kind.Settings.parse(old.settings, f"The settings of {run.path}")
-    settings = read_settings(kind.Settings, config, overrides, start=before)
-    benchmark = kind(settings)
-    for name in kind.Settings.model_fields.keys() - DetectionSettings.model_fields.keys():
-        if getattr(settings, name) != getattr(before, name):
+    settings = read_settings(before.Settings, config, overrides, start=before.settings)
+    for name, value in settings:
+        if name not in DetectionSettings.NEUTRAL and value != getattr(before.settings, name):
             raise InputError(
                 f"{name} decides the matches, so it takes a new evaluation to change it."
             )
-    samples, findings = run.samples(), list[Finding]()
-    if settings.sample_tags != before.sample_tags:
-        batch = with_tags(benchmark, Batch(samples, pl.DataFrame(), pl.DataFrame()))
-        samples, findings = batch.samples, list(batch.findings)
-
-    staging = Staging(output)
+    staging, old = Staging(output), run.manifest
+    job = Job(None, run.path, old.split, settings, staging.private("scratch"), name=old.name)
+    evaluation = Evaluation(type(before)(settings), job, InFiles(staging))
+    tags = settings.sample_tags
+    # The run's own file of tags may have been edited. Only if it is gone do the stored tags serve.
+    retag = not tags or tags != before.settings.sample_tags or _exists(tags)
+    stages = [
+        Stage("copy the run", lambda *_: _copy(run, evaluation, retag=retag)),
+        scoring_stages(evaluation)[-1],  # The stored records have had any second pass.
+        Stage("quality checks", lambda scored, _: _judge(run, evaluation, scored, retag=retag)),
+    ]
+    workflow = Workflow(staging, stages, partial(publish_run, evaluation, staging, {}))
     with staging.claim(overwrite=overwrite, inputs=[run.path]):
         try:
-            job = Job(None, run.path, old.split, settings, staging.private("scratch"))
-            evaluation = Evaluation(benchmark, job, InFiles(staging))
-            evaluation.store.write(layout.SAMPLES, samples)
-            copies = _copy_records(run, benchmark, samples, evaluation.store)
-            matched = MatchedRun(copies, old.shards, old.counts, old.tallies, old.facts)
-            _, scores, _ = run_here(scoring_stages(evaluation), matched).result()
-            new = judge(found, {}, []).verdicts if (found := [*findings, *scores.findings]) else []
-            verdicts = [e for e in run.checks() if e.name not in {each.name for each in new}] + new
-            copied: dict[str, bytes | pl.DataFrame] = {}
-            if run.profiled:
-                copied |= {profile_file(table): run.profile(table) for table in (SAMPLES, CLASSES)}
-            records = [name for names in old.record_files().values() for name in names]
-            manifest = replace(
-                old,
-                **describe_run(staging.run_id, settings, scores, partial=old.partial),
-                suites=[],
-            )
-            manifest, contents = run_files(
-                benchmark.title,
-                manifest,
-                scores,
-                Judgement(verdicts, {}),
-                [layout.SAMPLES, *copied, *records],
-            )
-            for name, content in {**copied, **contents}.items():
-                files.write(staging.staged(name), content)
-            staging.publish(replace(manifest, digests=staging.digests()))
+            require_success(workflow.run_here())
         finally:
             staging.discard()
 
 
+def _copy(run: Run, evaluation: Evaluation, *, retag: bool) -> MatchedRun:
+    """The state in which matching would have left the run under the new settings."""
+    old, store = run.manifest, evaluation.store
+    batch, inputs = Batch(run.samples(), pl.DataFrame(), pl.DataFrame()), dict(old.inputs)
+    if retag:
+        before, now = (cast(Sliceable[Any], e) for e in (benchmark_of(run), evaluation.benchmark))
+        untagged = batch.samples.drop(tags_among(before, batch.samples))
+        batch = with_tags(now, replace(batch, samples=untagged))
+        inputs.pop(_TAGS, None)
+        if path := now.settings.sample_tags:
+            inputs |= resolve(fingerprint({_TAGS: [path]}, run.path))
+    store.write(layout.SAMPLES, batch.samples)
+    for table in _profiled(run):
+        store.write(profile_file(table), run.profile(table))
+    records = _copy_records(run, evaluation, batch.samples)
+    kept = old.shards, old.counts, old.tallies, old.facts
+    return MatchedRun(records, *kept, inputs, old.partial, batch.findings)
+
+
 def _copy_records(
-    run: Run, benchmark: BoxBenchmark[Any], samples: pl.DataFrame, store: Store
+    run: Run, evaluation: Evaluation, samples: pl.DataFrame
 ) -> dict[str, dict[str, int]]:
     """Shard by shard, with the diagnosis that the first release may not have made."""
-    listed, shards = run.manifest.record_files(), defaultdict[str, dict[str, str]](dict)
-    for class_name, names in listed.items():
-        for name in names:
-            shards[name.rpartition("/")[2]][class_name] = name
-    copies = {class_name: dict.fromkeys(names, 0) for class_name, names in listed.items()}
-    for shard in shards.values():
-        parts = (
-            run.read_table(name).select(pl.lit(c).alias("class"), pl.all())
-            for c, name in shard.items()
-        )
-        records = with_diagnosis(benchmark, samples, pl.concat(parts))
-        by_class = records.partition_by("class", include_key=False, as_dict=True)
-        for (class_name,), rows in by_class.items():
-            store.write(shard[class_name], rows)
-            copies[class_name][shard[class_name]] = rows.height
-    return copies
+    listed, copies = run.manifest.record_files(), dict[str, dict[str, int]]()
+    for shard in range(run.manifest.shards):
+        names = {c: file for c in listed if (file := layout.records_file(c, shard)) in listed[c]}
+        tables = {name: run.read_table(file) for name, file in names.items()}
+        if tables and isinstance(evaluation.benchmark, BoxBenchmark):
+            named = (rows.with_columns(pl.lit(c).alias("class")) for c, rows in tables.items())
+            records = with_diagnosis(evaluation.benchmark, samples, pl.concat(named))
+            by_class = records.partition_by("class", include_key=False, as_dict=True)
+            tables = {name: rows for (name,), rows in by_class.items()}
+        for name, rows in tables.items():
+            evaluation.store.write(names[name], rows)
+            copies.setdefault(name, {})[names[name]] = rows.height
+    return dict(sorted(copies.items()))
+
+
+def _judge(run: Run, evaluation: Evaluation, scored: ScoredRun, *, retag: bool) -> JudgedRun:
+    """The verdicts on the inputs stand, since those are not read again. `accept` may change."""
+    benchmark = evaluation.benchmark
+    new = rule_on_mistakes(judge(scored.findings, {}, []).verdicts, benchmark)
+    outdated = {each.name for each in new} | {UNBINNED_TAG.name}
+    outdated |= {UNTAGGED_SAMPLE.name} if retag else set()
+    changed = set(benchmark_of(run).settings.accept) ^ set(benchmark.settings.accept)
+    kept = [
+        rule_on_mistakes([each], benchmark)[0] if each.name in changed else each
+        for each in run.checks()
+        if each.name not in outdated
+    ]
+    return JudgedRun(scored, Judgement([*kept, *new], {}), _profiled(run))
+
+
+def _profiled(run: Run) -> tuple[str, ...]:
+    return (SAMPLES, CLASSES) if run.profiled else ()
+
+
+def _exists(path: str) -> bool:
+    return files.is_file(path) or bool(files.list_files(path))

@@ -24,12 +24,13 @@ from highbeam.detection.own_metrics import own_scale
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
 from highbeam.detection.report.birds_eye import worst_samples
+from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.slice_scores import PRECISION
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.view import Matching
 from highbeam.formats.tables.writing import write_part
-from highbeam.schemas.abilities import Delivery, Resampling
+from highbeam.schemas.abilities import Delivery, Resampling, Stored
 from highbeam.schemas.benchmark import (
     FRACTION,
     Batch,
@@ -42,7 +43,7 @@ from highbeam.schemas.benchmark import (
     Wording,
 )
 from highbeam.schemas.bootstrap import Replicates, Statistics
-from highbeam.schemas.display import Section
+from highbeam.schemas.display import Explorer, Section
 
 D = TypeVar("D", bound=DetectionSettings)
 
@@ -194,6 +195,9 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
         return resampling.label_outcomes(self, records)
+
+    def contrast(self, labels: pl.DataFrame, runs: Mapping[str, Stored]) -> Sequence[Explorer]:
+        return [explore_labels(self, labels, runs)] if labels.height else []
 
     def write_predictions(self, folder: str, part: int, tables: Mapping[str, pl.DataFrame]) -> None:
         write_part(folder, part, tables)

@@ -1,6 +1,6 @@
 """The end of an evaluation: judge the checks, and then publish the run or say why not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -25,6 +25,8 @@ from highbeam.storage.staging import Staging
 class JudgedRun(NamedTuple):
     scored: ScoredRun
     judgement: Judgement
+    profiled: Sequence[str]
+    """The tables of the profile that are staged."""
 
 
 def evaluation_workflow(
@@ -38,31 +40,28 @@ def evaluation_workflow(
         ),
         Stage("quality checks", partial(_judge, evaluation)),
     ]
-    return Workflow(staging, stages, partial(_publish, evaluation, staging, stamps))
-
-
-def _profiled(scored: ScoredRun) -> tuple[str, ...]:
-    """The tables of the profile that the shards have given."""
-    return (SAMPLES, CLASSES) if scored.run.shards and not scored.run.blocked else ()
+    return Workflow(staging, stages, partial(publish_run, evaluation, staging, stamps))
 
 
 def _judge(evaluation: Evaluation, scored: ScoredRun, _: object) -> JudgedRun:
     benchmark, store = evaluation.benchmark, evaluation.store
-    profile = {table: store.scan([profile_file(table)]).collect() for table in _profiled(scored)}
+    profiled = (SAMPLES, CLASSES) if scored.run.shards and not scored.run.blocked else ()
+    profile = {table: store.scan([profile_file(table)]).collect() for table in profiled}
     if metrics := scored.scores.metrics if scored.scores else {}:
         profile[METRICS] = metrics_table(metrics)
     rules = [*scored.run.rules, *shared_rules(metrics, benchmark.scale)]
     ours = judge(scored.findings, profile, rules)
     theirs = judge_suites(evaluation.job.suites if profile else (), profile)
     verdicts = rule_on_mistakes(ours.verdicts, benchmark) + theirs.verdicts
-    return JudgedRun(scored, Judgement(verdicts, ours.validations | theirs.validations))
+    return JudgedRun(scored, Judgement(verdicts, ours.validations | theirs.validations), profiled)
 
 
-def _publish(
+def publish_run(
     evaluation: Evaluation, staging: Staging, stamps: Mapping[str, str], last: Carried
 ) -> Outcome | None:
+    """From a `JudgedRun`. A run that is blocked leaves only its verdicts."""
     judged: JudgedRun = last.value
-    (matched, scores, _), (verdicts, validations), job = *judged, evaluation.job
+    (matched, scores, _), (verdicts, validations), profiled, job = *judged, evaluation.job
     require_unchanged(stamps, staging.output)
     if job.cache:
         job.cache.keep_offered()
@@ -89,7 +88,7 @@ def _publish(
         long_classes=run.long_classes(matched.records),
     )
     records = sorted(name for of_class in matched.records.values() for name in of_class)
-    staged = [run.SAMPLES, *map(profile_file, _profiled(judged.scored)), *records]
+    staged = [run.SAMPLES, *map(profile_file, profiled), *records]
     title = evaluation.benchmark.title
     manifest, contents = run_files(title, manifest, scores, judged.judgement, staged)
     for name, content in contents.items():

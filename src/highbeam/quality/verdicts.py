@@ -17,6 +17,7 @@ from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
 BETWEEN = "expect_column_values_to_be_between"
 
 _ROUNDING = 1e-9
+_IF_MEANT = " If the input is as you mean it"
 
 
 def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) -> Judgement:
@@ -42,9 +43,12 @@ def rule_on_mistakes(verdicts: Sequence[Verdict], benchmark: Benchmark[Any]) -> 
     """A recognised mistake blocks, unless it is accepted or the figure is an official one."""
 
     def ruled(verdict: Verdict) -> Verdict:
-        if verdict.name in benchmark.settings.accept:
-            return replace(verdict, accepted=True)
-        remedy = f"{verdict.remedy} If the input is as you mean it, --set accept=[{verdict.name}]."
+        # A stored verdict has been ruled on before, perhaps under another `accept`.
+        remedy, accepted = verdict.remedy.partition(_IF_MEANT)[0], benchmark.settings.accept
+        verdict = replace(verdict, remedy=remedy, accepted=verdict.name in accepted)
+        if verdict.accepted:
+            return verdict
+        remedy += f"{_IF_MEANT}, --set accept=[{verdict.name}]."
         if benchmark.official:
             return replace(verdict, remedy=f"{remedy} Until then, this run passes no gate.")
         return replace(verdict, severity="error", remedy=remedy)

@@ -12,6 +12,7 @@ from highbeam.detection.report.birds_eye import drawn_boxes, plan_of
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.slices import partition_by
 from highbeam.detection.view import IS_LABEL, Slicing, bands
+from highbeam.schemas.abilities import Stored
 from highbeam.schemas.comparison import LABELS
 from highbeam.schemas.display import Entry, Explorer, TopView
 
@@ -19,21 +20,19 @@ if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
 _MOST_LABELS, _WHOLE_SAMPLES, _AROUND_M = 2000, 30, 9.0
-Stored = tuple[pl.LazyFrame, pl.DataFrame]
-"""A run's records and samples."""
-
 _KEY = ("class", "sample", "row")
 
 
 def explore_labels(
     benchmark: BoxBenchmark[Any], labels: pl.DataFrame, runs: Mapping[str, Stored]
 ) -> Explorer:
-    """`runs` are by name, the candidate last. Samples with most changes come first."""
+    """`runs` are by name, the candidate last. Lost labels come first, so that none is cut from the
+    list for a gained one, and among them the samples with most changes."""
     ranked = labels.sort(
-        -pl.len().over("sample").cast(pl.Int64),
-        "sample",
         "outcome",
-        descending=[False, False, True],
+        pl.len().over("sample"),
+        "sample",
+        descending=[True, True, False],
         maintain_order=True,
     )
     listed = ranked.head(_MOST_LABELS).select(*_KEY, "outcome")
@@ -46,7 +45,7 @@ def explore_labels(
     which = "" if listed.height == labels.height else f"These are the first {listed.height:,}. "
     note = (
         f"A lost label was {benchmark.wording.found} in the baseline, and is not in the "
-        f"candidate. Choose one to see it. The samples that changed most come first. "
+        f"candidate. Choose one to see it. Lost labels come first. "
         f"{which}All {labels.height:,} are in {LABELS}."
     )
     cells = {

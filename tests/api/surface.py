@@ -26,6 +26,7 @@ from highbeam.schemas.nightly import Nightly
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
+SHARED_LAYERS = ("schemas", "formats", "quality", "detection")
 MODULES = ("", ".beam", ".devkit", ".perturbations", ".plugin")
 UNIMPORTED = {
     "highbeam.torchmetrics": ROOT / "src/highbeam/torchmetrics",
@@ -131,7 +132,7 @@ def python_names():
 def surface():
     for command, own in flags().items():
         yield from (f"highbeam {command} {flag}" for flag in own)
-    shared = set(checks("highbeam.schemas", "highbeam.quality", "highbeam.detection"))
+    shared = set(checks(*(f"highbeam.{layer}" for layer in SHARED_LAYERS)))
     for name, benchmark in benchmarks().items():
         # Tracking reads its data set with the code of detection.
         own = checks(benchmark.__module__, benchmark.__module__.removesuffix("_tracking"))

@@ -200,9 +200,11 @@ def test_check_blocks_on_a_short_mask(tmp_path, command):
     assert "000000_0.txt" in ended.stderr
 
 
-def test_no_predictions_score_zero_with_a_warning(tmp_path):
+def test_no_predictions_block_until_they_are_meant(tmp_path):
     inputs = write_scenes(tmp_path, [scene([(0, 0, 200)], [])])
-    run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run")
+    assert score(tmp_path).metrics is None
+    meant = {"missing_samples": "empty"}
+    run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run", settings=meant)
     assert run.metrics["mAP"] == 0
     assert [each.name for each in run.checks() if not each.passed] == ["no_predictions"]
 
@@ -213,3 +215,12 @@ def test_class_indices_for_label_ids_are_a_mistake_unless_the_classes_are_ones_o
     run = highbeam.evaluate("scannet", **inputs, output=tmp_path / "run")
     assert [each.name for each in run.mistakes()] == ["other_label_ids"]
     assert "other_label_ids" not in score(tmp_path, classes={"cabinet": 3}).failed
+
+
+def test_half_a_truth_blocks_unless_a_split_lists_it(tmp_path):
+    write_scenes(tmp_path, [FOUND, FOUND])
+    (tmp_path / "gt" / "000001.txt").unlink()
+    run = score(tmp_path)
+    assert (run.metrics, "000001" in run.failed["unlabelled_samples"]) == (None, True)
+    (split := tmp_path / "val.txt").write_text("000000\n")
+    assert score(tmp_path, split).metrics["AP/cabinet"] == 1

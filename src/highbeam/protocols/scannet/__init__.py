@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from highbeam.protocols.sample_files import SampleFiles
-from highbeam.protocols.scannet import checks, matching, reading, report, scores
+from highbeam.protocols.scannet import matching, reading, report, scores
 from highbeam.protocols.scannet import settings as scannet
 from highbeam.protocols.scannet.settings import ScanNetSettings
+from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import (
     Batch,
@@ -64,9 +65,9 @@ class ScanNet(Benchmark[ScanNetSettings], Resampling):
         return matching.check_matches(batch, records)
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
-        kept = totals.counts[-1]
-        yield checks.NO_LABELS.found([] if kept.labels else ["--truth"], examined=1)
-        yield checks.NO_PREDICTIONS.found([] if kept.predictions else ["--predictions"], examined=1)
+        hint = "A truth file holds label id x 1000 + instance number, not label ids alone."
+        yield check_any_label(totals.counts[-1].labels, totals, hint)
+        yield check_any_prediction(totals, self.settings)
 
     def names(self) -> Names:
         return Names(list(scores.instance_metrics({}, self.settings)), slices=())

@@ -60,15 +60,3 @@ UNKNOWN_CLASS = Check(
     "Label ids are NYU40 ids (3 cabinet, 4 bed, ...), not class indices from 0. For another list, "
     "set `classes`. For masks without a class, set `class_agnostic`.",
 )
-NO_LABELS = Check(
-    "no_labels",
-    "warning",
-    "runs have no true instance to find",
-    "Truth files hold label id x 1000 + instance number, not label ids alone. Check `classes` too.",
-)
-NO_PREDICTIONS = Check(
-    "no_predictions",
-    "warning",
-    "runs have no prediction to score",
-    "Check the label ids, and that masks have at least `min_points` members.",
-)

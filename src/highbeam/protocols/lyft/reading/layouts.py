@@ -21,6 +21,7 @@ from highbeam.protocols.lyft.reading.frames import (
 from highbeam.protocols.lyft.settings import LyftSettings
 from highbeam.quality.coverage import cover
 from highbeam.quality.inspection import Inspection
+from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -102,9 +103,10 @@ def pair_frames(
     guessed = by_order.found(guesses, examined=len(predicted))
     wanted = _listed(split, list(expected))
     coverage = cover(wanted, predicted, settings.missing_samples, predictions.source)
+    whole = check_truth_is_whole(expected, predicted, split, predictions.source)
     return PairedFrames(
         [Frame(sample, *expected[sample], predicted.get(sample)) for sample in coverage.samples],
-        [*truth.findings, *predictions.findings, guessed, *coverage.findings],
+        [*truth.findings, *predictions.findings, guessed, *coverage.findings, whole],
         coverage.partial,
     )
 

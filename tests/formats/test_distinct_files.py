@@ -35,7 +35,7 @@ def test_a_copy_under_another_name_warns(rooms):
     (rooms[1] / "v1/p (copy).csv").write_bytes((rooms[1] / "v1/p.csv").read_bytes())
     finding = run_plainly(boxes.Boxes, *rooms).findings["duplicate_predictions"]
     assert (finding.failed, finding.examined, finding.blocks) == (10, 20, False)
-    assert finding.examples[0] == f"{rooms[1]}/v1/p.csv, line 2"
+    assert finding.examples[0].startswith("sample 0, chair")
 
 
 def test_a_part_of_a_table_that_may_not_be_read_is_not_left_out(rooms, monkeypatch):

@@ -13,7 +13,7 @@ from highbeam.detection.class_records import Part, listed_in_truth
 from highbeam.detection.scoring import run_metrics, score_part
 from highbeam.schemas.benchmark import Scores, Step, Totals
 
-_RECOGNISERS = ("recognise mistakes", "check conventions")
+_RECOGNISERS = "recognise mistakes"
 
 
 class MetricsOnly(BoxBenchmark[D]):
@@ -22,7 +22,7 @@ class MetricsOnly(BoxBenchmark[D]):
 
     def steps(self) -> Mapping[str, Step[D]]:
         """A few samples of an untrained model can look like any mistake, so none is looked for."""
-        return {name: step for name, step in super().steps().items() if name not in _RECOGNISERS}
+        return {name: step for name, step in super().steps().items() if name != _RECOGNISERS}
 
     def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
         loaded = self.load(self.objects(records), samples)

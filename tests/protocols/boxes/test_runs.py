@@ -110,9 +110,9 @@ HIT = box(score=1.0)
             "class_without_labels",
             "Did you mean 'chair'",
         ),
-        ([box(), box("Chair.")], [HIT], {}, "similar_classes", "'Chair.' and 'chair'"),
-        ([box()] * 40, [HIT], {"interpolation": "r40"}, "few_labels", "chair has 40"),
-        ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "yaw is 90"),
+        ([box(), box("Chair.")], [HIT, box("Chair.", score=1)], {}, "similar_classes", "'Chair.'"),
+        ([box(x=n) for n in range(40)], [HIT], {"interpolation": "r40"}, "few_labels", "has 40"),
+        ([box(yaw=90)], [HIT], {}, "yaw_in_degrees", "the label has 90"),
     ],
 )
 def test_each_fault_has_its_check(complaints, truth, predictions, settings, check, example):

@@ -143,9 +143,12 @@ def test_a_silent_mistake_in_a_real_submission_is_recognised(data, tmp_path, mis
 
 
 @pytest.mark.parametrize("model", ["pointpillars", "fastbev"])
-def test_nothing_is_suspected_of_the_real_submissions(data, tmp_path, model):
+def test_no_mistake_is_suspected_of_the_real_submissions(data, tmp_path, model):
     folder = data / "nuscenes"
-    assert read_files(folder / "mini_val", folder / model / "results_nusc.json", tmp_path)[1] == {}
+    failed = read_files(folder / "mini_val", folder / model / "results_nusc.json", tmp_path)[1]
+    # This PointPillars saved no score below 0.6, and so no cycle.
+    warnings = ["class_without_predictions", "scores_cut_off"] * (model == "pointpillars")
+    assert sorted(failed) == warnings
 
 
 def test_layout_and_numbers_as_text_change_nothing(synthetic, clean, tmp_path):

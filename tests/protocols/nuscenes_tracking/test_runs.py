@@ -41,7 +41,8 @@ def test_the_real_cases_equal_the_devkit(data, tmp_path, case):
         assert ours == {
             n: None if np.isnan(v) else pytest.approx(v, abs=1e-9) for n, v in official[key].items()
         }
-    assert list(run.failed) == ["class_changes"] * (case == "synthetic_awkward")
+    expected = ["class_changes", "class_without_predictions"]
+    assert sorted(run.failed) == expected * (case == "synthetic_awkward")
 
 
 def test_the_stand_in_is_called_as_the_devkit_is(data, tmp_path):

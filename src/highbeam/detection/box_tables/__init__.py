@@ -1,7 +1,6 @@
 """The one reader of flat tables of boxes, and the steps that a user's own boxes go through."""
 
 from highbeam.detection.box_tables.columns import BOX, SCORE
-from highbeam.detection.box_tables.conventions import best_on_labels, check_origin
 from highbeam.detection.box_tables.reading import BoxShard, plan_boxes, read_boxes
 from highbeam.detection.box_tables.settings import BoxTableSettings
 from highbeam.detection.box_tables.validation import check_boxes, check_crowding
@@ -11,10 +10,8 @@ __all__ = [
     "SCORE",
     "BoxShard",
     "BoxTableSettings",
-    "best_on_labels",
     "check_boxes",
     "check_crowding",
-    "check_origin",
     "plan_boxes",
     "read_boxes",
 ]

@@ -1,13 +1,11 @@
 """The checks on every box and every sample."""
 
 from collections.abc import Mapping
-from math import tau
 
 import polars as pl
 
 from highbeam.detection.box_tables import checks
 from highbeam.detection.box_tables.columns import BOX, EGO, SIZES
-from highbeam.detection.box_tables.conventions import YAW_IN_DEGREES
 from highbeam.schemas.checks import Check, Finding
 
 
@@ -32,7 +30,6 @@ def check_boxes(
     return [
         any_of(checks.NOT_FINITE, unusable),
         any_of(sizes, {name: pl.col(name) <= 0 for name in SIZES}),
-        any_of(YAW_IN_DEGREES, {"yaw": (pl.col("yaw").abs() > 2 * tau) & ~unusable["yaw"]}),
         checks.NO_CLASS.test(rows, pl.col("class").fill_null("") == "", where),
     ]
 

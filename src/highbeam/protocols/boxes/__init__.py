@@ -73,7 +73,9 @@ class Boxes(BoxBenchmark[BoxSettings]):
         return read_boxes(shard)
 
     def steps(self) -> Mapping[str, Step[BoxSettings]]:
-        return {**filters.STEPS, "check conventions": checks.check_conventions}
+        """Mistakes are looked for before the filters, which would drop boxes in another frame."""
+        center, rename, *filtering = filters.STEPS.items()
+        return dict([center, rename, ("recognise mistakes", checks.recognise_mistakes), *filtering])
 
     def match_boxes(self, batch: Batch) -> pl.DataFrame:
         return matching.match_by_iou(batch, self.settings)

@@ -1,7 +1,6 @@
 """The input checks of nuScenes detection."""
 
 from dataclasses import replace
-from functools import partial
 
 from highbeam.schemas.checks import Check
 
@@ -175,52 +174,3 @@ SPLIT_NOT_APPLIED = Check(
     "splits list scenes, which this truth does not name",
     "Leave out --split to score all of its samples, or give a file of sample tokens.",
 )
-
-# Mistakes that leave a valid file and a low score. Each warns when most of the evidence shows it.
-_mistake = partial(Check, severity="warning", tolerance=0.5, min_examined=10)
-_PAIRS = "confident predictions that lie on a long object"
-
-WRONG_FRAME = _mistake(
-    name="wrong_frame",
-    problem="predictions lie around the map's origin, far from the vehicle",
-    remedy="They seem to be in the ego or lidar frame. Move centres, rotations and velocities to "
-    "the global frame, through calibrated_sensor and ego_pose.",
-)
-OUT_OF_RANGE = _mistake(
-    name="out_of_range",
-    problem="predictions lie more than twice their class's range from the vehicle",
-    remedy="Check their frame and units against those of the truth, and the setting frame.",
-    tolerance=0.9,
-)
-QUATERNION_ORDER = _mistake(
-    name="quaternion_order",
-    problem="turned predictions stand upright only if their rotation is read as x, y, z, w",
-    remedy="That is the order of SciPy and ROS. nuScenes expects w, x, y, z.",
-)
-SIZE_SWAPPED = _mistake(
-    name="width_length_swapped",
-    problem=f"{_PAIRS} are wider than long",
-    remedy="Width and length seem swapped. The order is width, length, height, and the length "
-    "lies along the heading.",
-)
-YAW_TURNED = _mistake(
-    name="yaw_off_by_90_degrees",
-    problem=f"{_PAIRS} point across it",
-    remedy="Yaw seems off by 90 degrees. It is measured from the x axis to the box's length.",
-)
-YAW_REVERSED = _mistake(
-    name="yaw_off_by_180_degrees",
-    problem=f"{_PAIRS} point backwards",
-    remedy="Yaw seems off by 180 degrees. Check the sign of the direction classifier.",
-    tolerance=0.75,
-)
-YAW_MIRRORED = {
-    (frame, turned): _mistake(
-        name=f"yaw_mirrored{'_and_turned' * turned}_in_{frame}_frame",
-        problem=f"{_PAIRS} have its heading mirrored{' and turned by 90 degrees' * turned}",
-        remedy=f"Yaw runs counter-clockwise from the x axis, seen from above. In the {frame} "
-        f"frame, try {'-yaw - pi/2, which mmdetection3d used before 1.0' if turned else '-yaw'}.",
-    )
-    for frame in ("global", "ego")
-    for turned in (False, True)
-}

@@ -58,7 +58,7 @@ CLASS_CHANGES = Check(
 )
 IDS_NEVER_LAST = Check(
     "ids_never_last",
-    "warning",
+    "mistake",
     "predictions have an id that no other sample of their scene has",
     "The ids seem to change in every frame. Every match is then a switch, and AMOTA is near 0.",
     tolerance=0.9,

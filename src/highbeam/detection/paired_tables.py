@@ -64,9 +64,9 @@ def plan_tables(
 
 
 def read_tables(shard: TableShard[TablePart]) -> Batch:
-    """`Benchmark.read` for them. Each row gains `row`. The truth's `scene` goes to the samples."""
-    labels, of_labels = _objects(shard.truth)
-    predictions, of_predictions = _objects(shard.predictions)
+    """`Benchmark.read` for them. Each row gains `row`, and the samples the truth's `scene`."""
+    labels, of_labels = _objects(shard.truth, shard.samples)
+    predictions, of_predictions = _objects(shard.predictions, shard.samples)
     return Batch(shard.samples, labels, predictions, [of_labels, of_predictions])
 
 
@@ -177,9 +177,12 @@ def _whole_scenes(samples: pl.DataFrame, skipped: pl.DataFrame) -> list[pl.DataF
     return in_order.partition_by("scene") if whole.height else []
 
 
-def _objects(part: TablePart) -> tuple[pl.DataFrame, Finding]:
+def _objects(part: TablePart, samples: pl.DataFrame) -> tuple[pl.DataFrame, Finding]:
     required = (each.name for each in part.columns if each.required and not each.of_sample)
     needed = cs.by_name(*required) - cs.by_name("sample")
     rows = part.read().filter(pl.any_horizontal(needed.is_not_null()))
     unusable = pl.any_horizontal(needed.is_null(), ~(needed & cs.float()).is_finite())
-    return rows, MISSING_VALUE.test(rows, unusable, part.place)
+    finding = MISSING_VALUE.test(rows, unusable, part.place)
+    own = {each.name: each.dtype for each in part.columns if each.of_sample}
+    described = samples.with_columns(pl.lit(None, own[n]).alias(n) for n in own if n not in samples)
+    return rows.join(described.select("sample", *own), "sample", maintain_order="left"), finding

@@ -11,6 +11,7 @@ import requests
 import yaml
 
 from tests.cluster.servers import LOOPBACK, WORK, Servers, free_ports, installed, listens
+from tests.plugins import install_plugins
 
 HOME = WORK / "flink" / "wheels" / "pyflink"
 JOB_SERVER = HOME / "lib" / "job-server.jar"
@@ -25,6 +26,9 @@ class Flink:
     def __init__(self, servers):
         self.servers = servers
         self._rest, self._rpc, self._pool = free_ports(3)
+        (packages := servers.folder / "plugins").mkdir(parents=True, exist_ok=True)
+        self.packages = install_plugins(packages)
+        """What the workers have installed beside highbeam."""
         self._numbers = itertools.count(1)
 
     @property
@@ -55,6 +59,7 @@ class Flink:
             ],
             PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             POLARS_MAX_THREADS="1",
+            PYTHONPATH=str(self.packages),
         )
         self._start("jobmanager", "jobmanager.sh")
         self.fill()
@@ -76,7 +81,7 @@ class Flink:
 
     def shards_matched(self, job):
         """By task manager. Each matches the shards that its part of the shuffle hands on."""
-        shuffle = "GroupReduce (GroupReduce at Match shards/spread shards/GroupByKey)"
+        shuffle = "GroupReduce (GroupReduce at highbeam/match shards/GroupByKey)"
         (vertex,) = (each for each in job["vertices"] if each["name"] == shuffle)
         subtasks = self.ask(f"jobs/{job['jid']}/vertices/{vertex['id']}")["subtasks"]
         return {each["taskmanager-id"]: each["metrics"]["write-records"] for each in subtasks}

@@ -10,6 +10,7 @@ from tests.cluster.flink import flink_cluster
 from tests.cluster.runs import assert_same_result, evaluation
 from tests.cluster.s3 import BUCKET
 from tests.cluster.servers import LOOPBACK
+from tests.plugins import write_lights
 from tests.suites import mini_val, save
 
 pytestmark = pytest.mark.cluster
@@ -93,6 +94,21 @@ def test_waymo_and_the_two_passes_of_tracking_equal_the_local_runs(flink, data, 
         ended = command(*evaluation(benchmark, inputs, folder / "flink", *on(flink)))
         assert ended.status == 0, ended.stderr
         assert_same_result(highbeam.load_run(folder / "flink"), locally(benchmark, inputs, folder))
+
+
+def test_a_plug_in_that_the_workers_have_installed_equals_the_local_run(
+    flink, command, tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(flink.packages)
+    paths = write_lights(tmp_path, "model.csv", wrong_every=10)
+    inputs = dict(zip(("truth", "predictions"), paths, strict=True))
+
+    ended = command(*evaluation("traffic-lights", inputs, tmp_path / "flink", *on(flink)))
+
+    assert ended.status == 0, ended.stderr
+    expected = locally("traffic-lights", inputs, tmp_path)
+    assert_same_result(highbeam.load_run(tmp_path / "flink"), expected)
+    assert_both_task_managers_matched(flink)
 
 
 def test_a_blocked_input_ends_as_it_does_locally(flink, nuscenes, command, tmp_path):

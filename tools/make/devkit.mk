@@ -1,5 +1,5 @@
 # The official nuScenes evaluator. It needs NumPy 1, so it has an environment of its own.
-.PHONY: test-devkit benchmark benchmark-tracking
+.PHONY: test-devkit benchmark-nuscenes benchmark-tracking
 
 .work/devkit/ready: tools/make/devkit.txt
 	$(PYTHON) -m venv .work/devkit
@@ -9,7 +9,7 @@
 test-devkit: install .work/devkit/ready
 	$(VENV)/bin/pytest -q -m reference tests/protocols/nuscenes*/test_official.py
 
-benchmark: install .work/devkit/ready
+benchmark-nuscenes: install .work/devkit/ready
 	$(VENV)/bin/python -m tools.timing.nuscenes $(FLAGS)
 
 benchmark-tracking: install .work/devkit/ready

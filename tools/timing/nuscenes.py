@@ -4,6 +4,7 @@ Whole processes are timed, with default settings, checks and outputs. Run nothin
 """
 
 import json
+import os
 import shutil
 import sys
 from collections import defaultdict
@@ -63,6 +64,7 @@ def main(
     real: Annotated[Path | None, typer.Option(help="Holds mini_val/ and fastbev/.")] = None,
     repeats: int = 3,
 ) -> None:
+    os.environ["HIGHBEAM_CACHE_DIR"] = ""
     work = val_workload()
     cases = {
         "Raw tables, submission JSON": ("raw", work.truth, work.split, work.predictions),

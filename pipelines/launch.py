@@ -127,13 +127,13 @@ def _explaining_failures(runner: Runner) -> Iterator[None]:
     except Exception as error:
         cause = runner.redact(_cause(error))
         _, ours, message = cause.partition(f"{RunError.__module__}.{RunError.__name__}: ")
-        raise RunError(
-            _BEAM_STEP.sub("", message) if ours else f"The run failed: {cause}"
-        ) from error
+        unknown = f"The run failed: {cause}\nSet HIGHBEAM_DEBUG=1 for the traceback."
+        raise RunError(_BEAM_STEP.sub("", message if ours else unknown)) from error
 
 
 def _cause(error: Exception) -> str:
-    """An engine reports a failure as a page of tracebacks, whose last message is the cause."""
-    lines = str(error).splitlines()
-    messages = [line for line in lines if line.strip() and not line[0].isspace()]
-    return (messages or [type(error).__name__])[-1]
+    """A cluster reports a failure as a page of tracebacks, whose last message is the cause."""
+    messages = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
+    if "Traceback (most recent call last)" in str(error):
+        return messages[-1]
+    return ": ".join([type(error).__name__, *messages[:1]])

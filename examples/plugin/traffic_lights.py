@@ -51,6 +51,7 @@ class TrafficLights(plugin.Benchmark[LightSettings], plugin.Resampling):
         return plugin.Scores(metrics, headline={"Accuracy": "accuracy"})
 
     def statistics(self, records: pl.LazyFrame, totals: plugin.Totals) -> Mapping[str | None, Any]:
+        records = records.join(totals.samples.lazy(), "sample")
         scenes = records.group_by("scene").agg(pl.sum("right"), pl.len()).sort("scene").collect()
         right, lights = scenes["right"].to_numpy(), scenes["len"].to_numpy()
         whole = plugin.Statistic(

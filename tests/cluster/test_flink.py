@@ -148,7 +148,7 @@ def test_a_job_survives_the_loss_of_a_task_manager(flink, nuscenes, command, tmp
     output, victim = tmp_path / "flink", flink.task_managers[-1]
 
     def kill_in_mid_match():
-        flink.servers.wait_for(lambda: any(output.glob(".highbeam/*/shards/*.parquet")))
+        flink.servers.wait_for(lambda: any(output.glob(".highbeam/*/working/*/samples.parquet")))
         flink.servers.kill(victim)
 
     with ThreadPoolExecutor() as background:

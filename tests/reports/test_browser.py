@@ -20,10 +20,8 @@ from highbeam.schemas.display import (
     TopView,
 )
 from tests.driving import collision, record, write_results
-from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
-from tests.suites import mini_val
-from tools.timing import keypoints, lyft, segmentation
+from tests.small_inputs import INPUTS
 
 pytestmark = pytest.mark.browser
 
@@ -86,36 +84,6 @@ def visit(browser, tmp_path):
     yield visit
     context.close()
     assert faults == []
-
-
-def pair(write, count):
-    return lambda folder, _: dict(zip(("truth", "predictions"), write(folder, count), strict=True))
-
-
-def drives(folder, _):
-    write_results(folder / "results.json", record(1, 100.0), record(2, 50.0, status="Failed"))
-    return {"predictions": folder / "results.json"}
-
-
-INPUTS = {
-    "nuscenes": lambda _, data: mini_val(data),
-    "nuscenes-tracking": lambda _, data: (
-        mini_val(data) | {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"}
-    ),
-    "boxes": lambda folder, _: {
-        "predictions": Site(folder).deliver(1, 70),
-        "truth": folder / "truth.csv",
-    },
-    "kitti": lambda folder, _: write_frames(folder, *random_frames(0, 30)),
-    "waymo": lambda _, data: {
-        n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")
-    },
-    "scannet": pair(segmentation.write_scenes, 2),
-    "shapenetpart": pair(segmentation.write_shapes, 20),
-    "lyft": pair(lyft.write_video, 4),
-    "keypoints": pair(keypoints.write_data_set, 1),
-    "bench2drive": drives,
-}
 
 
 @pytest.mark.parametrize("benchmark", INPUTS)

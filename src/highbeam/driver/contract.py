@@ -45,7 +45,7 @@ def check_contract(
     """Scores a small input of several samples in several ways, and returns its metrics.
 
     Raises `AssertionError` unless the result is the same for any shards, from stored records, and
-    with tasks that travel and run twice, and unless `scale`, `names` and `statistics` agree with it.
+    with tasks that travel and run twice, and unless `scale`, `names` and `statistics` fit it.
     """
     protocol = benchmark(benchmark.Settings.parse(settings or {}, "Settings"))
     paths = truth and files.absolute(truth), files.absolute(predictions), locate_split(split)

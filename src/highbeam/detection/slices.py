@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from highbeam.detection.class_records import ALL, ClassRecords, Columns, Part, Rows
+from highbeam.detection.class_records import ClassRecords, Columns, Part
 from highbeam.detection.pairs import Indices
 from highbeam.detection.slice_rules import Sliced, as_text
 from highbeam.detection.tags import MAX_TAG_VALUES, MOST_NUMBERS
@@ -25,6 +25,9 @@ from highbeam.schemas.errors import InputError
 if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
+_FEW = 8
+"""Up to so many slices, a pass over the rows for each costs less than sorting them once."""
+
 
 class Partition(NamedTuple):
     """Slices that do not overlap. `member_of` gives each row's slice, or `len(names)` for none."""
@@ -32,9 +35,11 @@ class Partition(NamedTuple):
     names: Sequence[str]
     member_of: Indices
 
-    def members(self, of: Rows = ALL) -> list[Indices]:
+    def members(self, of: Indices | None = None) -> list[Indices]:
         """For each slice, where its rows are among those at `of`, in order."""
-        member_of, count = self.member_of[of], len(self.names)
+        member_of = self.member_of if of is None else self.member_of.take(of)
+        if (count := len(self.names)) <= _FEW:
+            return [np.flatnonzero(member_of == index) for index in range(count)]
         order = np.argsort(member_of, kind="stable")
         ends = member_of.take(order).searchsorted(np.arange(1, count + 1, dtype=member_of.dtype))
         return np.split(order, ends)[:count]
@@ -102,7 +107,7 @@ def slices_of(sliced: Sliced, records: ClassRecords) -> Iterator[Slice]:
 
 
 def _by_sample(slices: Partition, records: ClassRecords) -> Iterator[Slice]:
-    members = map(slices.members, (ALL, records.samples, records.label_samples))
+    members = map(slices.members, (None, records.samples, records.label_samples))
     for name, own, predictions, labels in zip(slices.names, *members, strict=True):
         yield Slice(name, Part(records, partial(_always, predictions), labels, samples=own))
 
@@ -111,19 +116,19 @@ def _by_object(slicing: Slicing, records: ClassRecords) -> Iterator[Slice]:
     column, main = f"by {slicing.key}", records.main
     side: Literal["label", "prediction"] | None = None
     if slicing.predictions_only:
-        side, predicted = "prediction", records.predictions[column]
-        labelled = predicted.clear(len(main.counted))
+        side, values = "prediction", records.predictions[column]
     elif slicing.labels_only or _predictions_lack(slicing.needs, records):
         # A value that only ignored labels have gives no slice.
-        side, labelled = "label", records.labels[column]
-        labelled = labelled.zip_with(pl.Series(main.counted), labelled.clear(len(labelled)))
-        predicted = labelled.clear(len(records.scores))
+        side, values = "label", records.labels[column]
+        values = values.zip_with(pl.Series(main.counted), values.clear(len(values)))
     else:
-        predicted, labelled = records.predictions[column], records.labels[column]
-    names, both = partition_objects(pl.concat([predicted, labelled]), slicing)
-    of_predictions, of_labels = np.split(both, [len(predicted)])
+        values = pl.concat([records.predictions[column], records.labels[column]])
+    names, codes = partition_objects(values, slicing)
+    both = np.full(len(records.scores) + len(main.counted), len(names), codes.dtype)
+    both[len(records.scores) * (side == "label") :][: len(codes)] = codes
+    of_predictions, of_labels = np.split(both, [len(records.scores)])
     if side == "prediction":
-        of_labels, known = of_labels.copy(), main.taken >= 0
+        known = main.taken >= 0
         of_labels[main.taken[known]] = of_predictions[main.ranks[known]]
 
     @cache

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import inf
 from typing import Any, TypeVar
 
 import numpy as np
@@ -125,10 +124,6 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
         return Scores(metrics, headline={name: name for name in self.over_classes({})})
 
     # Slices and diagnosis
-
-    def reach(self, name: str) -> float:
-        """How far from the vehicle a class is scored. Its distance bands stop there."""
-        return inf
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:
         """For the diagnosis, the rows of the view that lie on or near each other."""

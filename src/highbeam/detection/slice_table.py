@@ -143,8 +143,9 @@ def _side_by_side(
 
 
 def _beyond_reach(benchmark: BoxBenchmark[Any], present: Collection[str]) -> pl.Expr:
-    """The rows of distance bands that start where their class is no longer scored."""
-    reach = {name: benchmark.reach(name) for name in benchmark.classes(present)}
+    """The rows of distance bands that start beyond the setting `class_range`, if there is one."""
+    ranges = getattr(benchmark.settings, "class_range", {})
+    reach = {name: ranges.get(name, np.inf) for name in benchmark.classes(present)}
     limit = pl.col("class").replace_strict(
         reach, default=max(reach.values(), default=np.inf), return_dtype=pl.Float64
     )

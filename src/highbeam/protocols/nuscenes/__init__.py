@@ -143,9 +143,6 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
             Slicing("speed", speed, labels_only=True, title="speed, metres a second"),
         ]
 
-    def reach(self, name: str) -> float:
-        return self.settings.class_range[name]
-
     def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
         return check_records(batch, records, self.settings)
 

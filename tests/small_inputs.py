@@ -4,6 +4,7 @@ from tests.driving import record, write_results
 from tests.kitti_files import random_frames, write_frames
 from tests.nights import Site
 from tests.suites import mini_val
+from tests.tracking_files import awkward_kitti, awkward_tables
 from tools.timing import keypoints, lyft, segmentation
 
 
@@ -34,4 +35,6 @@ INPUTS = {
     "lyft": pair(lyft.write_video, 4),
     "keypoints": pair(keypoints.write_data_set, 2),
     "bench2drive": drives,
+    "tracks": lambda folder, _: awkward_tables(folder, 1, "iou_3d"),
+    "kitti-tracking": lambda folder, _: awkward_kitti(folder, 1),
 }

@@ -1,0 +1,58 @@
+"""The checks of KITTI's tracking files."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from highbeam.plugin import Check, Finding, Totals
+from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS
+
+_LEAST_FRAMES, _LEAST_SHARE = 10, 0.1
+
+CUT_SHORT = Check(
+    "cut_short",
+    "mistake",
+    "result files end while much of their sequence is still to come",
+    "The tracker seems to have stopped, or the file to be cut. Run it again on those sequences.",
+)
+
+
+def tally_endings(
+    labels: pl.DataFrame, lines: pl.DataFrame, predictions: pl.DataFrame
+) -> dict[str, int]:
+    """The boxes of each class, and its labelled frames after the last of a result file's `lines`.
+
+    A file cannot state that a frame is empty, so only a long silence at its end shows a cut.
+    """
+    ends, frames = lines.group_by("scene").agg(end=pl.max("number")), pl.col("number")
+    silent = (
+        labels.join(ends, "scene", "left")
+        .group_by("class", "scene")
+        .agg(
+            frames.filter(frames > pl.col("end").fill_null(-1)).n_unique(),
+            labelled=frames.n_unique(),
+        )
+        .filter(frames >= _LEAST_FRAMES, frames > _LEAST_SHARE * pl.col("labelled"))
+    )
+    tallies = {f"silent/{name}/{scene}": count for name, scene, count, _ in silent.rows()}
+    for kind, boxes in {"labels": labels, "predictions": predictions}.items():
+        tallies |= {f"{kind}/{name}": n for name, n in boxes["class"].value_counts().rows()}
+    return tallies
+
+
+def check_totals(totals: Totals) -> Iterator[Finding]:
+    """A tracker of cars alone is silent in a sequence of pedestrians, and is not cut short."""
+    tallies = [(*key.split("/"), count) for key, count in totals.tallies.items()]
+    labelled, predicted, silent = (
+        [each[1:] for each in tallies if each[0] == kind]
+        for kind in ("labels", "predictions", "silent")
+    )
+    tracked = {name for name, _ in predicted or labelled}
+    cut = {
+        scene: f"the results of {scene} end before {count:,} frames with a {name}"
+        for name, scene, count in silent
+        if name in tracked
+    }
+    yield CUT_SHORT.found(cut.values(), examined=totals.samples["scene"].n_unique())
+    lost = (f"{name!r} has {n:,} labels" for name, n in labelled if name not in dict(predicted))
+    yield CLASS_WITHOUT_PREDICTIONS.found(lost, examined=len(labelled))

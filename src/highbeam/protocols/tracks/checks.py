@@ -1,0 +1,55 @@
+"""The checks that only a user's own tracks need."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from highbeam.plugin import Batch, Check, Finding, Totals
+from highbeam.protocols.tracks.settings import TrackSettings
+from highbeam.tracking import mistakes
+
+IDS_OF_BOXES = Check(
+    "ids_of_boxes",
+    "mistake",
+    "labels have a track that no other frame has",
+    "`track` seems to name each box, and not its object, so no switch could be seen. Give the id "
+    "that stays with the object, as nuScenes' instance_token does.",
+    tolerance=0.99,
+    min_examined=100,
+)
+TIME_UNKNOWN = Check(
+    "time_unknown",
+    "warning",
+    "samples have a timestamp of unknown unit, so first_found_s and longest_gap_s are null",
+    "Set timestamp_unit to s, ms, us or ns.",
+)
+
+
+def recognise_mistakes(batch: Batch, settings: TrackSettings) -> Batch:
+    """Scores play no part in these metrics, so every prediction is evidence alike."""
+    scored = mistakes.SCORED_BY[settings.criterion]
+    recogniser = mistakes.recogniser(settings, scored, score=pl.lit(1.0))
+    findings = [_as_for_tracks(each) for each in recogniser(batch).findings]
+    scenes = batch.samples.select("sample", "scene")
+    labels = (
+        batch.labels.filter(~pl.col("ignore"))
+        .select("sample", "track")
+        .join(scenes, "sample", maintain_order="left")
+    )
+    alone = pl.len().over("scene", "track") == 1
+    described = pl.format("sample {}, track {}", "sample", "track")
+    return replace(batch, findings=[*findings, IDS_OF_BOXES.test(labels, alone, described)])
+
+
+def _as_for_tracks(finding: Finding) -> Finding:
+    """Labels that are given twice block as `track_twice`. Under two ids they are two objects."""
+    if finding.check.name != "duplicate_labels":
+        return finding
+    return replace(finding, check=replace(finding.check, severity="warning"))
+
+
+def check_times(totals: Totals) -> Iterator[Finding]:
+    yield TIME_UNKNOWN.test(
+        totals.samples, pl.col("time_s").is_null(), "sample " + pl.col("sample")
+    )

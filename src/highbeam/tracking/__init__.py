@@ -1,0 +1,53 @@
+"""What the trackers share: HOTA, CLEAR and Identity, with their slices, intervals and pages.
+
+The benchmarks `tracks` and `kitti-tracking` import only these names and those of the plug-in.
+"""
+
+from highbeam.detection.box_tables import (
+    SCORE,
+    BoxShard,
+    BoxTableSettings,
+    classes,
+    filters,
+    mistakes,
+)
+from highbeam.detection.mistakes.checks import CLASS_WITHOUT_PREDICTIONS
+from highbeam.detection.settings import SliceSettings
+from highbeam.detection.view import RecordColumns, Slicing, from_the_vehicle
+from highbeam.formats.sample_folders import files_by_sample
+from highbeam.formats.text_rows import TextRows
+from highbeam.quality.checks import MISSING_LABELS
+from highbeam.storage.files import stat
+from highbeam.tracking.benchmark import TrackBenchmark
+from highbeam.tracking.checks import check_tracks
+from highbeam.tracking.pairs import EPSILON, Similar
+from highbeam.tracking.records import OUTCOMES
+from highbeam.tracking.similarity import IMAGE_BOX, by_distance, by_image_iou, by_iou, shares_inside
+
+__all__ = [
+    "CLASS_WITHOUT_PREDICTIONS",
+    "EPSILON",
+    "IMAGE_BOX",
+    "MISSING_LABELS",
+    "OUTCOMES",
+    "SCORE",
+    "BoxShard",
+    "BoxTableSettings",
+    "RecordColumns",
+    "Similar",
+    "SliceSettings",
+    "Slicing",
+    "TextRows",
+    "TrackBenchmark",
+    "by_distance",
+    "by_image_iou",
+    "by_iou",
+    "check_tracks",
+    "classes",
+    "files_by_sample",
+    "filters",
+    "from_the_vehicle",
+    "mistakes",
+    "shares_inside",
+    "stat",
+]

@@ -1,0 +1,159 @@
+"""`TrackBenchmark`: what a benchmark says of its boxes, to get HOTA, CLEAR and Identity."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+import polars as pl
+
+from highbeam.comparison.truth_digest import with_region_digests
+from highbeam.detection import completing
+from highbeam.detection.own_metrics import own_scale, require_free_names
+from highbeam.detection.report.own_metrics import own_table
+from highbeam.detection.settings import SliceSettings
+from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.tags import OPPOSITES
+from highbeam.detection.view import IS_LABEL
+from highbeam.quality.result_checks import check_counts, check_matched_once
+from highbeam.schemas.abilities import Resampling, Stored
+from highbeam.schemas.benchmark import Batch, Job, Names, Scale, Scores, Totals, Wording
+from highbeam.schemas.bootstrap import Statistics
+from highbeam.schemas.checks import Finding
+from highbeam.schemas.display import Chart, Section, Table
+from highbeam.schemas.slices import SLICES
+from highbeam.tracking import pictures, report
+from highbeam.tracking.pairs import Similar, by_frame, paired_with_ignored
+from highbeam.tracking.records import match_tracks
+from highbeam.tracking.scoring import Scorer
+from highbeam.tracking.slicing import Parts, scene_names, slice_class
+from highbeam.tracking.tallies import METRICS
+
+S = TypeVar("S", bound=SliceSettings)
+
+_KEYS = ("class", "sample", "row", "track")
+
+
+class TrackBenchmark(Sliceable[S], Resampling):
+    """A subclass gives `plan`, `read_tracks`, its `steps` and `similar`.
+
+    A shard is whole scenes. Its samples are in time order, with `scene` and with `time_s`, which is
+    null where it is not known. Its boxes have `class`, `sample`, `row`, `track` as text, and the
+    `columns` that the records are to keep. The pages draw a label at its `x` and `y`.
+    """
+
+    wording = Wording(found="matched at a similarity of 0.5", class_metric="HOTA/{}")
+
+    pooled: ClassVar[bool] = True
+    """Whether there are metrics over all classes."""
+
+    @abstractmethod
+    def read_tracks(self, job: Job[S], shard: Any) -> Batch:
+        """As `Benchmark.read`. The sample tags are added afterwards."""
+
+    @abstractmethod
+    def similar(self, labels: pl.DataFrame, predictions: pl.DataFrame) -> Similar:
+        """The pairs of one `frame` that may resemble each other, with their similarity."""
+
+    def classes(self, present: Collection[str], /) -> Sequence[str]:
+        """The classes that are scored, in order, given those that have records."""
+        return sorted(present)
+
+    def drop_ignored(
+        self, batch: Batch, box: Sequence[str], excused: pl.Expr | None = None
+    ) -> Batch:
+        """Drops the labels that have `ignore`, and the predictions that lie on those.
+
+        A prediction on no label is dropped if it is `excused`. The records will not hold these
+        labels, so the samples get a digest of their `box`, which a comparison checks.
+        """
+        labels, predictions = batch.labels, batch.predictions
+        if (ignored := labels.filter("ignore")).height or excused is not None:
+            labels, predictions = by_frame(batch.samples, labels, predictions)
+            on_ignored = pl.lit(paired_with_ignored(labels, predictions, self.similar))
+            predictions = predictions.filter(
+                ~on_ignored.fill_null(False if excused is None else excused)
+            )
+        owners = ignored["sample"].cast(pl.Enum(batch.samples["sample"])).to_physical()
+        samples = with_region_digests(batch.samples, owners, ignored.select(box))
+        labels = labels.filter(~pl.col("ignore"))
+        return replace(batch, samples=samples, labels=labels, predictions=predictions)
+
+    # `Benchmark` and `Resampling`, from the above
+
+    def read(self, job: Job[S], shard: Any) -> Batch:
+        require_free_names(self.settings.metrics, [*METRICS, "labels", "predictions"])
+        return completing.with_tags(self, self.read_tracks(job, shard))
+
+    def match(self, batch: Batch) -> pl.DataFrame:
+        kept = dict.fromkeys([*_KEYS, "score", *self.columns.of_objects, *self.columns.of_labels])
+        labels, predictions = (
+            side.select(name for name in kept if name in side)
+            for side in (batch.labels, batch.predictions)
+        )
+        records = match_tracks(batch.samples, labels, predictions, self.similar)
+        return completing.with_own_columns(self, batch, records)
+
+    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Parts:
+        return slice_class(self, records, samples)
+
+    def finish(self, summaries: Mapping[str, Parts], totals: Totals) -> Scores:
+        scorer = self._scorer(summaries)
+        metrics, slices, classes = scorer.metrics(), scorer.slice_table(), list(scorer.classes)
+        headline = ["HOTA", "DetA", "AssA", "MOTA", "IDF1"]
+        if not self.pooled:
+            headline = [f"{metric}/{name}" for name in classes for metric in ("HOTA", "MOTA")]
+        return Scores(
+            metrics,
+            {name: name for name in headline},
+            tables=[
+                *report.class_tables(metrics, scorer),
+                *own_table(self.settings.metrics, metrics, classes),
+            ],
+            sections=[report.slices_section(slices, scorer), report.thresholds_section(scorer)],
+            files={SLICES: slices},
+            findings=completing.unbinned_tags(self, totals.samples),
+        )
+
+    def illustrate(
+        self, job: Job[S], records: pl.LazyFrame, summaries: Mapping[str, Any], totals: Totals
+    ) -> Sequence[Section]:
+        return [pictures.switches_section(records), pictures.worst_tracks(records)]
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        matches = records.filter(~IS_LABEL, "hit").select("sample", "match")
+        return [check_counts(batch, records), check_matched_once(matches)]
+
+    def scale(self, metric: str) -> Scale:
+        return own_scale(self.settings.metrics, metric) or METRICS[metric.partition("/")[0]]
+
+    def names(self) -> Names:
+        settings, classes = self.settings, self.classes({"*"})
+        endings = [*[""] * self.pooled, *(f"/{name}" for name in classes)]
+        metrics = [metric + ending for ending in endings for metric in METRICS]
+        metrics += [name for each in settings.metrics for name in each.names(classes)]
+        of_samples = [*self.columns.of_samples, *completing.tag_names(self)]
+        slices = [*of_samples, *(OPPOSITES[name] for name in of_samples if name in OPPOSITES)]
+        slices += [each.key for each in self.slicings()]
+        slices += [key for rule in settings.slices for key in (rule.key, *rule.by)]
+        return Names(metrics, slices, [*of_samples, *self.columns.internal])
+
+    def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        box = self.columns.of_labels
+        return records.filter(IS_LABEL).select("class", "scene", "sample", "track", *box)
+
+    def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
+        present = records.select("class").unique().collect(engine="streaming")["class"]
+        by_class = {name: records.filter(pl.col("class") == name) for name in present}
+        parts = {name: self.combine(name, own, totals.samples) for name, own in by_class.items()}
+        return self._scorer(parts).statistics(scene_names(totals.samples).to_list())
+
+    def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        return records.filter(IS_LABEL).select(*_KEYS, *self.columns.of_labels, found="hit")
+
+    def contrast(self, labels: pl.DataFrame, runs: Mapping[str, Stored]) -> list[Table | Chart]:
+        return list(pictures.broken_tracks({name: records for name, (records, _) in runs.items()}))
+
+    def _scorer(self, parts: Mapping[str, Parts]) -> Scorer:
+        classes = {name: parts.get(name, {}) for name in self.classes(parts)}
+        return Scorer(self.settings, classes, self.pooled)

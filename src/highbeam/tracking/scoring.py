@@ -1,0 +1,172 @@
+"""From the sums of every class to the metrics of a run, of its slices and of a bootstrap."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from highbeam.detection import own_metrics
+from highbeam.detection.pairs import Floats, Indices
+from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass, without_counts
+from highbeam.detection.settings import SliceSettings
+from highbeam.detection.slice_table import noting_few_labels, slice_rows
+from highbeam.formats.natural_order import natural_key
+from highbeam.schemas.benchmark import Metrics
+from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
+from highbeam.schemas.slices import SCHEMA
+from highbeam.tracking import tallies
+from highbeam.tracking.slicing import Part, Parts, Side
+from highbeam.tracking.tallies import METRICS, NEED_FALSE_POSITIVES, WIDTH
+
+_SHOWN: Mapping[Side, Sequence[str]] = {
+    None: (*METRICS, LABELS, PREDICTIONS),
+    "label": (*(name for name in METRICS if name not in NEED_FALSE_POSITIVES), LABELS),
+    "prediction": ("DetPr", PREDICTIONS),
+}
+"""What a slice has, by the side that has its property."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """`classes` has the parts of each class that is scored, which are none if it has no records.
+
+    With `pooled` there are also metrics over all classes, and a class without labels has none.
+    """
+
+    settings: SliceSettings
+    classes: Mapping[str, Parts]
+    pooled: bool
+
+    def metrics(self) -> Metrics:
+        found = self._figures([None], None)
+        return {n: None if np.isnan(v) else float(v) for n, (v,) in without_counts(found).items()}
+
+    def sums(self, name: str, slices: Iterable[str | None]) -> Floats:
+        """Those of one class, with a row for each slice."""
+        parts = map(self.classes[name].get, slices)
+        return np.array([_by_scene(part)[1].sum(axis=0) for part in parts])
+
+    def slice_table(self) -> pl.DataFrame:
+        tables = [SCHEMA.to_frame()]
+        for side in _SHOWN:
+            if names := [n for n, of in self._sides.items() if n is not None and of == side]:
+                tables.append(
+                    slice_rows(names, self._figures(names, side), _note(self.pooled, side))
+                )
+        own = [each.name for each in self.settings.metrics]
+        is_own = pl.col("metric").str.split("/").list.first().is_in(own)
+        value = pl.when(pl.col(LABELS).ne_missing(0) | is_own).then(pl.col("value").fill_nan(None))
+        table = pl.concat(tables, how="diagonal_relaxed").with_columns(value)
+        return noting_few_labels(table, self.settings.min_slice_labels)
+
+    def statistics(self, scenes: Sequence[str]) -> Statistics:
+        """A slice by sample is resampled within the scenes that it covers."""
+        return {
+            key: Statistic(
+                [scenes[each] for each in self._covered(key)[0]],
+                partial(self._under, key),
+                labelled=self._evidence(key),
+            )
+            for key in self._sides
+        }
+
+    @cached_property
+    def _sides(self) -> dict[str | None, Side]:
+        """Every slice: by key in the order in which the keys came, and then by value."""
+        sides: dict[str | None, Side] = {None: None}
+        for key, part in (each for parts in self.classes.values() for each in parts.items()):
+            sides[key] = sides.get(key) or part.side
+        keys = list(dict.fromkeys(str(each).partition("=")[0] for each in sides))
+        order = {e: (keys.index(str(e).partition("=")[0]), natural_key(str(e))) for e in sides}
+        return {each: sides[each] for each in sorted(sides, key=order.__getitem__)}
+
+    def _parts(self, key: str | None) -> dict[str, Part]:
+        return {name: parts[key] for name, parts in self.classes.items() if key in parts}
+
+    def _covered(self, key: str | None) -> tuple[Indices, Floats]:
+        nothing = np.empty(0, np.int64), np.empty(0)
+        return next((part.samples for part in self._parts(key).values()), nothing)
+
+    def _figures(self, keys: Sequence[str | None], side: Side) -> ByClass:
+        """With a value for each slice."""
+        found = self._built_in(
+            {name: self.sums(name, keys) for name in self.classes}, side, len(keys)
+        )
+        if self.settings.metrics:
+            own = [self._own(key, np.ones((1, len(self._covered(key)[0])))) for key in keys]
+            for metric in self.settings.metrics:
+                for of, name in zip(found, metric.names(self.classes), strict=True):
+                    found[of] = {**found[of], name: np.concatenate([each[name] for each in own])}
+        return found
+
+    def _under(self, key: str | None, weights: Weights) -> Replicates:
+        covered, sums = self._covered(key)[0], {}
+        for name, parts in self.classes.items():
+            scenes, own = _by_scene(parts.get(key))
+            sums[name] = weights[:, covered.searchsorted(scenes)] @ own
+        found = self._built_in(sums, self._sides[key], len(weights))
+        return {**without_counts(found), **self._own(key, weights)}
+
+    def _built_in(self, sums: Mapping[str, Floats], side: Side, size: int) -> ByClass:
+        by_class = {name: tallies.figures(own) for name, own in sums.items()}
+        weight = PREDICTIONS if side == "prediction" else LABELS
+        overall = dict(tallies.over_classes(by_class, weight)) if self.pooled else {}
+        overall |= {n: sum(own[n] for own in by_class.values()) for n in (LABELS, PREDICTIONS)}
+        shown = _SHOWN[side]
+        found: ByClass = {
+            None: {n: np.broadcast_to(overall[n], size) for n in shown if n in overall}
+        }
+        for name, own in by_class.items():
+            defined = (own[weight] > 0) | (not self.pooled and side is None)
+            rates = {
+                f"{n}/{name}": np.where(defined, own[n], np.nan) for n in shown if n in METRICS
+            }
+            found[name] = rates | {n: own[n] for n in shown if n not in METRICS}
+        return found
+
+    def _own(self, key: str | None, weights: Weights) -> Replicates:
+        (covered, samples), found = self._covered(key), dict[str, Floats]()
+        column_of = covered.searchsorted(np.arange(covered.max(initial=0) + 1))
+        for metric in self.settings.metrics:
+            if (values := self._values(key, metric.name)) is None:
+                found |= dict.fromkeys(metric.names(self.classes), np.full(len(weights), np.nan))
+            else:
+                found |= own_metrics.figures(
+                    metric, values, weights @ samples, (column_of, weights)
+                )
+        return found
+
+    def _values(self, key: str | None, metric: str) -> dict[str, own_metrics.Values] | None:
+        taken = {
+            n: of[key].own.get(metric, []) if key in of else [] for n, of in self.classes.items()
+        }
+        known = {name: own_metrics.joined(each) for name, each in taken.items() if each is not None}
+        return known if len(known) == len(taken) else None
+
+    def _evidence(self, key: str | None) -> dict[str | None, set[int]]:
+        """By metric, the scenes on which it rests. A total of 0 rests on those with labels."""
+        weight = PREDICTIONS if self._sides[key] == "prediction" else LABELS
+        evidence: dict[str | None, set[int]] = {None: set()}
+        for name, parts in self.classes.items():
+            scenes, sums = _by_scene(parts.get(key))
+            evidence[None] |= (held := set(scenes[tallies.named(sums)[weight] > 0].tolist()))
+            names = (*METRICS, *(each.name for each in self.settings.metrics if each.is_total))
+            evidence |= {f"{metric}/{name}": held for metric in names}
+        for metric in (each for each in self.settings.metrics if not each.is_total):
+            for name, values in (self._values(key, metric.name) or {}).items():
+                for each in metric.names([name]):
+                    evidence.setdefault(each, set()).update(np.unique(values.owners).tolist())
+        return evidence
+
+
+def _by_scene(part: Part | None) -> tuple[Indices, Floats]:
+    scenes, sums = (part.scenes, part.sums) if part else ([], [])
+    return np.concatenate([np.empty(0, np.int64), *scenes]), np.vstack(
+        [np.empty((0, WIDTH)), *sums]
+    )
+
+
+def _note(pooled: bool, side: Side) -> str:
+    return "are left out" if pooled and side != "prediction" else ""

@@ -137,12 +137,16 @@ class Figure:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something to know before trusting the figures, with its examples and its remedy."""
+    """Something to know before trusting the figures, with its examples and its remedy.
+
+    `links` lead from their texts to relative paths.
+    """
 
     text: str
     details: Sequence[str] = ()
     remedy: str = ""
     tone: Tone = "warning"
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,26 @@ def test_mlflow(run, tmp_path, command, monkeypatch):
     client = mlflow.MlflowClient(uri)
     (logged,) = client.search_runs(["0"])
     assert (logged.info.run_name, logged.info.status) == ("v2", "FINISHED")
+    assert logged.data.tags["highbeam.partial"] == "false"
     assert logged.data.metrics == run.flat_metrics()
     assert logged.data.params["criterion"] == '"iou_3d"'
     assert "report.html" in [each.path for each in client.list_artifacts(logged.info.run_id)]
     for name, value in run.flat_metrics(slices=True).items():
         client.log_metric(logged.info.run_id, name, value)
+
+
+@pytest.mark.exports
+def test_mlflow_marks_a_partial_run(tmp_path, command, monkeypatch):
+    import mlflow
+
+    monkeypatch.chdir(tmp_path)
+    inputs = {"truth": CARS, "predictions": CARS.head(60).with_columns(score=0.9)}
+    highbeam.evaluate("boxes", **inputs, output="half", settings={"missing_samples": "skip"})
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    assert command("export", "half", "--to", "mlflow", "--output", uri).status == 0
+    (logged,) = mlflow.MlflowClient(uri).search_runs(["0"])
+    assert logged.info.run_name == "half (partial)"
+    assert (logged.data.tags["highbeam.partial"], logged.data.metrics["partial"]) == ("true", 1)
 
 
 @pytest.mark.exports

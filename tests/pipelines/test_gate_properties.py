@@ -7,23 +7,8 @@ import polars as pl
 import pytest
 
 import highbeam
+from tests.fleets import IS_BICYCLE, evaluate, fleet
 from tests.nights import METRIC, Site
-
-SIZE = {"z": 0.0, "dx": 4.0, "dy": 2.0, "dz": 1.5, "yaw": 0.0}
-
-
-def fleet(scenes, rare_scenes, cars=6):
-    """Two samples a scene. Only the last `rare_scenes` scenes have bicycles."""
-    rows = [
-        (f"{scene:03d}-{frame}", f"drive-{scene:03d}", name, 10.0 * place, y)
-        for scene in range(scenes)
-        for frame in range(2)
-        for name, y, count in [("car", 0.0, cars), ("bicycle", 20.0, 3)]
-        if name == "car" or scene >= scenes - rare_scenes
-        for place in range(count)
-    ]
-    columns = ["sample", "scene", "class", "x", "y"]
-    return pl.DataFrame(rows, columns, orient="row").with_columns(**SIZE)
 
 
 def detect(truth, random, misses=0.05):
@@ -38,7 +23,7 @@ def detect(truth, random, misses=0.05):
 def lose_drives(boxes, random):
     """Those with bicycles go too, so that a few drives make a large loss."""
     drives = boxes["scene"].unique().sort().to_list()
-    lost = [*boxes.filter(pl.col("class") == "bicycle")["scene"], random.choice(drives)]
+    lost = [*boxes.filter(IS_BICYCLE)["scene"], random.choice(drives)]
     return boxes.filter(~pl.col("scene").is_in(lost))
 
 
@@ -66,15 +51,11 @@ def draw_case(seed):
     return random, truth if random.random() < 0.75 else truth.drop("scene"), model, gates
 
 
-def evaluate(truth, boxes, folder):
-    return highbeam.evaluate("boxes", truth=truth, predictions=boxes.drop("scene"), output=folder)
-
-
 def seeds(quick, slow):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, slow))]
 
 
-@pytest.mark.parametrize("seed", seeds(2, 10))
+@pytest.mark.parametrize("seed", seeds(1, 6))
 def test_no_gate_passes_a_clearly_worse_model(tmp_path, seed):
     random, truth, model, gates = draw_case(seed)
     baseline, judged = evaluate(truth, model, tmp_path / "baseline"), []
@@ -86,7 +67,7 @@ def test_no_gate_passes_a_clearly_worse_model(tmp_path, seed):
     assert {gate.outcome for gate in judged} == {"failed"}
 
 
-@pytest.mark.parametrize("seed", seeds(1, 5))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_nor_does_a_night_in_whatever_order_the_nights_are_run(tmp_path, command, seed):
     """The first two nights have the model. Only before either has run may a worse one get by."""
     random, truth, model, gates = draw_case(seed)

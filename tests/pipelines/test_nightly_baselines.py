@@ -1,6 +1,7 @@
 """Which run a night is held to: the best night, an accepted one, or another model."""
 
 import json
+import re
 import shutil
 
 import polars as pl
@@ -35,6 +36,11 @@ def test_a_model_cannot_sink_a_little_each_night(site, night):
     }
     assert "lidar is the baseline" in ended[0].stdout
     assert "passed" not in ended[0].stdout
+
+    assert night(5).status == 2
+    page = (site.output / "report.html").read_text()
+    link = re.search(r'<a href="([^"]+)">The comparison of 2026-03-04', page)
+    assert (site.output / link[1]).is_file()
 
 
 def test_last_passed_lets_it_sink_when_it_is_written_out(site, night):

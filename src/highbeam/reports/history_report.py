@@ -153,8 +153,7 @@ def _verdict(nights: Sequence[Night]) -> str:
 def _notices(nights: Sequence[Night]) -> Iterator[Notice]:
     for night in nights:
         if not night.succeeded:
-            text = f"{night.model} {_OUTCOMES[night.status]}."
-            yield Notice(text, _explanation(night), tone="bad")
+            yield _failure(f"{night.model} {_OUTCOMES[night.status]}.", night)
     for night in nights:
         if night.warnings:
             yield Notice(f"Warnings for {night.model}", night.warnings)
@@ -167,7 +166,13 @@ def _hidden_failures(nights: Sequence[Night]) -> Iterator[Notice]:
         watched = own[-1].date >= nights[-1].date - _WATCHED
         if watched and last.status == "failed" and last.date < nights[-1].date:
             text = f"{model} failed a gate on {last.date}, and has not been judged since."
-            yield Notice(text, _explanation(last), tone="bad")
+            yield _failure(text, last)
+
+
+def _failure(text: str, night: Night) -> Notice:
+    folders = {"comparison": night.comparison, "run": night.run}
+    links = {f"The {name} of {night.date}": f"{to}/{REPORT}" for name, to in folders.items() if to}
+    return Notice(text, _explanation(night), tone="bad", links=links)
 
 
 def _absences(nights: Sequence[Night]) -> Iterator[Notice]:

@@ -63,9 +63,10 @@ class Run:
     def flat_metrics(self, *, slices: bool = False) -> dict[str, float]:
         """The metrics as trackers such as MLflow, W&B and TensorBoard take them.
 
-        There are no nulls, and a name has only letters, digits, `_`, `-`, `.` and `/`.
+        There are no nulls, and a name has only letters, digits, `_`, `-`, `.` and `/`. A run that
+        left samples out also has `partial`, which is 1.
         """
-        named = list(self.metrics.items())
+        named = [*self.metrics.items(), *[("partial", 1.0)] * self.manifest.partial]
         if slices:
             named += self.slices().select(pl.format("{}/{}", "slice", "metric"), "value").rows()
         return flatten(named)

@@ -7,8 +7,6 @@ from typing import Any
 import polars as pl
 
 from highbeam.comparison.bootstrap import REPLICATES
-from highbeam.detection.benchmark import BoxBenchmark
-from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.intervals import Paired, pair_runs
 from highbeam.pipelines.compare.judging import as_evidence, judge_changes
@@ -24,9 +22,10 @@ from highbeam.reports.comparison_summary import (
 from highbeam.reports.gates import render_junit
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import comparison
+from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
-from highbeam.schemas.display import Explorer
+from highbeam.schemas.display import Chart, Explorer, Table
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.gates import Gate, GateResult
 from highbeam.storage import files
@@ -62,9 +61,9 @@ def compare_runs(
                 evidence = pl.concat([own, elsewhere], how="diagonal")
             results = judge_changes(gates, evidence, candidate)
             result = _conclude(baseline, candidate, output, paired, results)
-            explorer = _explorer(benchmark, baseline, candidate, result)
+            objects = _contrast(benchmark, baseline, candidate, result.labels)
             names = distinct_names([baseline, candidate])
-            _publish(result, render_comparison(benchmark, result, names, explorer), staging)
+            _publish(result, render_comparison(benchmark, result, names, objects), staging)
         finally:
             staging.discard()
     return result
@@ -101,17 +100,14 @@ def _conclude(
     return replace(result, summary=format_comparison(result), tables=summary_tables(result))
 
 
-def _explorer(
-    benchmark: Benchmark[Any], baseline: Run, candidate: Run, result: Comparison
-) -> Explorer | None:
-    labels = result.labels
-    if not isinstance(benchmark, BoxBenchmark) or labels is None or labels.is_empty():
-        return None
+def _contrast(
+    benchmark: Benchmark[Any], baseline: Run, candidate: Run, labels: pl.DataFrame | None
+) -> Sequence[Table | Chart | Explorer]:
+    if labels is None or not isinstance(benchmark, Resampling):
+        return ()
     runs = {"Baseline": baseline, "Candidate": candidate}
-    return explore_labels(
-        benchmark,
-        labels,
-        {name: (run.scan_matches(), run.samples()) for name, run in runs.items()},
+    return benchmark.contrast(
+        labels, {name: (run.scan_matches(), run.samples()) for name, run in runs.items()}
     )
 
 

@@ -1,6 +1,7 @@
 """A gate passes only on evidence, and an interval needs eight units that are known."""
 
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -10,10 +11,11 @@ import highbeam
 from tests.driving import collision, record, write_results
 from tests.fleets import IS_BICYCLE, evaluate, fleet
 from tests.kitti_files import line, write_frames
-from tests.nights import METRIC
+from tests.nights import METRIC, Site
 from tests.segmentation import scene, write_scenes
 
 RARE = fleet(30, rare_scenes=3)
+CAR = "Car_3d/moderate_R40"
 
 
 def noisy(metric, **more):
@@ -82,7 +84,9 @@ def test_frames_are_independent_only_if_the_user_says_so(tmp_path, truth):
     result = compare(baseline, candidate, noisy(METRIC, max_regression=0))
     assert result.changes["low"].is_null().all()
     assert (result.resampling, result.passed, result.labels.height) == (None, False, 1)
-    assert any("independent_samples=true. Otherwise give each a scene" in w for w in result.warnings)
+    assert any(
+        "independent_samples=true. Otherwise give each a scene" in w for w in result.warnings
+    )
 
     ranking = highbeam.rank([baseline, candidate], output=tmp_path / "ranking")
     assert "not known to be independent" in ranking.verdict
@@ -110,12 +114,60 @@ def test_a_limit_that_can_never_fail_is_refused(perfect, gate):
         compare(perfect, perfect, gate)
 
 
+def kitti_results(folder, *, mistaken):
+    """The mistake is to give no image boxes, so that no detection counts."""
+    image_box = {"x1": 0, "y1": 0, "x2": 1, "y2": 1} if mistaken else {}
+    return write_frames(folder, [[line()]] * 12, [[line(score=1, **image_box)]] * 12)
+
+
+def test_a_run_with_a_recognised_mistake_passes_no_gate_and_is_no_baseline(tmp_path):
+    def run(name, accept=()):
+        inputs = kitti_results(tmp_path / name, mistaken=name != "sound")
+        output, settings = tmp_path / name / "run", {"accept": accept}
+        return highbeam.evaluate("kitti", **inputs, output=output, settings=settings)
+
+    sound, mistaken, meant = run("sound"), run("mistaken"), run("meant", "small_detections")
+    bound, regression = ({"metric": CAR, key: 99} for key in ("max", "max_regression"))
+    for baseline, candidate, outcomes in [
+        (sound, mistaken, ["failed", "failed"]),
+        (mistaken, sound, ["passed", "failed"]),
+        (meant, sound, ["passed", "passed"]),
+        (sound, meant, ["passed", "passed"]),
+    ]:
+        gates = compare(baseline, candidate, bound, regression).gates
+        assert [gate.outcome for gate in gates] == outcomes
+        assert all("accept=[small_detections]" in gate.reason for gate in gates if gate.failed)
+
+
+@pytest.mark.parametrize(("gated", "status"), [(True, "failed"), (False, "blocked")])
+def test_nor_is_it_one_at_night(tmp_path, command, gated, status):
+    gates = [{"metric": CAR, "max_regression": 1}] * gated
+    paths = {"truth": "2026-03-01/label_2", "predictions": "{date}/results"}
+    site = Site(tmp_path, benchmark="kitti", gates=gates, **paths)
+    for day in (1, 2):
+        kitti_results(tmp_path / f"2026-03-0{day}", mistaken=day == 1)
+        command(*site.arguments(day))
+    assert site.history() == {1: (status, None), 2: ("baseline", None)}
+
+
+def test_the_list_of_labels_opens_on_those_that_the_failed_gate_lost(perfect, tmp_path):
+    lost = pl.when(IS_BICYCLE).then(pl.col("x") == 0).otherwise(pl.col("x") > 10)
+    worse = evaluate(RARE, RARE.filter(~lost), tmp_path / "worse")
+    result = compare(perfect, worse, noisy("AP/bicycle@0.5", slice="distance=30-40"))
+    page = Path(result.path, "report.html").read_text()
+    assert re.search(r'"lost", ?"(\w+)"', page)[1] == "bicycle"
+
+
 def test_a_drafted_suite_blocks_a_model_that_finds_nothing(perfect, tmp_path, command):
     suite, misplaced = tmp_path / "suite.json", RARE.with_columns(z=1.2, score=0.9)
     assert command("expectations", perfect.path, "--output", suite).status == 0
     with pytest.raises(highbeam.QualityError, match="mAP"):
         highbeam.evaluate(
-            "boxes", truth=RARE, predictions=misplaced, output=tmp_path / "run", expectations=[suite]
+            "boxes",
+            truth=RARE,
+            predictions=misplaced,
+            output=tmp_path / "run",
+            expectations=[suite],
         )
 
 
@@ -161,7 +213,9 @@ def test_a_threshold_is_neither_better_nor_worse(tmp_path):
         highbeam.rank([baseline, candidate], output=tmp_path / "ranking", metric="score_at_p90_car")
 
 
-@pytest.mark.parametrize(("lost", "broad"), [(pl.col("x") > 20, False), (pl.col("x") % 10 > 0, True)])
+@pytest.mark.parametrize(
+    ("lost", "broad"), [(pl.col("x") > 20, False), (pl.col("x") % 10 > 0, True)]
+)
 def test_a_drop_is_broad_only_if_it_is_so_however_the_run_is_sliced(tmp_path, lost, broad):
     truth = fleet(16, 0, cars=8).with_columns(light=pl.col("scene").rank("dense") % 2)
     kept = truth.filter(~(lost & (broad or pl.col("light") == 1))).drop("light")

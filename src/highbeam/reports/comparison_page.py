@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,7 @@ from highbeam.schemas.benchmark import Benchmark
 from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import (
     Chart,
+    Entry,
     Explorer,
     Figure,
     Notice,
@@ -29,15 +31,16 @@ _MOST_CHANGES = 10
 _MOST_BARS = 30
 _MOST_LABELS = 200
 _MOST_ROWS = 2000
+_OUTCOMES = ("lost", "gained")
 
 
 def render_comparison(
     benchmark: Benchmark[Any],
     comparison: Comparison,
     names: Sequence[str],
-    explorer: Explorer | None,
+    objects: Sequence[Table | Chart | Explorer],
 ) -> bytes:
-    """`names` are the baseline's and the candidate's."""
+    """`names` are the baseline's and the candidate's. `objects` replace the lists of labels."""
     clearest = [
         tables.clearest_changes(comparison, direction, _MOST_CHANGES)
         for direction in ("worse", "better")
@@ -47,7 +50,7 @@ def render_comparison(
         _section("Gates", replace(gate_table(comparison.gates), title="")),
         _section("What changed", *_overview(comparison, benchmark.wording.class_metric or None)),
         _section("Slices", *_slices(comparison)),
-        _section("Where to look", *_places(comparison, benchmark.wording.found, explorer)),
+        _section("Where to look", *_places(comparison, benchmark.wording.found, objects)),
         _section("Every metric", *clearest, _every_metric(comparison), note=method),
     ]
     page = Page(
@@ -129,26 +132,57 @@ def _slices(comparison: Comparison) -> Iterator[Table | Chart]:
 
 
 def _places(
-    comparison: Comparison, found: str, explorer: Explorer | None
+    comparison: Comparison, found: str, objects: Sequence[Table | Chart | Explorer]
 ) -> Iterator[Table | Chart | Explorer]:
     yield tables.movers_table(comparison, _MOST_CHANGES)
-    if (labels := comparison.labels) is None or labels.is_empty():
-        return
-    outcomes: dict[str, Tone] = {"lost": "bad", "gained": "good"}
-    counts = labels.group_by("class").agg((pl.col("outcome") == o).sum().alias(o) for o in outcomes)
+    if (labels := comparison.labels) is not None and labels.height:
+        yield _lost_and_gained(labels, found)
+        if not objects:
+            yield from _label_tables(labels)
+    for each in objects:
+        yield _from_the_failed_gate(each, comparison) if isinstance(each, Explorer) else each
+
+
+def _from_the_failed_gate(explorer: Explorer, comparison: Comparison) -> Explorer:
+    """Puts first the labels that were lost in the class and the slice of the first failed gate."""
+    if (failed := tables.failed_figures(comparison)).is_empty():
+        return explorer
+    slice_name, metric = failed.select("slice", "metric").row(0)
+    # Only the rows of slices say which class a metric belongs to.
+    wanted = {"lost", *comparison.changes.filter(metric=metric)["class"].drop_nulls()}
+    if slice_name is not None:
+        key, _, band = slice_name.partition("=")
+        wanted.add(f"{band} m" if key == "distance" and "&" not in band else slice_name)
+
+    def is_wanted(entry: Entry) -> bool:
+        return wanted <= set(chain.from_iterable(entry.groups))
+
+    if not any(map(is_wanted, explorer.entries)):
+        return explorer
+    return replace(
+        explorer,
+        entries=sorted(explorer.entries, key=is_wanted, reverse=True),
+        note=f"Those lost under {subject_of(slice_name, metric)} head the list. {explorer.note}",
+    )
+
+
+def _lost_and_gained(labels: pl.DataFrame, found: str) -> Chart:
+    counts = labels.group_by("class").agg(
+        (pl.col("outcome") == o).sum().alias(o) for o in _OUTCOMES
+    )
     counts = counts.sort("lost", "class", descending=[True, False]).head(_MOST_BARS)
-    yield Chart(
+    return Chart(
         "Labels lost and gained",
         "bar",
         "class",
         "labels",
-        [Series(o, counts["class"].to_list(), counts[o].to_list()) for o in outcomes],
+        [Series(o, counts["class"].to_list(), counts[o].to_list()) for o in _OUTCOMES],
         f"A lost label was {found} in the baseline, and is not in the candidate.",
     )
-    if explorer:
-        yield explorer
-        return
-    for outcome in outcomes:
+
+
+def _label_tables(labels: pl.DataFrame) -> Iterator[Table]:
+    for outcome in _OUTCOMES:
         rows = labels.filter(outcome=outcome).drop("outcome")
         # Labels of the samples that changed most come first: those are the frames to open.
         rows = rows.sort(-pl.len().over("sample").cast(pl.Int64), "sample", maintain_order=True)

@@ -177,8 +177,8 @@ def _to_arrow(table: pl.DataFrame) -> bytes:
 def _tables(records: pl.DataFrame) -> dict[str | None, pl.DataFrame]:
     """Categories become text, since Polars would pickle them in a form of its own."""
     tables = _by_class(records) if records.height > _MOST_MIXED_RECORDS else {None: records}
-    as_text = {cs.enum() | cs.categorical(): pl.String}
-    return {name: rows.cast(as_text) for name, rows in tables.items()}
+    categories = cs.enum() | cs.categorical()
+    return {name: rows.cast({categories: pl.String}) for name, rows in tables.items()}
 
 
 def _by_class(records: pl.DataFrame) -> dict[str | None, pl.DataFrame]:

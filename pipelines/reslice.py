@@ -1,5 +1,6 @@
 """`highbeam slice`: a new run with other slices or metrics, from the stored records of one."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -92,9 +93,11 @@ def _copy_records(
     run: Run, evaluation: Evaluation, samples: pl.DataFrame
 ) -> dict[str, dict[str, int]]:
     """Shard by shard, with the diagnosis that the first release may not have made."""
-    listed, copies = run.manifest.record_files(), dict[str, dict[str, int]]()
-    for shard in range(run.manifest.shards):
-        names = {c: file for c in listed if (file := layout.records_file(c, shard)) in listed[c]}
+    shards, copies = defaultdict[str, dict[str, str]](dict), dict[str, dict[str, int]]()
+    for name, listed in run.manifest.record_files().items():
+        for file in listed:
+            shards[file.rpartition("/")[2]][name] = file
+    for _, names in sorted(shards.items()):
         tables = {name: run.read_table(file) for name, file in names.items()}
         if tables and isinstance(evaluation.benchmark, BoxBenchmark):
             named = (rows.with_columns(pl.lit(c).alias("class")) for c, rows in tables.items())

@@ -206,3 +206,27 @@ def test_users_text_stays_text(visit, tmp_path, text):
     assert page.inner_text(".bars .name") == page.inner_text(".explorer code") == text
     assert page.inner_text(".explorer h4") == page.inner_text(".legend li") == text
     assert page.locator("main :is(img, a, br)").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("cut", "count", "zoom"),
+    [
+        (False, "1 to 1 of 1", "Show the whole sample"),
+        (
+            True,
+            "1 to 1 of 1 listed. Not listed, and not filtered: 1 more.",
+            "Show all that is drawn",
+        ),
+    ],
+)
+def test_a_cut_list_and_a_cropped_sample_do_not_look_whole(visit, tmp_path, cut, count, zoom):
+    plan = TopView("Candidate", [Box("missed", 5, 0, 4, 2, 0, "car")], cropped=cut)
+    entries = [display.Entry(["lost"], [["car"]], "a", (5, 0))]
+    explorer = display.Explorer(
+        "Labels", ["change"], ["class"], entries, {"a": [plan]}, "", int(cut)
+    )
+    report = Page("Title", "", "good", "", [], [], [Section("Labels", [explorer])])
+    (tmp_path / "report.html").write_bytes(render_page(report))
+    page = visit(tmp_path)
+    assert page.locator(".explorer .controls output").inner_text() == count
+    assert page.inner_text(".explorer .zoom") == zoom

@@ -45,7 +45,7 @@ def with_own_columns(
             continue
         view = benchmark.view(records.lazy(), batch.samples)
         taken = {*view.collect_schema(), *batch.samples.columns, *MATCH_ERRORS, "record"}
-        names = {}
+        names: dict[str, str] = {}
         for name in (each for each in own if not each.endswith(AS_WRITTEN)):
             free = name.removeprefix(OWN)
             while kind == "label" and (free in taken or free.startswith(OF_PREDICTIONS)):
@@ -57,11 +57,10 @@ def with_own_columns(
         records = records.join(
             columns.unique("row"), ["kind", "row"], "left", maintain_order="left"
         )
-    used = (each.columns for each in (*benchmark.settings.slices, *benchmark.settings.metrics))
+    rules = (*benchmark.settings.slices, *benchmark.settings.metrics)
+    used = {name for each in rules for name in each.columns}
     # The type of a tag follows from its values, of which one shard has only some.
-    if (names := set[str]().union(*used)) and names.isdisjoint(
-        tags_among(benchmark, batch.samples)
-    ):
+    if used and used.isdisjoint(tags_among(benchmark, batch.samples)):
         apply_rules(benchmark, records.lazy(), batch.samples)
     return records
 

@@ -112,7 +112,7 @@ def gather(metric: OwnMetric, values: Floats, owners: Indices) -> Values:
     if metric.share is not None:
         return Values(values, np.ones(len(values), np.uint8), owners)
     owners, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
-    return Values(np.bincount(places, values, len(owners)), counts, owners)
+    return Values(np.asarray(np.bincount(places, values, len(owners)), np.float64), counts, owners)
 
 
 def joined(parts: Iterable[Values]) -> Values:

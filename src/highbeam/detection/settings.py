@@ -2,6 +2,7 @@
 
 from collections import Counter
 from typing import Annotated, Any, Self
+from unicodedata import normalize
 
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -19,7 +20,7 @@ def as_list(value: Any) -> Any:
 
 def folded(class_name: str) -> str:
     """Classes that differ only in letter case or surrounding space are one class."""
-    return class_name.strip().casefold()
+    return normalize("NFC", class_name.strip().casefold())
 
 
 def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:

@@ -158,7 +158,7 @@ def _slicing(rule: SliceRule, schema: pl.Schema, built_in: Mapping[str, Slicing]
         name = min(numeric, key=lambda name: name in built_in)
         parts[name] = binned(pl.col(name), rule.bins)
     if len(parts) == 1:
-        return Slicing(rule.key, *parts.values())
+        return Slicing(rule.key, parts[rule.by[0]])
 
     def spelt(key: str, part: pl.Expr) -> pl.Expr:
         kind = pl.LazyFrame(schema=schema).select(part).collect_schema().dtypes()[0]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from highbeam.detection.box_tables.classes import of_class
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.operating_points import FALSE_PER_SAMPLE
 from highbeam.detection.own_values import Taken, own_figures, value_taker
@@ -145,7 +146,7 @@ def _side_by_side(
 def _beyond_reach(benchmark: BoxBenchmark[Any], present: Collection[str]) -> pl.Expr:
     """The rows of distance bands that start beyond the setting `class_range`, if there is one."""
     ranges = getattr(benchmark.settings, "class_range", {})
-    reach = {name: ranges.get(name, np.inf) for name in benchmark.classes(present)}
+    reach = {name: of_class(ranges, name, np.inf) for name in benchmark.classes(present)}
     limit = pl.col("class").replace_strict(
         reach, default=max(reach.values(), default=np.inf), return_dtype=pl.Float64
     )

@@ -138,7 +138,7 @@ function explore(place) {
     body.replaceChildren(...found.slice(first, first + PAGE).map(row));
     const last = Math.min(first + PAGE, found.length);
     count.textContent = `${Math.min(first + 1, last)} to ${last} of ${found.length.toLocaleString("en")}`;
-    if (unlisted) count.append(` listed. ${unlisted.toLocaleString("en")} more are neither listed nor filtered.`);
+    if (unlisted) count.append(` listed. Not listed, and not filtered: ${unlisted.toLocaleString("en")} more.`);
     [turn[0].disabled, turn[1].disabled] = [first === 0, last === found.length];
   }
 

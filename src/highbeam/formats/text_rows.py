@@ -45,9 +45,10 @@ class TextRows:
     def line(self, row: int) -> str:
         return str(self.lines[row].as_py())
 
-    def words(self, places: NDArray[Any]) -> pl.Series:
-        """The words at some `places`, as text."""
-        return pl.Series(self._words.take(places), dtype=pl.String)
+    def words(self, places: NDArray[Any]) -> tuple[list[str], NDArray[np.int32]]:
+        """The distinct words at some `places`, and for each place which of them it has."""
+        encoded = self._words.take(places).dictionary_encode()
+        return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
 
     def line_numbers(self) -> NDArray[np.int64]:
         """Each row's line in the file."""

@@ -60,7 +60,7 @@ def test_a_small_box_in_a_region_counts_when_it_lies_on_a_label(tmp_path):
         (line(30, 1), "0000.txt, line 2: frame 30 is outside 0 to 29"),
         (line(1, 1, kind="Person_sitting"), "line 2: the type 'Person_sitting' is none of"),
         (line(1, 1)[:20], "line 2: 9 columns"),
-        (line(1, 1, (0, 0, "nan", 9)), "line 2: nan is no usable right"),
+        (line(1, 1, (0, 0, "nan", 9)), "line 2: column 9 is nan"),
         (line(1, "x"), "line 2: 'x' is not a number"),
     ],
 )

@@ -88,7 +88,7 @@ class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
 
 def map_types(batch: Batch, _: object) -> Batch:
     """Keeps the two classes, and marks the labels that do not count and what DontCare covers."""
-    kind = pl.col("type")
+    kind = pl.col("class")
     regions, covered = (
         batch.labels.filter(kind == "dontcare"),
         np.zeros(batch.predictions.height, bool),
@@ -101,8 +101,8 @@ def map_types(batch: Batch, _: object) -> Batch:
         return boxes.with_columns(named.alias("class")).drop_nulls("class")
 
     hard = (pl.col("truncation") > MAX_TRUNCATION) | (pl.col("occlusion") > MAX_OCCLUSION)
-    labels = of_classes(batch.labels, CLASSES | DISTRACTORS | {"dontcare": "dontcare"})
-    labels = labels.with_columns(ignore=hard | ~kind.is_in(list(CLASSES)))
+    labels = batch.labels.with_columns(ignore=hard | ~kind.is_in(list(CLASSES)))
+    labels = of_classes(labels, CLASSES | DISTRACTORS | {"dontcare": "dontcare"})
     predictions = of_classes(batch.predictions.with_columns(dont_care=covered), CLASSES)
     tallies = checks.tally_endings(labels.filter(~pl.col("ignore")), batch.predictions, predictions)
     return replace(batch, labels=labels, predictions=predictions, tallies=tallies)

@@ -6,30 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from highbeam.plugin import Batch, InputError, Job, Plan, cover, list_files, read_split, read_text
 from highbeam.tracking import IMAGE_BOX, MISSING_LABELS, TextRows, files_by_sample, stat
 
-TYPES = (
-    "Car",
-    "Car_2",
-    "Van",
-    "Truck",
-    "Pedestrian",
-    "Person",
-    "Cyclist",
-    "Tram",
-    "Misc",
-    "DontCare",
-)
-
-MAX_FRAMES = 1_000_000
+_VEHICLES = ("Car", "Car_2", "Van", "Truck", "Tram")
+TYPES = (*_VEHICLES, "Pedestrian", "Person", "Cyclist", "Misc", "DontCare")
+MAX_FRAMES = 100_000
 
 _BYTES_A_SHARD = 16 << 20
 _LEAST_COLUMNS, _TYPE_COLUMN, _SCORE_COLUMN = 17, 2, 17
 _OF_RESULTS = {"number": 0, "track": 1} | dict(zip(IMAGE_BOX, range(6, 10), strict=True))
-_OF_LABELS = _OF_RESULTS | {"truncation": 3, "occlusion": 4, "y": 13, "x": 15}
-_TYPE = pl.Enum([each.lower() for each in TYPES])
+_OF_LABELS = _OF_RESULTS | {"truncation": 3, "occlusion": 4}
+_LOWER_TYPES = [each.lower() for each in TYPES]
+_TYPE_NUMBERS = {name: number for number, name in enumerate(_LOWER_TYPES)}
+
+_Columns = dict[str, NDArray[Any]]
 
 
 class SequenceFiles(NamedTuple):
@@ -73,7 +66,7 @@ def sequence_map(path: str) -> dict[str, int | None]:
     counts: dict[str, int | None] = {}
     for line in read_split(path):
         name, *rest = re.split(r"[\s,;]+", line)
-        if rest and not (len(rest) > 2 and re.fullmatch(r"[0-9]{1,6}", rest[2])):
+        if rest and not (len(rest) > 2 and re.fullmatch(r"0*[0-9]{1,5}", rest[2])):
             raise InputError(
                 f"{path}: {line[:100]!r} is not a sequence's name, `empty`, its first frame and "
                 f"its number of frames, which must be below {MAX_FRAMES:,}."
@@ -85,29 +78,37 @@ def sequence_map(path: str) -> dict[str, int | None]:
 
 
 def read(sequences: Sequence[SequenceFiles], frame_rate_hz: float) -> Batch:
-    """The boxes have their `scene`, their frame's `number` in it, and that sample's `place`."""
-    samples, labels, predictions, start = [], [], [], 0
-    for name, label_file, result_file, frames in sequences:
-        sides = _objects(label_file, frames, is_truth=True), _objects(result_file, frames)
-        if frames is None:
-            frames = 1 + max(int(side["number"].to_numpy().max(initial=0)) for side in sides)
-        for tables, side in zip((labels, predictions), sides, strict=True):
-            tables.append(side.with_columns(scene=pl.lit(name), place=start + pl.col("number")))
-        samples.append(pl.select(number=pl.int_range(frames)).with_columns(scene=pl.lit(name)))
-        start += frames
-    number = pl.col("number")
-    table = pl.concat(samples).select(
-        sample=pl.format("{}_{}", "scene", number.cast(pl.String).str.zfill(6)),
-        scene="scene",
-        time_s=number / frame_rate_hz,
+    """The boxes also have their `scene`, their frame's `number` in it, and its `place` among the
+    samples. Their `class` is the type in lower case."""
+    labels = [_objects(each.labels, each.frames, is_truth=True) for each in sequences]
+    predictions = [_objects(each.results, each.frames, is_truth=False) for each in sequences]
+    lengths = np.array(
+        [
+            1 + max(side["number"].max(initial=0) for side in sides)
+            if each.frames is None
+            else each.frames
+            for each, *sides in zip(sequences, labels, predictions, strict=True)
+        ]
     )
-    whole = (pl.concat(each, rechunk=True) for each in (labels, predictions))
-    described = {"track": pl.col("track").cast(pl.String), "class": pl.col("type").cast(pl.String)}
-    boxes = (each.with_columns(table["sample"][each["place"]], **described) for each in whole)
-    return Batch(table, *boxes)
+    starts, owner = lengths.cumsum() - lengths, np.repeat(np.arange(len(lengths)), lengths)
+    number = pl.Series(np.arange(len(owner)) - starts[owner])
+    scene = pl.Series([each.name for each in sequences]).gather(owner)
+    sample = scene + "_" + number.cast(pl.String).str.zfill(6)
+    samples = pl.DataFrame({"sample": sample, "scene": scene, "time_s": number / frame_rate_hz})
+
+    def table(files: Sequence[_Columns]) -> pl.DataFrame:
+        columns = {name: np.concatenate([each[name] for each in files]) for name in files[0]}
+        place = columns["number"] + starts.repeat([len(each["number"]) for each in files])
+        return pl.DataFrame(columns | {"place": place}, nan_to_null=True).with_columns(
+            *samples.select("sample", "scene")[place],
+            pl.col("track").cast(pl.String),
+            pl.Series("class", _LOWER_TYPES).gather(columns["class"]),
+        )
+
+    return Batch(samples, table(labels), table(predictions))
 
 
-def _objects(path: str | None, frames: int | None, *, is_truth: bool = False) -> pl.DataFrame:
+def _objects(path: str | None, frames: int | None, *, is_truth: bool) -> _Columns:
     """Lines with a negative id are dropped, but for the labels' DontCare. `row` is the line."""
     text = TextRows(read_text(path) if path else "", path or "", delimited=True)
     text.refuse(
@@ -117,41 +118,41 @@ def _objects(path: str | None, frames: int | None, *, is_truth: bool = False) ->
             "score. They start with the frame, the id and the type."
         ),
     )
-    columns = _OF_LABELS if is_truth else _OF_RESULTS
-    numbers = {name: text.numbers(text.starts + column) for name, column in columns.items()}
-    for name in (each for each in columns if each not in ("x", "y")):
-        _require_finite(text, name, numbers[name])
-    if is_truth:
-        numbers["y"] = -numbers["y"]  # The camera's z is forward, and its x is to the right.
+    names = _OF_LABELS if is_truth else _OF_RESULTS
+    columns = {name: _numbers(text, name, column) for name, column in names.items()}
+    if is_truth:  # The camera's z is forward, and its x is to the right.
+        columns |= {"x": text.numbers(text.starts + 15), "y": -text.numbers(text.starts + 13)}
     else:
-        numbers["score"], scored = np.full(len(text), np.nan), text.widths > _SCORE_COLUMN
-        numbers["score"][scored] = text.numbers(text.starts[scored] + _SCORE_COLUMN)
+        columns["score"], scored = np.full(len(text), np.nan), text.widths > _SCORE_COLUMN
+        columns["score"][scored] = text.numbers(text.starts[scored] + _SCORE_COLUMN)
 
-    written = text.words(text.starts + _TYPE_COLUMN)
-    kind = written.str.to_lowercase().cast(_TYPE, strict=False)
-    region = (kind == "dontcare").fill_null(False).to_numpy() & is_truth
-    tracked, frame = (numbers["track"] > -1) & ~region, numbers["number"]
+    written, which = text.words(text.starts + _TYPE_COLUMN)
+    kind = np.array([_TYPE_NUMBERS.get(each.lower(), -1) for each in written], np.int64)[which]
+    region = (kind == _TYPE_NUMBERS["dontcare"]) & is_truth
+    tracked, frame = (columns["track"] >= 0) & ~region, columns["number"]
     text.refuse(
-        tracked & kind.is_null().to_numpy(),
-        lambda row: f"the type {written[row][:60]!r} is none of {', '.join(TYPES)}. Rename it.",
+        tracked & (kind < 0),
+        lambda row: f"the type {written[which[row]][:60]!r} is none of {', '.join(TYPES)}.",
     )
     end = MAX_FRAMES if frames is None else frames
-    inside = (frame > -1) & (frame < end)
+    inside = (frame >= 0) & (frame < end)
     text.refuse(
         tracked & ~inside,
-        lambda row: f"frame {frame[row]:g} is outside 0 to {end - 1:,}. Frames count from 0.",
+        lambda row: f"frame {frame[row]} is outside 0 to {end - 1:,}. Frames count from 0.",
     )
-    table = pl.DataFrame({"row": text.line_numbers(), "type": kind, **numbers}, nan_to_null=True)
-    whole = [name for name in ("number", "track", "truncation", "occlusion") if name in columns]
-    return table.filter(inside & (tracked | region)).cast(dict.fromkeys(whole, pl.Int64))
+    columns |= {"row": text.line_numbers(), "class": kind}
+    kept = np.flatnonzero(inside & (tracked | region))
+    return {name: values[kept] for name, values in columns.items()}
 
 
-def _require_finite(text: TextRows, name: str, values: np.ndarray) -> None:
-    """Beyond 2**53, two ids would be taken for one."""
+def _numbers(text: TextRows, name: str, column: int) -> NDArray[Any]:
+    """TrackEval deliberately cuts all but the box to whole numbers. Those are exact to 2**53."""
+    values = text.numbers(text.starts + column)
     text.refuse(
         ~(np.abs(values) < 2**53),
-        lambda row: f"{values[row]:g} is no usable {name.replace('number', 'frame')}.",
+        lambda row: f"column {column + 1} is {values[row]:g}. Mend the code that wrote it.",
     )
+    return values if name in IMAGE_BOX else values.astype(np.int64)
 
 
 def _folder(path: str, *usual: str) -> str:

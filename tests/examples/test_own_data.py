@@ -6,9 +6,10 @@ import shlex
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 import highbeam
-from examples import warehouse
+from examples import fleet, warehouse
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-data.md").read_text()
 
@@ -20,7 +21,7 @@ def blocks(language):
 def test_the_gate_catches_what_map_hides(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     warehouse.main(Path())
-    for name, text in zip(["fleet.yaml", "gates.yaml"], blocks("yaml"), strict=True):
+    for name, text in zip(["fleet.yaml", "gates.yaml"], blocks("yaml")[:2], strict=True):
         Path(name).write_text(text)
 
     statuses = [command(*shlex.split(line)[1:]).status for line in blocks("sh")[0].splitlines()]
@@ -55,3 +56,20 @@ def test_the_gate_catches_what_map_hides(tmp_path, monkeypatch, command):
     assert abs(table["low"][2] + paired["high"]) < 1e-12
     assert "cannot be told apart from a_b & 5%" in ended.stdout
     assert r"2 & a\_b \& 5\% &" in Path("ranking/ranking.tex").read_text()
+
+
+@pytest.mark.beam
+def test_logs_go_to_a_release_gate_as_they_are_recorded(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    fleet.main(Path())
+    for name, text in zip(["logs.yaml", "gates.yaml"], blocks("yaml")[2:], strict=True):
+        Path(name).write_text(text)
+
+    ended = [command(*shlex.split(line)[1:]) for line in blocks("sh")[1].splitlines()]
+
+    assert [each.status for each in ended] == [0, 0, 4]
+    assert "Frames paired by time" in ended[0].stdout
+    assert "Offsets in time" in Path("runs/old/report.html").read_text()
+    assert all(check.passed for check in highbeam.load_run("runs/old").checks())
+    gates = json.loads(Path("runs/release/comparison.json").read_text())["gates"]
+    assert [gate["subject"] for gate in gates if gate["outcome"] == "failed"] == ["AP/cyclist@0.5"]

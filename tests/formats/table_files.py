@@ -5,6 +5,7 @@ import io
 
 import polars as pl
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 from highbeam.formats.tables import Column, index_table
 from highbeam.schemas.planning import resolve
@@ -25,7 +26,10 @@ CSV = HEADER + "007,1.5,3,true\nb,-2,,false\n"
 def save(folder, name, content):
     if isinstance(content, pl.DataFrame):
         buffer = io.BytesIO()
-        pq.write_table(content.to_arrow(), buffer, row_group_size=3)
+        if ".feather" in name:
+            feather.write_feather(content.to_arrow(), buffer, chunksize=3)
+        else:
+            pq.write_table(content.to_arrow(), buffer, row_group_size=3)
         content = buffer.getvalue()
     content = content.encode() if isinstance(content, str) else content
     (path := folder / name).parent.mkdir(parents=True, exist_ok=True)

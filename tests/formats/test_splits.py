@@ -29,6 +29,19 @@ def test_other_json_is_not_taken_for_lines(tmp_path, content):
         read_split(str(path))
 
 
+def test_a_name_is_never_opened_from_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "val").write_text("a")
+    with pytest.raises(InputError, match="no such file"):
+        read_split("val")
+
+
+@pytest.mark.parametrize("content", ["scene,Sample\nd,007\nd,b\nd,007\n", "007\nb\n"])
+def test_a_csv_file_is_a_table_of_samples_or_a_bare_list(tmp_path, content):
+    (path := tmp_path / "val.csv").write_text(content)
+    assert read_split(str(path)) == ["007", "b"]
+
+
 def test_a_file_becomes_absolute_and_a_name_stays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))

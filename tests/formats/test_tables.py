@@ -10,7 +10,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from highbeam.formats.tables import OTHERS, is_table, parquet, read_small_table
+from highbeam.formats.tables import OTHERS, feather, is_table, parquet, read_small_table
+from highbeam.formats.tables.formats import table_spans
 from highbeam.schemas.errors import InputError
 from tests.formats.table_files import CLEAN, COLUMNS, CSV, HEADER, indexed, read, save
 from tests.memory_maps import read_unmapped
@@ -46,6 +47,8 @@ from tests.memory_maps import read_unmapped
         ),
         ("é [1] *.parquet", CLEAN),
         ("t.parquet.gz", CLEAN),
+        ("t.feather", CLEAN),
+        ("t.feather.gz", CLEAN.cast({"sample": pl.Categorical, "x": pl.Float32})),
         ("t.parquet", CLEAN.cast({"sample": pl.Categorical, "x": pl.Float32, "ignore": pl.Int8})),
         ("t.parquet", CLEAN.cast({"points": pl.Float64}).fill_null(float("nan"))),
     ],
@@ -99,6 +102,7 @@ def test_any_mix_of_titles_and_empty_rows_may_stand_above_the_header(tmp_path, s
         pytest.param("t.csv.gz", CSV + "0" * (2 << 20), "line 4 is longer than", id="long line"),
         pytest.param("t.csv", "x" + "," * 10_000, "10,001 columns", id="wide"),
         ("t.parquet", CSV, "not a whole Parquet file"),
+        ("t.feather", CSV, "not a whole Feather file"),
         ("t.parquet", CLEAN.with_columns(x=pl.Series(["1", "far"])), "row 2: x is 'far'"),
         ("t.parquet", CLEAN.with_columns(x=[1.0]), "row 1: x is a List"),
         ("t.xlsx", CSV, "is not a table"),
@@ -147,7 +151,13 @@ def test_empty_and_nan_cells_come_through_and_absent_columns_are_null(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("t.csv", HEADER), ("t.jsonl", ""), ("t.parquet", CLEAN.clear())]
+    ("name", "content"),
+    [
+        ("t.csv", HEADER),
+        ("t.jsonl", ""),
+        ("t.parquet", CLEAN.clear()),
+        ("t.feather", CLEAN.clear()),
+    ],
 )
 def test_a_table_may_have_no_rows(tmp_path, name, content):
     assert_frame_equal(read(save(tmp_path, name, content), tmp_path), CLEAN.clear())
@@ -227,3 +237,15 @@ def test_damaged_text_is_refused_or_read_with_no_line_left_out(tmp_path_factory,
         # Lines above the header are a title, and lines between quotes are one row.
         body = [line for line in filled if "007" in line or "-2" in line]
         assert rows.height >= len(body) - (content.count('"') > 1 and suffix == "csv")
+
+
+def test_feather_is_read_in_spans_and_pieces_and_names_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(feather, "SPAN_BYTES", 1500)
+    monkeypatch.setattr(parquet, "PIECE_ROWS", 4)
+    rows = pl.DataFrame({"sample": [str(n % 7) for n in range(40)], "x": list(map(str, range(40)))})
+    path = save(tmp_path, "t.feather", rows)
+    assert len(table_spans(path)) > 2
+    assert read(path, tmp_path)["x"].to_list() == list(range(40))
+    path = save(tmp_path, "bad.feather", rows.with_columns(pl.col("x").replace("37", "far")))
+    with pytest.raises(InputError, match="row 38: x is 'far'"):
+        read(path, tmp_path)

@@ -57,7 +57,8 @@ NO_COMMON_SAMPLE = Check(
     "no_common_sample",
     "error",
     "prediction tables share no sample with the truth",
-    "Sample ids are text, so 000123 is not 123. Write them the same way in both tables.",
+    "Sample ids are text, so 000123 is not 123. Write them the same way in both tables. If "
+    "both have `scene` and `timestamp`, --set time_tolerance_s=0.05 pairs them by time instead.",
 )
 MISSING_LABELS = Check(
     "missing_labels",

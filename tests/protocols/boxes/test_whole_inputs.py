@@ -92,8 +92,9 @@ def test_a_table_of_frames_as_the_split_states_the_empty_ones(run):
     assert scored.totals.samples.rows() == [("s0", "d0"), ("s1", "yard"), ("s2", "yard")]
 
 
-def test_a_sample_that_only_the_model_lists_is_marked_and_has_its_scene(run):
-    scored = run(cars(range(20)), found(range(21)))
+def test_a_sample_that_only_the_model_lists_is_in_no_denominator(run):
+    scored = run(cars(range(20)), found(range(21)), at_score=0.5)
+    assert scored.metrics["fp_per_sample_at_s0.5_car"] == 1 / 20
     assert scored.totals.samples.row(-1) == ("s20", "d4", False)
 
 
@@ -157,6 +158,11 @@ def test_classes_that_differ_in_case_or_space_are_one_and_are_spelt_as_in_the_tr
     scored = run_plainly(Boxes, *paths, thresholds={"car": 0.5}, **settings)
     assert (scored.metrics, scored.failed) == ({"mAP": 1, "AP/car": 1}, {})
     assert scored.records.height == 8
+
+
+def test_a_setting_may_not_tell_two_spellings_of_a_class_apart(run):
+    with pytest.raises(highbeam.InputError, match="'Car' from 'car'"):
+        run(cars([0]), found([0]), class_range={"Car": 9, "car": 20})
 
 
 def test_the_terminal_says_how_many_labels_were_left_out(tmp_path):

@@ -79,3 +79,27 @@ def test_every_figure_equals_the_devkits(cases, seed):
     assert run.metrics["amota"] > 0
     assert run.records.filter(pl.col("history").list.len() > 1).height > 0
     assert run.records["filled"].sum() > 10
+
+
+def test_tracks_that_lie_on_their_labels_agree_within_the_devkits_rounding(tmp_path):
+    """The devkit takes a distance from the squares of map coordinates, so zero is not quite 0."""
+    write_case(tmp_path, seed=0)
+    labels = json.loads((tmp_path / "v1.0-mini/sample_annotation.json").read_text())
+    records = run_plainly(NuScenesTracking, tmp_path, tmp_path / "results.json", "mini_val").records
+    classes = dict(records.filter(kind="label").select("label_track", "class").rows())
+
+    def copy_labels(document):
+        document["results"] = {sample: [] for sample in document["results"]}
+        for label in (each for each in labels if each["instance_token"] in classes):
+            track = label["instance_token"]
+            box = {key: label[key] for key in ("sample_token", "translation", "size", "rotation")}
+            box |= {"tracking_id": track, "tracking_name": classes[track], "tracking_score": 1.0}
+            document["results"][label["sample_token"]].append(box | {"velocity": [0, 0]})
+
+    edit(results := tmp_path / "results.json", copy_labels)
+    arguments = [tmp_path, "v1.0-mini", "mini_val", results, tmp_path / "devkit"]
+    subprocess.run([*TRACKING_DEVKIT, *arguments], check=True, capture_output=True)
+    official = json.loads((tmp_path / "devkit/metrics_summary.json").read_text())
+    metrics = run_plainly(NuScenesTracking, tmp_path, results, "mini_val").metrics
+    assert metrics["motp"] < 1e-9
+    assert metrics["amotp"] == pytest.approx(official["amotp"], abs=1e-4)

@@ -41,10 +41,10 @@ TOO_MANY_BOXES = Check(
 NO_EGO_POSE = Check(
     "no_ego_position",
     "error",
-    "samples lack the ego pose that others have",
-    "Without it, a box's distance from the vehicle is not known. Give the pose in the truth, or "
-    "leave these samples out: with --split, or with --set unlabelled_samples=skip if the truth "
-    "does not list them.",
+    "samples lack the vehicle's pose",
+    "Give every sample its ego_x and ego_y, or a table of poses that covers the times of its "
+    "labels and predictions without a dropout. Or leave these samples out: with --split, or with "
+    "--set unlabelled_samples=skip if the truth does not list them.",
 )
 NO_FRAME = Check(
     "no_frame",

@@ -10,11 +10,12 @@ import polars as pl
 
 from highbeam.detection.box_tables import checks
 from highbeam.detection.box_tables.settings import BoxTableSettings
+from highbeam.detection.settings import folded
 from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import EXAMPLES, Finding
 from highbeam.schemas.display import Cell, Table
-from highbeam.schemas.errors import suggest
+from highbeam.schemas.errors import InputError, suggest
 
 T = TypeVar("T")
 
@@ -22,14 +23,9 @@ LEFT_OUT = "left out by "
 """Starts the tallies of labels that are not scored. The reason follows."""
 
 
-def class_key(name: str) -> str:
-    """Names that differ only in letter case or surrounding space are one class."""
-    return normalize("NFC", name.strip().casefold())
-
-
 def of_class(values: Mapping[str, T], name: str, default: T) -> T:
     """What a setting by class says of the class `name`."""
-    same = (value for key, value in values.items() if class_key(key) == class_key(name))
+    same = (value for key, value in values.items() if folded(key) == folded(name))
     return values[name] if name in values else next(same, default)
 
 
@@ -44,13 +40,25 @@ def common_spellings(*tables: Counter[tuple[str, str]]) -> dict[str, str]:
         for (column, name), _ in sorted(counts.items(), key=lambda each: (-each[1], each[0]))
         if column == "class"
     ]
-    chosen = {class_key(name): name.strip() for name in reversed(written)}
-    return {name: chosen[class_key(name)] for name in written if chosen[class_key(name)] != name}
+    chosen = {folded(name): name.strip() for name in reversed(written)}
+    return {name: chosen[folded(name)] for name in written if chosen[folded(name)] != name}
+
+
+def require_one_spelling(settings: BoxTableSettings) -> None:
+    """A setting by class may not tell two spellings of one class apart."""
+    listed = {name: name for name in settings.listed_classes}
+    for values in (listed, settings.category_map, settings.class_range, settings.min_range):
+        first: dict[str, str] = {}
+        for name, value in values.items():
+            if values[other := first.setdefault(folded(name), name)] != value:
+                raise InputError(
+                    f"The settings tell {other!r} from {name!r}, which are one class. Keep one."
+                )
 
 
 def tally(kind: str, boxes: pl.DataFrame) -> dict[str, int]:
     """The boxes that are not ignored, as `KIND/CLASS`."""
-    counts = boxes["class"].filter(~boxes["ignore"]).value_counts()
+    counts = (boxes.filter(ignore=False) if "ignore" in boxes else boxes)["class"].value_counts()
     return {f"{kind}/{name}": count for name, count in counts.iter_rows()}
 
 
@@ -79,7 +87,7 @@ def check_classes(totals: Totals, settings: BoxTableSettings) -> Iterator[Findin
     )
     if ranged := settings.class_range | settings.min_range:
         seen = list(labels | predictions | tallied(f"{LEFT_OUT}range", totals))
-        unused = (name for name in ranged if class_key(name) not in map(class_key, seen))
+        unused = (name for name in ranged if folded(name) not in map(folded, seen))
         yield checks.UNUSED_RANGE.found(
             (f"{name!r}. {suggest(name, seen)}" for name in unused), examined=len(ranged)
         )

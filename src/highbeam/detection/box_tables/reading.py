@@ -3,15 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from highbeam.detection.box_tables import columns, validation
-from highbeam.detection.box_tables.classes import common_spellings
+from highbeam.detection.box_tables.classes import (
+    LEFT_OUT,
+    common_spellings,
+    require_one_spelling,
+    tally,
+)
+from highbeam.detection.box_tables.logs.aligning import align
+from highbeam.detection.box_tables.logs.naming import sliced_columns
+from highbeam.detection.box_tables.logs.opening import Logs, open_logs
+from highbeam.detection.box_tables.logs.poses import Poses, index_poses
+from highbeam.detection.box_tables.logs.settings import LogSettings
+from highbeam.detection.box_tables.logs.zones import read_zones
 from highbeam.detection.box_tables.settings import BoxTableSettings
-from highbeam.detection.box_tables.table import BoxPart, BoxTable, index_boxes
-from highbeam.detection.headings import ROTATION
+from highbeam.detection.box_tables.table import BoxPart, BoxTable, Source, TablePair, index_boxes
 from highbeam.detection.paired_tables import TableShard, plan_shards
 from highbeam.formats.splits import is_table_split
 from highbeam.formats.tables import Column, read_small_table
@@ -21,11 +31,6 @@ from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.planning import Pending, after, together
 
 BoxShard: TypeAlias = TableShard[BoxPart]
-
-
-class TablePair(NamedTuple):
-    truth: BoxTable
-    predictions: BoxTable
 
 
 def plan_boxes(
@@ -55,52 +60,60 @@ def index_pair(
 ) -> Pending[TablePair]:
     """The first half of `plan_boxes`. `spans` opens a path, which may be of a special format."""
     if isinstance(job.settings, BoxTableSettings):
+        require_one_spelling(job.settings)
         truth = [*columns.OPTIONAL_OF_LABELS, *truth]
         predictions = [*columns.OPTIONAL_OF_PREDICTIONS, *predictions]
-    sides = (
-        (job.required_truth, columns.declare(*columns.OF_LABELS, *truth)),
-        (job.predictions, columns.declare(*columns.OF_PREDICTIONS, *predictions)),
+    sources = (
+        Source.of(path, spans(path), columns.declare(*standard, *own))
+        for path, standard, own in (
+            (job.required_truth, columns.OF_LABELS, truth),
+            (job.predictions, columns.OF_PREDICTIONS, predictions),
+        )
     )
-    tables = (index_boxes(path, spans(path), declared, job.scratch) for path, declared in sides)
-    return together(*tables, then=TablePair)
+    settings = job.settings if isinstance(job.settings, LogSettings) else LogSettings()
+    logs, unit = open_logs(next(sources), next(sources), settings), settings.timestamp_unit
+    predicted = logs.predictions
+    own = sliced_columns(job.settings, predicted.header, predicted.columns)
+    predicted = predicted._replace(columns=[*predicted.columns, *own])
+    return together(
+        *(index_boxes(each, job.scratch, unit=unit) for each in (logs.truth, predicted)),
+        index_poses(settings.poses, logs.names, unit, job.scratch) if settings.poses else None,
+        then=partial(_aligned, job.split, settings, logs),
+    )
 
 
 def read_boxes(shard: BoxShard, *, checked: bool = True) -> Batch:
     """`Benchmark.read` for them. Unless `checked`, the caller checks the boxes' values.
 
-    Boxes have `sample`, `class`, `row`, `BOX`, the benchmark's own columns and any `score`. Under
-    `BoxTableSettings` they have `ignore`, and `vx`, `vy` and `points` where their table does.
+    Boxes have `sample`, `class`, `row`, `BOX`, the benchmark's own columns, and any `score` and
+    quaternion. Under `BoxTableSettings` they have `ignore`, and `vx`, `vy` and `points` where their
+    table does.
     """
-    sides, findings = [], []
+    sides, findings, tallies = [], [], {}
     for part in (shard.truth, shard.predictions):
-        rows, found = part.read()
+        rows, found, in_zones = part.read()
+        if part is shard.truth and in_zones.height:
+            tallies = tally(f"{LEFT_OUT}ignore_zones", in_zones)
         standard = (each.name for each in columns.OPTIONAL_OF_LABELS if each in part.part.columns)
         absent = {"score", *standard}.difference(part.present, ["ignore"])
-        sides.append(rows := rows.drop(*ROTATION, *absent, strict=False))
+        sides.append(rows := rows.drop(*absent, strict=False))
         findings += [*found, *(validation.check_boxes(rows, part.place) if checked else ())]
-    return Batch(shard.samples, *sides, findings)
+    return Batch(shard.samples, *sides, findings, tallies)
 
 
 def cut_pair(job: Job[Any], tables: TablePair, *, sequences: bool = False) -> Plan:
     """The second half of `plan_boxes`."""
-    truth, predictions = tables
-    if job.split and is_table_split(job.split) and not truth.blocked:
-        truth = _with_stated_samples(truth, job.split)
-    spellings = common_spellings(truth.index.counts, predictions.index.counts)
+    spellings = common_spellings(tables.truth.index.counts, tables.predictions.index.counts)
     truth, predictions = (
-        replace(
-            table,
-            findings=[*table.findings, validation.check_crowding(table.samples, table.path)],
-            spellings=spellings,
+        replace(table, spellings=spellings).noting(
+            validation.check_crowding(table.samples, table.path)
         )
-        for table in (truth, predictions)
+        for table in (tables.truth, tables.predictions)
     )
     if "ego_x" in truth.samples or "ego_y" in truth.samples:
         absent = (name for name in columns.EGO if name not in truth.samples)
         poses = truth.samples.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
         truth = replace(truth, samples=poses)
-    if sequences and "scene" not in truth.samples:
-        truth = replace(truth, samples=truth.samples.with_columns(scene=pl.lit(None, pl.String)))
     plan = plan_shards(job, truth, predictions, sequences=sequences)
     if not plan.shards:
         return plan
@@ -110,15 +123,34 @@ def cut_pair(job: Job[Any], tables: TablePair, *, sequences: bool = False) -> Pl
     if sequences:
         findings.append(validation.check_frames(samples, truth.path))
     shards = [] if any(finding.blocks for finding in findings) else plan.shards
-    return replace(plan, shards=shards, findings=[*plan.findings, *findings])
+    return replace(plan, shards=shards, findings=[*plan.findings, *findings], facts=tables.facts)
 
 
-def _with_stated_samples(truth: BoxTable, split: str) -> BoxTable:
+def _aligned(
+    split: str | None,
+    settings: LogSettings,
+    logs: Logs,
+    truth: BoxTable,
+    predictions: BoxTable,
+    poses: Poses | None,
+) -> TablePair:
+    truth = truth.noting(*poses.index.findings) if poses else truth
+    if truth.blocked or predictions.blocked:
+        return TablePair(truth, predictions)
+    if split and is_table_split(split):
+        truth = _with_stated_samples(truth, split, settings)
+    framed = settings.truth_frame or settings.prediction_frame or settings.compensate_motion
+    if not (logs.by_time or framed or settings.ignore_zones):
+        return TablePair(truth, predictions)
+    areas = read_zones(settings.ignore_zones, logs.names) if settings.ignore_zones else None
+    return align(TablePair(truth, predictions), settings, poses, areas, by_time=logs.by_time)
+
+
+def _with_stated_samples(truth: BoxTable, split: str, settings: LogSettings) -> BoxTable:
     """A split that is a table of frames states that all of them are labelled."""
-    declared = [columns.SAMPLE, columns.SCENE, replace(columns.TIMESTAMP, required=False)]
-    timed = "timestamp" in truth.samples
-    stated = read_small_table(split, declared if timed else declared[:2])
-    stated = with_times(stated, None, split) if timed else stated
+    timed = [replace(columns.TIMESTAMP, required=False)] * ("timestamp" in truth.samples)
+    stated = read_small_table(split, [columns.SAMPLE, columns.SCENE, *timed])
+    stated = with_times(stated, settings.timestamp_unit, split) if timed else stated
     stated = stated.drop_nulls("sample").unique("sample", maintain_order=True)
     empty = stated.join(truth.samples, "sample", "anti").with_columns(rows=0)
     samples = pl.concat([truth.samples, empty], how="diagonal_relaxed")

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from highbeam.detection.box_tables.logs.settings import LogSettings
 from highbeam.schemas.settings import Configuration, TableSettings
 
 Origin = Literal["center", "bottom"]
@@ -33,7 +34,7 @@ class Region(Configuration):
         return ends
 
 
-class BoxTableSettings(TableSettings):
+class BoxTableSettings(TableSettings, LogSettings):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads the class `3` as a number.
 
     NEUTRAL = frozenset({"origin", "prediction_origin"})

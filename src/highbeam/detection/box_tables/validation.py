@@ -53,7 +53,7 @@ def check_poses(samples: pl.DataFrame, source: str) -> Finding:
 def check_frames(samples: pl.DataFrame, source: str) -> Finding:
     """Of whole scenes, each sample needs a place of its own in the order of time."""
     known = pl.col("scene").is_not_null() & pl.col("timestamp").is_finite().fill_null(False)
-    repeated = pl.struct("scene", "timestamp").is_duplicated()
+    repeated = pl.struct("scene", "^(timestamp|time_ns)$").is_duplicated()
     return checks.NO_FRAME.test(samples, ~known | repeated, _named(source))
 
 

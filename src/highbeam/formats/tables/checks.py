@@ -12,7 +12,7 @@ ROWS_WITHOUT_SAMPLE = Check(
     "rows_without_sample",
     "error",
     "rows name no sample",
-    "Give every row the id of its sample.",
+    "Give every row the id of its sample or, in a table without ids, its scene and timestamp.",
 )
 SEVERAL_SCENES = Check(
     "several_scenes",

@@ -54,7 +54,8 @@ def with_others(columns: Sequence[Column], header: Sequence[str], source: str) -
     declared = [column for column in columns if column not in (OTHERS, EXTRAS)]
     if len(declared) == len(columns):
         return columns
-    taken = {"", *map(fold, locate(declared, header, source).values())}
+    spelt = locate(declared, header, source).values()
+    taken = {"", *map(fold, spelt), *(fold(name).partition(".")[0] for name in spelt)}
     others = [name for name in map(fold, header) if name not in taken]
     if OTHERS in columns:
         return [*declared, *(Column(name, pl.String) for name in others)]

@@ -37,6 +37,16 @@ def with_times(rows: pl.DataFrame, unit: TimeUnit | None, source: str) -> pl.Dat
     return rows.with_columns(timestamp=numbers, time_ns=exact)
 
 
+def require_unit(rows: pl.DataFrame, source: str) -> pl.DataFrame:
+    """The result of `with_times`, for a reader that needs `time_ns`."""
+    if rows["time_ns"].null_count() > rows["timestamp"].null_count():
+        raise InputError(
+            f"{source} has numbers for times, and their unit is never guessed. Set timestamp_unit "
+            "to s, ms, us or ns."
+        )
+    return rows
+
+
 def _dates(text: pl.Series) -> pl.Series:
     try:
         return text.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False).cast(pl.Int64)

@@ -12,6 +12,7 @@ from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection import curves
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.box_tables import BOX, BoxShard, classes, filters, plan_boxes, read_boxes
+from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_distance, neighbours_by_iou
 from highbeam.detection.operating_points import at_score
@@ -25,6 +26,7 @@ from highbeam.detection.view import (
     hit_of,
 )
 from highbeam.protocols.boxes import checks, matching
+from highbeam.protocols.boxes.aph import heading_precision
 from highbeam.protocols.boxes.report import ClassSummary, curve_sections, precision_table
 from highbeam.protocols.boxes.settings import ERRORS, BoxSettings
 from highbeam.schemas.benchmark import (
@@ -53,7 +55,7 @@ class Boxes(BoxBenchmark[BoxSettings]):
     title = "Oriented 3D boxes"
     Settings = BoxSettings
     columns = RecordColumns(
-        internal=("ego_x", "ego_y", "ego_z", "ego_yaw", "labelled"),
+        internal=("ego_x", "ego_y", "ego_z", "ego_yaw", "labelled", "time_ns"),
         of_objects=(*BOX, "vx", "vy", "category"),
         of_labels=BOX,
     )
@@ -70,7 +72,7 @@ class Boxes(BoxBenchmark[BoxSettings]):
         return plan_boxes(job)
 
     def read_boxes(self, job: Job[BoxSettings], shard: BoxShard) -> Batch:
-        return read_boxes(shard)
+        return read_boxes(replace(shard, samples=shard.samples.drop("timestamp", strict=False)))
 
     def steps(self) -> Mapping[str, Step[BoxSettings]]:
         """Mistakes are looked for before the filters, which would drop boxes in another frame."""
@@ -102,6 +104,12 @@ class Boxes(BoxBenchmark[BoxSettings]):
     def score(self, name: str, part: Part) -> Replicates:
         """An error is the mean over the matches that have it."""
         metrics, ranked = dict(super().score(name, part)), part.main
+        if self.settings.errors:
+            main, turned = self.settings.suffixes[0], ranked.values[ERRORS.index("aoe")]
+            aph = heading_precision(ranked, turned, self.settings.interpolation)
+            metrics[f"APH/{name}{main}"] = np.where(
+                np.isnan(metrics[f"AP/{name}{main}"]), np.nan, aph
+            )
         for error, values in zip(ERRORS * self.settings.errors, ranked.values, strict=False):
             metrics[f"{error.upper()}/{name}"] = mean_over_hits(ranked, values)
         return metrics
@@ -118,7 +126,9 @@ class Boxes(BoxBenchmark[BoxSettings]):
             )
             for error in map(str.upper, ERRORS)
         }
-        return {**super().over_classes(by_class), **errors}
+        main = self.settings.suffixes[0]
+        aph = mean_of_known(of[f"APH/{name}{main}"] for name, of in by_class.items())
+        return {**super().over_classes(by_class), f"mAPH{main}": aph, **errors}
 
     def score_scale(self, metric: str) -> Scale:
         return ERROR if metric.partition("/")[0].removeprefix("m").lower() in ERRORS else FRACTION
@@ -138,8 +148,9 @@ class Boxes(BoxBenchmark[BoxSettings]):
             tables=[
                 precision_table(metrics, summaries, self.settings),
                 *classes.left_out_tables(totals),
+                *pairing_tables(totals),
             ],
-            sections=curve_sections(summaries, self.settings),
+            sections=[*curve_sections(summaries, self.settings), *pairing_sections(totals)],
         )
 
     def reach(self, name: str) -> float:

@@ -28,10 +28,12 @@ def precision_table(
 ) -> Table:
     by_class, suffixes = settings.by_class or {}, settings.suffixes
     errors = [error.upper() for error in ERRORS * settings.errors]
+    headed = suffixes[:1] * settings.errors
     rows: list[list[Cell]] = []
     for name, summary in summaries.items():
         threshold = [f"{by_class[name]:g}"] if by_class else []
         values = [metrics[f"AP/{name}{suffix}"] for suffix in suffixes]
+        values += [metrics[f"APH/{name}{suffix}"] for suffix in headed]
         values += [metrics[f"{error}/{name}"] for error in errors]
         rows.append([name, summary.labels, summary.predictions, *threshold, *values])
     rows.append(
@@ -41,6 +43,7 @@ def precision_table(
             sum(summary.predictions for summary in summaries.values()),
             *([None] if by_class else []),
             *(metrics[f"mAP{suffix}"] for suffix in suffixes),
+            *(metrics[f"mAPH{suffix}"] for suffix in headed),
             *(metrics[f"m{error}"] for error in errors),
         ]
     )
@@ -53,6 +56,7 @@ def precision_table(
             *(["metres" if settings.by_distance else "IoU"] if by_class else []),
         ]
         + [f"AP{suffix}" for suffix in suffixes]
+        + [f"APH{suffix}" for suffix in headed]
         + errors,
         rows,
         decimals=4,

@@ -5,10 +5,13 @@ and the second pass gives each record its event at the threshold that is reporte
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
+from highbeam.detection.tags import OPPOSITES
 from highbeam.formats.tables.writing import write_part
 from highbeam.protocols.nuscenes import filters
 from highbeam.protocols.nuscenes.preparation import PreparedTables
@@ -79,7 +82,11 @@ class NuScenesTracking(
         return scores.combine(records, samples, self.settings)
 
     def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
-        return report.finish(summaries, totals, self.settings)
+        result = report.finish(summaries, totals, self.settings)
+        tables, sections = pairing_tables(totals), pairing_sections(totals)
+        return replace(
+            result, tables=[*result.tables, *tables], sections=[*result.sections, *sections]
+        )
 
     def illustrate(
         self,
@@ -103,9 +110,8 @@ class NuScenesTracking(
         return scores.scale(metric)
 
     def names(self) -> Names:
-        return Names(
-            list(scores.metric_names(self.settings)), reading.sample_columns(self.settings)
-        )
+        slices = [*reading.sample_columns(self.settings), *OPPOSITES.values()]
+        return Names(list(scores.metric_names(self.settings)), slices)
 
     def sources(self, job: Job[TrackingSettings]) -> Mapping[str, Sequence[str]]:
         return inputs.sources(job)

@@ -8,21 +8,29 @@ from msgspec import field
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
 from highbeam.detection.box_tables import columns
+from highbeam.detection.box_tables.logs.settings import LogSettings
+from highbeam.detection.box_tables.reading import index_pair
+from highbeam.detection.box_tables.table import TablePair
 from highbeam.detection.box_tables.validation import check_frames
 from highbeam.detection.tags import read_tags, tag_samples
 from highbeam.formats.splits import predicted_samples
-from highbeam.formats.tables import Column
+from highbeam.formats.tables import Column, is_table
 from highbeam.formats.tables.times import NS_PER_SECOND
 from highbeam.protocols.nuscenes.reading import flat, inputs
 from highbeam.protocols.nuscenes.reading.box_fields import Box
-from highbeam.protocols.nuscenes.reading.predictions import PredictionIndex, index_predictions
+from highbeam.protocols.nuscenes.reading.predictions import (
+    PredictionIndex,
+    index_of_table,
+    index_predictions,
+)
 from highbeam.protocols.nuscenes.reading.truth import Truth
 from highbeam.protocols.nuscenes_tracking import checks
 from highbeam.protocols.nuscenes_tracking.settings import TrackingSettings
 from highbeam.quality.checks import NOTHING_TO_SCORE
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
-from highbeam.schemas.planning import Pending, together
+from highbeam.schemas.planning import Pending, after, together
+from highbeam.schemas.settings import Settings
 
 _TRACK = Column("track", pl.String, aliases=["tracking_id", "track_id", "instance_token"])
 _ALIASES = {"class": "tracking_name", "score": "tracking_score"}
@@ -58,11 +66,25 @@ def sample_columns(settings: TrackingSettings) -> list[str]:
 
 
 def plan(job: Job[TrackingSettings]) -> Pending[Plan]:
+    if inputs.is_flat_truth(job.required_truth, job.split) and is_table(job.predictions):
+        return after(index_pair(job, LABEL_COLUMNS, PREDICTION_COLUMNS), partial(_cut_tables, job))
+    official = LogSettings()
+    for name in LogSettings.model_fields.keys() - Settings.model_fields.keys():
+        if getattr(job.settings, name) != getattr(official, name) and name != "timestamp_unit":
+            raise InputError(f"{name} is for labels and predictions that are both flat tables.")
     return together(
-        inputs.truth_of(job, LABEL_COLUMNS),
+        inputs.truth_of(job, LABEL_COLUMNS, job.settings.timestamp_unit),
         index_predictions(job.predictions, job.scratch, TrackedBox, PREDICTION_COLUMNS),
         then=partial(_cut, job),
     )
+
+
+def _cut_tables(job: Job[TrackingSettings], tables: TablePair) -> Plan:
+    if job.settings.ego_channel:
+        raise InputError("ego_channel is for truth in nuScenes tables, and not in a flat table.")
+    truth = inputs.truth_in_table(job, tables.truth, ego_frame=job.settings.frames[0] == "ego")
+    planned = _cut(job, truth, index_of_table(tables.predictions))
+    return replace(planned, facts={**planned.facts, **tables.facts})
 
 
 def _cut(job: Job[TrackingSettings], truth: Truth, predictions: PredictionIndex) -> Plan:

@@ -15,6 +15,7 @@ import polars as pl
 from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection.pairs import Floats, Indices
 from highbeam.detection.slices import partition_by
+from highbeam.detection.tags import OPPOSITES, with_opposites
 from highbeam.detection.view import Slicing
 from highbeam.protocols.nuscenes_tracking.counts import Counts
 from highbeam.protocols.nuscenes_tracking.reading import sample_columns
@@ -161,9 +162,11 @@ def named_metrics(by_class: Mapping[str, Replicates]) -> dict[str, Floats]:
 
 def scene_slices(samples: pl.DataFrame, settings: TrackingSettings) -> dict[str, np.ndarray]:
     """By name, which of the scenes each slice holds."""
-    scenes = samples.unique("scene").sort("scene")
+    scenes = with_opposites(samples.unique("scene").sort("scene"))
+    keys = slice_columns(samples, settings)
+    keys += [OPPOSITES[key] for key in keys if OPPOSITES.get(key) in {*scenes.columns} - {*keys}]
     slices: dict[str, np.ndarray] = {}
-    for key in slice_columns(samples, settings):
+    for key in keys:
         names, member_of = partition_by(scenes[key], Slicing(key, pl.col(key)))
         slices |= {name: member_of == number for number, name in enumerate(names)}
     return slices

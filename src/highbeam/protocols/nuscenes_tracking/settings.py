@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from highbeam.detection.box_tables.logs.settings import Frame, LogSettings
 from highbeam.detection.pairs import Floats
 from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M, ClassRanges, FilterSettings
 
@@ -28,7 +29,7 @@ MAX_TANGLED_PAIRS = 20_000
 _STYLES = frozenset({"pretty_tracking_names", "tracking_colors"})
 
 
-class TrackingSettings(FilterSettings):
+class TrackingSettings(FilterSettings, LogSettings):
     """Named as in the devkit, so that its configuration files load as they are."""
 
     class_range: ClassRanges = {name: CLASS_RANGE_M[name] for name in CLASSES}  # noqa: RUF012
@@ -45,6 +46,11 @@ class TrackingSettings(FilterSettings):
 
     PATHS = frozenset({"sample_tags"})
     NEUTRAL = PATHS | _STYLES | {"tracking_names", "other_classes", "min_slice_labels", "frame"}
+
+    @property
+    def frames(self) -> tuple[Frame, Frame]:
+        """`frame=ego` is `truth_frame=ego`, under the name that detection has for it."""
+        return ("ego", self.prediction_frame or "ego") if self.frame == "ego" else super().frames
 
     @property
     def target_recalls(self) -> Floats:

@@ -7,15 +7,17 @@ from math import nan
 import polars as pl
 
 from highbeam.detection.box_tables import columns
-from highbeam.detection.box_tables.table import BoxPart, BoxRows, BoxTable, index_boxes
+from highbeam.detection.box_tables.table import BoxPart, BoxTable, Source, index_boxes
 from highbeam.detection.headings import ROTATION, rotation_from_yaw
 from highbeam.formats.tables import Column
 from highbeam.formats.tables.formats import table_spans
 from highbeam.protocols.nuscenes.columns import VELOCITY
 from highbeam.protocols.nuscenes.labels import total_points
 from highbeam.protocols.nuscenes.reading.truth import Truth, store_truth
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending
+from highbeam.schemas.settings import TimeUnit
 
 _OWN = (
     replace(columns.CLASS, counted=False),  # The official names are spelt exactly.
@@ -36,14 +38,18 @@ LABEL_COLUMNS = columns.declare(
 )
 
 
-def index_flat(path: str, declared: Sequence[Column], scratch: str) -> Pending[BoxTable]:
+def index_flat(
+    path: str, declared: Sequence[Column], scratch: str, unit: TimeUnit | None = None
+) -> Pending[BoxTable]:
     """Shards follow the table's order, so Parquet can be read where it lies."""
-    return index_boxes(path, table_spans(path), declared, scratch, any_order=False)
+    return index_boxes(
+        Source.of(path, table_spans(path), declared), scratch, unit=unit, any_order=False
+    )
 
 
-def read_flat(part: BoxPart, samples: pl.Series) -> BoxRows:
+def read_flat(part: BoxPart, samples: pl.Series) -> tuple[pl.DataFrame, Sequence[Finding]]:
     """The boxes that are not ignored. `sample_index` is the place among `samples`."""
-    (rows, findings), points = part.read(), pl.col("points")
+    (rows, findings, _), points = part.read(), pl.col("points")
     turned = rotation_from_yaw(pl.col("yaw"))
     if "qw" in rows:
         given = pl.any_horizontal(pl.col(ROTATION).is_not_null())
@@ -62,7 +68,7 @@ def read_flat(part: BoxPart, samples: pl.Series) -> BoxRows:
         boxes = boxes.with_columns(pl.col(VELOCITY).fill_null(nan))
     if "attribute" in part.present:
         boxes = boxes.with_columns(pl.col("attribute").fill_null(""))
-    return BoxRows(boxes.rename(columns.SIZES), findings)
+    return boxes.rename(columns.SIZES), findings
 
 
 def flat_truth(table: BoxTable, store: str, *, ego_frame: bool) -> Truth:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from highbeam.detection.box_tables.table import BoxTable
 from highbeam.formats.splits import predicted_samples
 from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes import checks
@@ -33,6 +34,7 @@ from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after, together
+from highbeam.schemas.settings import TimeUnit
 from highbeam.storage import files
 from highbeam.storage.cache import Cache
 
@@ -69,6 +71,7 @@ def load_truth(
     ego_channel: str | None = None,
     cache: Cache | None = None,
     columns: Sequence[Column] = LABEL_COLUMNS,
+    unit: TimeUnit | None = None,
 ) -> Pending[Truth]:
     """The split's truth, from any of its forms. What is not yet prepared is written to `store`."""
     prepared = stored.is_prepared(path)
@@ -87,7 +90,7 @@ def load_truth(
     if prepared:
         whole = stored.load_prepared(path)
     elif table:
-        indexed = index_flat(path, columns, scratch)
+        indexed = index_flat(path, columns, scratch, unit)
         whole = after(indexed, partial(flat_truth, store=store, ego_frame=ego_frame))
     elif files.is_file(path):
         whole = read_serialised(path, scratch, store)
@@ -99,8 +102,10 @@ def load_truth(
     return after(whole, partial(narrow, split=split, source=path))
 
 
-def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pending[Truth]:
-    """`columns` are those of a flat table."""
+def truth_of(
+    job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS, unit: TimeUnit | None = None
+) -> Pending[Truth]:
+    """`columns` are those of a flat table, and `unit` is that of its times."""
     store, ego_frame = files.join(job.scratch, "truth"), job.settings.frame == "ego"
     truth = load_truth(
         job.required_truth,
@@ -111,8 +116,20 @@ def truth_of(job: Job[Any], columns: Sequence[Column] = LABEL_COLUMNS) -> Pendin
         ego_channel=job.settings.ego_channel,
         cache=job.cache,
         columns=columns,
+        unit=unit,
     )
     return truth if job.settings.partial_split else after(truth, refuse_partial_split)
+
+
+def truth_in_table(job: Job[Any], table: BoxTable, *, ego_frame: bool) -> Truth:
+    """As `truth_of`, for a flat table that is indexed already."""
+    whole = flat_truth(table, files.join(job.scratch, "truth"), ego_frame=ego_frame)
+    truth = narrow(whole, job.split, table.path)
+    return truth if job.settings.partial_split else refuse_partial_split(truth)
+
+
+def is_flat_truth(path: str, split: str | None) -> bool:
+    return not stored.is_prepared(path) and not find_version(path, split) and is_table(path)
 
 
 def check_ego_positions(samples: pl.DataFrame, source: str) -> Finding:

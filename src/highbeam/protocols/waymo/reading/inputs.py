@@ -9,7 +9,8 @@ import polars as pl
 from highbeam.detection import box_tables
 from highbeam.detection.box_tables import BOX, BoxShard
 from highbeam.detection.box_tables.checks import MAX_MAGNITUDE
-from highbeam.detection.box_tables.reading import TablePair, cut_pair, index_pair
+from highbeam.detection.box_tables.reading import cut_pair, index_pair
+from highbeam.detection.box_tables.table import TablePair
 from highbeam.formats.tables import Column, is_table
 from highbeam.formats.tables.formats import Span, table_spans
 from highbeam.protocols.waymo import checks
@@ -44,7 +45,7 @@ def plan(job: Job[WaymoSettings]) -> Pending[Plan]:
 
 
 def _plan_shards(job: Job[WaymoSettings], tables: TablePair) -> Plan:
-    labelled, predicted = (each.samples["sample"].to_list() for each in tables)
+    labelled, predicted = (each.samples["sample"].to_list() for each in tables[:2])
     cameras = checks.check_cameras(labelled, predicted)
     return Plan([], [cameras]) if cameras.blocks else cut_pair(job, tables)
 

@@ -1,0 +1,145 @@
+"""The vehicle's pose at any time within a table of poses."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import scipy  # Loads scipy.spatial on first use.
+
+from highbeam.detection.box_tables import columns
+from highbeam.detection.box_tables.logs.naming import renamed
+from highbeam.detection.box_tables.table import SAME_HEADING
+from highbeam.detection.headings import ROTATION, angle_between, rotation_from_yaw, yaw
+from highbeam.detection.pairs import Floats
+from highbeam.formats.tables import Column, FlatTable
+from highbeam.formats.tables.columns import locate
+from highbeam.formats.tables.formats import peek_header, table_spans
+from highbeam.formats.tables.index import index_spans
+from highbeam.formats.tables.times import NS_PER_SECOND, require_unit, with_times
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.planning import Pending, after
+from highbeam.schemas.settings import TimeUnit
+
+_LONGEST_GAP_S, _LONGEST_GAP_STEPS = 1, 10
+"""A gap that is longer than both is a dropout, and no pose within it is known."""
+
+_ROWS_AT_ONCE = 250_000
+_POSE = (*"xyz", *ROTATION)
+
+
+class Poses(NamedTuple):
+    """A table of poses, whose index has a "sample" for each scene."""
+
+    path: str
+    index: FlatTable
+    unit: TimeUnit | None
+
+    def at(self, moments: pl.DataFrame) -> Floats:
+        """From the vehicle's frame to the map's (N, 4, 4), at each `scene` and `time_ns`.
+
+        It is NaN where the table does not tell.
+        """
+        found = np.full((moments.height, 4, 4), np.nan)
+        asked = moments.select("scene", "time_ns").with_row_index().drop_nulls()
+        by_scene = asked.partition_by("scene", as_dict=True)
+        scenes = self.index.samples.filter(pl.col("sample").is_in(asked["scene"].implode()))
+        for _, some in scenes.group_by(pl.col("rows").cum_sum() // _ROWS_AT_ONCE):
+            for scene, poses in self._read(some["sample"]).group_by("sample"):
+                own = by_scene[scene]
+                found[own["index"].to_numpy()] = _interpolate(poses, own["time_ns"].to_numpy())
+        return found
+
+    def _read(self, scenes: pl.Series) -> pl.DataFrame:
+        part = self.index.part(scenes.to_list())
+        rows = require_unit(with_times(part.read(), self.unit, self.path), self.path)
+        given = pl.any_horizontal(pl.col(ROTATION).is_not_null())
+        rows = rows.with_columns(
+            pl.when(given).then(name).otherwise(level).alias(name)
+            for name, level in rotation_from_yaw(pl.col("yaw")).items()
+        ).unique(["sample", "time_ns", *_POSE], maintain_order=True)
+        whole = pl.all_horizontal(pl.col("time_ns", *_POSE).is_finite()).fill_null(False)
+        faults = {
+            "has a value that is empty, NaN or infinite": ~whole,
+            "has a zero quaternion": pl.all_horizontal(pl.col(ROTATION) == 0),
+            "has a yaw that contradicts its quaternion": (
+                angle_between(pl.col("yaw"), yaw(), 2 * np.pi).fill_nan(None) > SAME_HEADING
+            ),
+            "is a second pose for its time": ~pl.struct("sample", "time_ns").is_first_distinct(),
+        }
+        for problem, fault in faults.items():
+            for place in rows.filter(fault).head(1).select(part.place).to_series():
+                raise InputError(f"{place} {problem}. Mend that pose, or leave it out.")
+        return rows.sort("time_ns")
+
+
+def index_poses(
+    path: str, names: Mapping[str, str], unit: TimeUnit | None, scratch: str
+) -> Pending[Poses]:
+    """`names` is the setting `columns`."""
+    spans, scene = table_spans(path), renamed([columns.SCENE], names)
+    spelt = locate(scene, peek_header(spans, scene), path).get("scene", "scene")
+    declared = [
+        Column("timestamp", pl.String),
+        *(Column(name, pl.Float64) for name in "xyz"),
+        *columns.HEADING,
+    ]
+    declared = [Column("sample", pl.String, preferred=spelt), *renamed(declared, names)]
+    return after(index_spans(spans, declared, scratch, any_order=False), partial(_of, path, unit))
+
+
+def _of(path: str, unit: TimeUnit | None, index: FlatTable) -> Poses:
+    return Poses(path, index, unit)
+
+
+def stated_poses(samples: pl.DataFrame) -> Floats:
+    """As `Poses.at`, from the truth's own columns `EGO` and any `ego_z`."""
+    x, y, z, heading = (
+        samples.get_column(name, default=pl.repeat(absent, samples.height, eager=True)).to_numpy()
+        for name, absent in (
+            ("ego_x", np.nan),
+            ("ego_y", np.nan),
+            ("ego_z", 0.0),
+            ("ego_yaw", np.nan),
+        )
+    )
+    poses = np.tile(np.eye(4), (samples.height, 1, 1))
+    poses[:, 0, 0] = poses[:, 1, 1] = np.cos(heading)
+    poses[:, 1, 0], poses[:, 0, 1] = np.sin(heading), -np.sin(heading)
+    poses[:, :3, 3] = np.column_stack([x, y, z])
+    return poses
+
+
+def as_ego_columns(poses: Floats) -> dict[str, pl.Series]:
+    heading = np.arctan2(poses[:, 1, 0], poses[:, 0, 0])
+    values = zip(("ego_x", "ego_y", "ego_z", "ego_yaw"), (*poses[:, :3, 3].T, heading), strict=True)
+    return {name: pl.Series(each).fill_nan(None) for name, each in values}
+
+
+def inverted(poses: Floats) -> Floats:
+    inverse = np.tile(np.eye(4), (len(poses), 1, 1))
+    inverse[:, :3, :3] = poses[:, :3, :3].swapaxes(1, 2)
+    inverse[:, :3, 3:] = -inverse[:, :3, :3] @ poses[:, :3, 3:]
+    return inverse
+
+
+def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:
+    """Along a straight line, and by the shortest turn, between the poses on either side."""
+    known = poses["time_ns"].to_numpy()
+    before = (known.searchsorted(times, side="right") - 1).clip(0)
+    later = known.searchsorted(times).clip(max=len(known) - 1)
+    gaps = known[later] - known[before]
+    step = np.median(np.diff(known)) if len(known) > 1 else 0
+    longest = max(_LONGEST_GAP_S * NS_PER_SECOND, _LONGEST_GAP_STEPS * step)
+    share = np.where(gaps, (times - known[before]) / np.maximum(gaps, 1), 0)[:, None]
+
+    places, turns = poses.select(*"xyz").to_numpy(), poses.select(*ROTATION[1:], "qw").to_numpy()
+    rotation = scipy.spatial.transform.Rotation
+    start, end = rotation.from_quat(turns[before]), rotation.from_quat(turns[later])
+    found = np.tile(np.eye(4), (len(times), 1, 1))
+    turned = rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
+    found[:, :3, :3] = (start * turned).as_matrix()
+    found[:, :3, 3] = places[before] + share * (places[later] - places[before])
+    found[(times < known[0]) | (times > known[-1]) | (gaps > longest)] = np.nan
+    return found

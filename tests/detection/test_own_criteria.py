@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import highbeam
+from highbeam.detection.slice_rules import apply_rules
 from highbeam.protocols import nuscenes
 from highbeam.protocols.boxes import Boxes
 from tests.detection.warehouse_runs import FOUND, TRUTH, apart, by_loop, figures_in
@@ -190,3 +191,23 @@ def test_from_above_height_does_not_count_and_the_errors_are_those_of_the_match(
     assert [metrics[name] for name in ("mAP@0.5", "mATE", "mASE", "mAOE", "mAVE")] == pytest.approx(
         [1, 0.1, 0.5, pi, 5]
     )
+
+
+def test_the_view_is_not_planned_again_for_each_rule(score, monkeypatch):
+    """A query that grows with each rule, and is resolved after each, takes quadratic time."""
+    run, resolved = score(), []
+    resolve = pl.LazyFrame.collect_schema
+    monkeypatch.setattr(
+        pl.LazyFrame, "collect_schema", lambda rows: resolved.append(1) or resolve(rows)
+    )
+
+    def resolutions(count):
+        rules = [{"name": f"r{n}", "where": f"x > {n} AND scene != 'a'"} for n in range(count)]
+        resolved.clear()
+        sliced = apply_rules(
+            Boxes(Boxes.Settings(slices=rules)), run.records.lazy(), run.totals.samples
+        )
+        assert len(sliced.of_objects) == count + 1
+        return len(resolved)
+
+    assert resolutions(200) == resolutions(20) > 0

@@ -5,6 +5,7 @@ import pytest
 
 import highbeam
 from tests.detection.warehouse_runs import FOUND, TRUTH
+from tests.nights import Site
 
 P95 = {"name": "position_p95", "of": "ate", "take": "p95", "better": "lower"}
 GATE = {"metric": "position_p95", "max_regression": 0.01, "significant": True}
@@ -41,3 +42,17 @@ def test_it_has_intervals_and_gates_while_both_runs_define_it_alike(runs, tmp_pa
     compared = highbeam.compare(baseline, flattered, output=tmp_path / "c", gates=[GATE])
     assert not compared.passed
     assert "define it differently" in compared.gates[0].reason
+
+
+def test_the_nightly_job_gates_it_and_draws_its_trend(tmp_path, command):
+    missed = {"name": "missed_cars", "where": "kind = 'label' AND NOT hit", "take": "count"}
+    gates = [{"metric": "missed_cars", "max_regression": 5}]
+    site = Site(tmp_path, settings={"metrics": [missed | {"better": "lower"}]}, gates=gates)
+    for day, found in {1: 100, 2: 110, 3: 101}.items():
+        site.deliver(day, found)
+        command(*site.arguments(day))
+    assert site.history() == {1: ("baseline", None), 2: ("passed", 1), 3: ("regressed", 2)}
+    logged = pl.read_parquet(site.output / "metrics.parquet").filter(metric="missed_cars")
+    assert logged["value"].to_list() == [20, 10, 19]
+    (page,) = site.output.glob("*.html")
+    assert "missed_cars" in page.read_text().partition(">Trends</h2>")[2]

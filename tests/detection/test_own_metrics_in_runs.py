@@ -51,7 +51,7 @@ def test_the_nightly_job_gates_it_and_draws_its_trend(tmp_path, command):
     for day, found in {1: 100, 2: 110, 3: 101}.items():
         site.deliver(day, found)
         command(*site.arguments(day))
-    assert site.history() == {1: ("baseline", None), 2: ("passed", 1), 3: ("regressed", 2)}
+    assert site.history() == {1: ("baseline", None), 2: ("passed", 1), 3: ("failed", 2)}
     logged = pl.read_parquet(site.output / "metrics.parquet").filter(metric="missed_cars")
     assert logged["value"].to_list() == [20, 10, 19]
     (page,) = site.output.glob("*.html")

@@ -67,3 +67,9 @@ def test_a_lost_label_is_drawn_with_its_misplaced_prediction_and_cuts_are_stated
             ("missed", 0),
             ("false positive", 1.5),
         ]
+
+
+def test_a_run_with_poses_and_no_error_has_no_worst_samples(score):
+    truth = table([box()]).with_columns(ego_x=1.0, ego_y=0.0, ego_yaw=0.5)
+    run = score(truth, table([box(score=1.0)], scored=True))
+    assert (run.scores.sections[-1].title, run.scores.sections[-1].items) == ("Worst samples", [])

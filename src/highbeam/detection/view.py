@@ -137,15 +137,15 @@ def from_the_vehicle(samples: pl.DataFrame, key: str) -> dict[str, pl.Expr]:
     if "ego_x" not in samples:
         return plain | {"heading": pl.col("yaw")}
     poses = samples.drop_nulls(key)
-    x, y, yaw = (
-        pl.col(key).replace_strict(
-            poses[key], pose.fill_nan(0).fill_null(0), return_dtype=pl.Float64
-        )
-        for pose in poses.select("ego_x", "ego_y", "ego_yaw").cast(pl.Float64)
-    )
+
+    def of_sample(name: str) -> pl.Expr:
+        values = poses[name].cast(pl.Float64).fill_nan(0).fill_null(0)
+        # Without a default, Polars keeps the type of the key when there are no samples.
+        return pl.col(key).replace_strict(poses[key], values, default=None, return_dtype=pl.Float64)
+
+    x, y, yaw = map(of_sample, ("ego_x", "ego_y", "ego_yaw"))
     if "ego_z" in samples:
-        heights = poses["ego_z"].cast(pl.Float64).fill_nan(0).fill_null(0)
-        plain["up_m"] -= pl.col(key).replace_strict(poses[key], heights, return_dtype=pl.Float64)
+        plain["up_m"] -= of_sample("ego_z")
     east, north = pl.col("x") - x, pl.col("y") - y
     return plain | {
         "forward_m": east * yaw.cos() + north * yaw.sin(),

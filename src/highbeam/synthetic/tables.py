@@ -59,7 +59,7 @@ def _fixed_tables() -> dict[str, list[dict[str, Any]]]:
                 "token": _token(f"calibrated {channel}"),
                 "sensor_token": _token(channel),
                 "translation": [1.0, 0.0, 1.8],
-                "rotation": [1.0, 0.0, 0.0, 0.0],
+                "rotation": [0.5**0.5, 0.0, 0.0, -(0.5**0.5)],  # As in nuScenes, y is forward.
                 "camera_intrinsic": [],
             }
             for channel in _CHANNELS

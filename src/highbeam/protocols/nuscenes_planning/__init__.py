@@ -26,7 +26,7 @@ class NuScenesPlanning(plugin.Benchmark[PlanningSettings], plugin.Resampling, Pr
     Settings = PlanningSettings
     official = True
     planning_rounds = inputs.PLANNING_ROUNDS
-    wording = plugin.Wording(found="(steps, under each protocol) planned without a collision")
+    wording = plugin.Wording(found="a step without a collision")
 
     def plan(self, job: Job) -> plugin.Pending[plugin.Plan]:
         return reading.plan(job)

@@ -77,14 +77,13 @@ def _readings(drives: Drives, paths: Floats) -> Iterator[_Reading]:
         yield _Reading(swapped, so_far | {checks.SWAPPED_AXES: "with x forward and y right"})
         left = swapped * [-1, 1]
         yield _Reading(left, so_far | {checks.SWAPPED_AXES: "with x forward and y left"})
-        # On a drive along one of the map's axes, this is no different from the readings above.
-        if np.abs(np.exp(1j * _lidar_yaws(drives)).mean()) < 0.99:
+        if _headings_vary(drives):
             yield _Reading(along_map, so_far | {checks.MAP_FRAME: "along the map's axes"})
 
 
-def _lidar_yaws(drives: Drives) -> Floats:
-    rotations = drives.lidar.rotation[drives.keys]
-    return np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
+def _headings_vary(drives: Drives) -> bool:
+    """If they do not, the map's axes cannot be told from any other fixed turn of the paths."""
+    return bool(np.linalg.norm(drives.lidar.rotation[drives.keys, :2, 0].mean(axis=0)) < 0.9)
 
 
 def _do_not_advance(paths: Floats) -> bool:

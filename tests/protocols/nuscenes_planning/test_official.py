@@ -60,7 +60,7 @@ def test_every_figure_and_every_step_agrees(truth, model, planning, request):
     ours, steps, true = (rows.filter(pl.col("valid") == 1) for rows in (ours, steps, true))
     assert ours["collides"].to_list() == steps["collides"].to_list()
     assert ours["truth_hits"].to_list() == true["truth_hits"].to_list()
-    np.testing.assert_allclose(ours["l2"], steps["l2"], rtol=0, atol=2e-4)
+    np.testing.assert_allclose(ours["l2"], steps["l2"], rtol=0, atol=1e-4)
     np.testing.assert_allclose(ours["true_x", "true_y"], true["x", "y"], rtol=0, atol=2e-4)
 
 

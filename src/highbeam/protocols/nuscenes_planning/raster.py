@@ -43,13 +43,18 @@ def _outline(start: Ints, end: Ints, columns: Ints, rows: Ints) -> Bools:
     """The cells of Bresenham's line along each side, drawn from the left after clipping."""
     start, end = _clipped(start, end)
     on_grid = ~(_overshoot(start).any(axis=-1) | _overshoot(end).any(axis=-1))
-    left, right = (each[:, :, None, None] for each in _ordered(start, end, _COLUMN))
-    cells = np.stack(np.broadcast_arrays(columns[:, None, :], rows[:, :, None]), axis=-1)
-    moved, span = cells[:, None] - left, right - left
-    length, count = (np.abs(each).max(axis=-1, keepdims=True) for each in (span, moved))
-    halves = 2 * count * np.abs(span) + np.maximum(length - 1, 0)
-    drawn = (moved == np.sign(span) * (halves // np.maximum(2 * length, 1))) & (count <= length)
-    outline: Bools = (drawn.all(axis=-1) & on_grid[:, :, None, None]).any(axis=1)
+    left, right = (each[..., None, None] for each in _ordered(start, end, _COLUMN))
+    across = columns[:, None, None, :] - left[:, :, _COLUMN]
+    down = rows[:, None, :, None] - left[:, :, _ROW]
+    span = right - left
+    length, count = np.abs(span).max(axis=2), np.maximum(np.abs(across), np.abs(down))
+
+    def moved(whole: Ints) -> Ints:
+        halves = 2 * np.abs(whole) * count + np.maximum(length - 1, 0)
+        return np.sign(whole) * (halves // np.maximum(2 * length, 1))
+
+    drawn = (across == moved(span[:, :, _COLUMN])) & (down == moved(span[:, :, _ROW]))
+    outline: Bools = (drawn & (count <= length) & on_grid[..., None, None]).any(axis=1)
     return outline
 
 

@@ -60,8 +60,8 @@ def test_every_figure_and_every_step_agrees(truth, model, planning, request):
     ours, steps, true = (rows.filter(pl.col("valid") == 1) for rows in (ours, steps, true))
     assert ours["collides"].to_list() == steps["collides"].to_list()
     assert ours["truth_hits"].to_list() == true["truth_hits"].to_list()
-    np.testing.assert_allclose(ours["l2"], steps["l2"], rtol=0, atol=1e-4)
-    np.testing.assert_allclose(ours["true_x", "true_y"], true["x", "y"], rtol=0, atol=2e-4)
+    np.testing.assert_allclose(ours["l2"], steps["l2"], rtol=0, atol=2e-5)
+    np.testing.assert_allclose(ours["true_x", "true_y"], true["x", "y"], rtol=0, atol=2e-5)
 
 
 def test_the_benchmark_keeps_the_contract(planted, planning):

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from highbeam.protocols.nuscenes_planning.settings import (
+    EGO_HEIGHT_M,
     SECONDS_PER_STEP,
     SPEED_EDGES_M_S,
     STANDING_M_S,
@@ -85,14 +86,29 @@ class Drives:
         seen: Floats = np.einsum("...ij,...i->...j", self.lidar.rotation[frames, :, :2], offsets)
         return seen
 
+    def seen_by_uniad(self, frames: Ints, sources: Ints, points: Floats) -> Floats:
+        """Likewise, for points that belong to the frames `sources`.
+
+        UniAD carries them across the map in single precision, which moves them by up to 0.2 mm.
+        That is kept, because it can decide a cell.
+        """
+        exact, rounded = self.ego.origin, self.ego.origin.astype(np.float32)
+        on_map = (points - exact[sources]).astype(np.float32) + rounded[sources]
+        return self.seen_from(frames, on_map - rounded[frames] + exact[frames])
+
     def turned_into(self, frames: Ints, rotations: Floats) -> Floats:
         """Rotations on the map, each in the lidar frame that `frames` names."""
         return self.lidar.rotation[frames].swapaxes(-1, -2) @ rotations
 
-    def true_paths(self, height_m: float = 0.0) -> Floats:
-        """Those of the point at a height above the lidar. A missing step is NaN."""
-        points = self.lidar.outwards([0, 0, height_m])[self.steps]
-        paths = self.seen_from(self.keys[:, None], points)
+    def true_paths(self) -> Floats:
+        """Those of the lidar. A missing step is NaN."""
+        paths = self.seen_from(self.keys[:, None], self.lidar.origin[self.steps])
+        return np.where(self.steps[..., None] >= 0, paths, np.nan)
+
+    def true_paths_of_uniad(self) -> Floats:
+        """Those of the underside of a box that stands in for the vehicle, around the lidar."""
+        undersides = self.lidar.outwards([0, 0, -EGO_HEIGHT_M / 2])[self.steps]
+        paths = self.seen_by_uniad(self.keys[:, None], self.steps, undersides)
         return np.where(self.steps[..., None] >= 0, paths, np.nan)
 
     def speeds(self) -> Floats:

@@ -86,7 +86,7 @@ def of_uniad(traffic: Traffic) -> Obstacles:
     to_map = _row_yaw(drives.mounting.rotation) + _row_yaw(drives.ego.rotation)
     from_map = _column_yaw(drives.mounting.rotation) + _column_yaw(drives.ego.rotation)
     heading = (traffic.own_heading + to_map[frame])[label] - from_map[key]
-    centre = drives.seen_from(key, underside[label])
+    centre = drives.seen_by_uniad(key, frame[label], underside[label])
     return Obstacles(slot, label, centre, heading, traffic.size[label])
 
 

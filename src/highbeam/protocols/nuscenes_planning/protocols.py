@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 from highbeam.protocols.nuscenes_planning import obstacles
 from highbeam.protocols.nuscenes_planning.collisions import AsRectangle, OnGrid
-from highbeam.protocols.nuscenes_planning.drives import Bools, Drives
+from highbeam.protocols.nuscenes_planning.drives import Bools, Drives, Floats
 
 
 @dataclass(frozen=True)
 class Protocol:
+    true_paths: Callable[[Drives], Floats]
     obstacles: Callable[[obstacles.Traffic], obstacles.Obstacles]
     vehicle: OnGrid | AsRectangle
     averages_steps: bool
     """Whether the figure at a time is the mean of all the steps until then, or the last alone."""
     counts_missing_steps: bool
     """Whether a step past the scene's end counts as perfect, or leaves its whole sample out."""
-    truth_height_m: float = 0.0
-    """The true path is that of the point so far above the lidar."""
 
     def counted(self, drives: Drives) -> Bools:
         """Which key samples are in the figures."""
@@ -26,16 +25,24 @@ class Protocol:
 
 PROTOCOLS = {
     "uniad": Protocol(
+        Drives.true_paths_of_uniad,
         obstacles.of_uniad,
         OnGrid(flipped=False),
         averages_steps=False,
         counts_missing_steps=True,
-        truth_height_m=-0.78,
     ),
     "vad": Protocol(
-        obstacles.of_vad, OnGrid(flipped=True), averages_steps=True, counts_missing_steps=False
+        Drives.true_paths,
+        obstacles.of_vad,
+        OnGrid(flipped=True),
+        averages_steps=True,
+        counts_missing_steps=False,
     ),
     "sparsedrive": Protocol(
-        obstacles.of_sparsedrive, AsRectangle(), averages_steps=True, counts_missing_steps=False
+        Drives.true_paths,
+        obstacles.of_sparsedrive,
+        AsRectangle(),
+        averages_steps=True,
+        counts_missing_steps=False,
     ),
 }

@@ -24,7 +24,7 @@ def score_steps(name: str, traffic: Traffic, paths: Floats) -> pl.DataFrame:
     counted = np.repeat(protocol.counted(drives), STEPS)
     valid = counted & (drives.steps.ravel() >= 0)
     obstacles = protocol.obstacles(traffic)
-    truth = drives.true_paths(protocol.truth_height_m)
+    truth = protocol.true_paths(drives)
 
     def hit(driven: Floats) -> Ints:
         return np.where(valid, _nearest(protocol.vehicle.hits(obstacles, driven), driven), -1)

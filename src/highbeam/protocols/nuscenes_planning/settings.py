@@ -12,7 +12,7 @@ STEPS = 6
 SECONDS_PER_STEP = 0.5
 """Whatever the timestamps say."""
 
-EGO_LENGTH_M, EGO_WIDTH_M = 4.084, 1.85
+EGO_LENGTH_M, EGO_WIDTH_M, EGO_HEIGHT_M = 4.084, 1.85, 1.56
 EGO_AHEAD_M = 0.5
 """How far the vehicle's centre lies ahead of its position."""
 

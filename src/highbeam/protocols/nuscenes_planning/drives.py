@@ -123,7 +123,8 @@ class Drives:
 
     def straight_paths(self) -> Floats:
         """Straight on at the present speed, which needs no perception at all."""
-        return self.speeds()[:, None, None] * STEP_SECONDS[:, None] * np.array([0.0, 1.0])
+        forward = np.outer(self.speeds(), STEP_SECONDS)
+        return np.stack([np.zeros_like(forward), forward], axis=2)
 
     def describe_keys(self) -> pl.DataFrame:
         """Each key's `manoeuvre`, by the last step that it has, and its speed with its band."""

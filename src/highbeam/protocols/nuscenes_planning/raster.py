@@ -35,14 +35,13 @@ def _inside(start: Ints, end: Ints, columns: Ints, rows: Ints) -> Bools:
     # Rounding can twist a thin rectangle, so that all four of its sides cross one row.
     crossing = np.sort(crossing, axis=1)[..., None]
     at = columns[:, None, None] << _FRACTION_BITS
-    between: Bools = ((crossing[:, 0::2] <= at) & (at <= crossing[:, 1::2])).any(axis=1)
-    return between
+    return np.asarray(((crossing[:, 0::2] <= at) & (at <= crossing[:, 1::2])).any(axis=1))
 
 
 def _outline(start: Ints, end: Ints, columns: Ints, rows: Ints) -> Bools:
     """The cells of Bresenham's line along each side, drawn from the left after clipping."""
     start, end = _clipped(start, end)
-    on_grid = ~(_overshoot(start).any(axis=-1) | _overshoot(end).any(axis=-1))
+    on_grid = np.abs([_overshoot(start), _overshoot(end)]).sum(axis=(0, 3)) == 0
     left, right = (each[..., None, None] for each in _ordered(start, end, _COLUMN))
     across = columns[:, None, None, :] - left[:, :, _COLUMN]
     down = rows[:, None, :, None] - left[:, :, _ROW]
@@ -51,7 +50,7 @@ def _outline(start: Ints, end: Ints, columns: Ints, rows: Ints) -> Bools:
 
     def moved(whole: Ints) -> Ints:
         halves = 2 * np.abs(whole) * count + np.maximum(length - 1, 0)
-        return np.sign(whole) * (halves // np.maximum(2 * length, 1))
+        return np.asarray(np.sign(whole) * (halves // np.maximum(2 * length, 1)))
 
     drawn = (across == moved(span[:, :, _COLUMN])) & (down == moved(span[:, :, _ROW]))
     outline: Bools = (drawn & (count <= length) & on_grid[..., None, None]).any(axis=1)

@@ -71,7 +71,7 @@ def split(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """The rows of each slice that has any."""
     locations = table["location"].drop_nulls().unique().sort()
     values = {"manoeuvre": _MANOEUVRES, "speed": SPEED_BANDS, "location": locations}
-    conditions = {}
+    conditions: dict[str, pl.Expr] = {}
     for key in SLICED_BY:
         if key in values:
             conditions |= {f"{key}={value}": pl.col(key) == value for value in values[key]}

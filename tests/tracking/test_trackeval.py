@@ -54,10 +54,12 @@ def test_the_same_tracker_in_three_dimensions(data, tmp_path):
         truth=folder / "truth.csv.gz",
         predictions=folder / "predictions.csv.gz",
         split=folder / "samples.csv",
+        settings={"timestamp_unit": "us"},
         output=tmp_path,
     )
     assert_equal(run, stored(folder / "expected_3d.json"))
     assert run.metrics["HOTA"] == run.metrics["HOTA/Car"]
+    assert 0 < run.metrics["first_found_s"] < run.metrics["longest_gap_s"] < 1
     assert not run.mistakes()
 
 

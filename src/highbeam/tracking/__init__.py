@@ -11,6 +11,7 @@ from highbeam.detection.box_tables import (
     filters,
     mistakes,
 )
+from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
 from highbeam.detection.mistakes.checks import CLASS_WITHOUT_PREDICTIONS
 from highbeam.detection.settings import SliceSettings
 from highbeam.detection.view import RecordColumns, Slicing, from_the_vehicle
@@ -48,6 +49,8 @@ __all__ = [
     "filters",
     "from_the_vehicle",
     "mistakes",
+    "pairing_sections",
+    "pairing_tables",
     "shares_inside",
     "stat",
 ]

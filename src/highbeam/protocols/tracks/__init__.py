@@ -35,6 +35,8 @@ from highbeam.tracking import (
     filters,
     from_the_vehicle,
     mistakes,
+    pairing_sections,
+    pairing_tables,
 )
 
 TRACK = Column("track", pl.String, fallbacks=["track_id", "tracking_id", "instance_token"])
@@ -89,7 +91,10 @@ class Tracks(TrackBenchmark[TrackSettings]):
 
     def finish(self, summaries: Mapping[str, Any], totals: Totals) -> Scores:
         scores = super().finish(summaries, totals)
-        return replace(scores, tables=[*scores.tables, *classes.left_out_tables(totals)])
+        tables = [*scores.tables, *classes.left_out_tables(totals), *pairing_tables(totals)]
+        return replace(
+            scores, tables=tables, sections=[*scores.sections, *pairing_sections(totals)]
+        )
 
     def check_totals(self, totals: Totals) -> Iterable[Finding]:
         return [*classes.check_classes(totals, self.settings), *checks.check_times(totals)]

@@ -32,16 +32,22 @@ def require_comparable(baseline: Run, candidate: Run) -> None:
 
 
 def other_settings(baseline: Run, candidate: Run) -> dict[str, str]:
-    """The settings that differ, each in words."""
+    """The settings that differ, each in words. One that names a file counts by its content."""
     before, after = (
         benchmark_of(run).settings.model_dump(mode="json") for run in (baseline, candidate)
     )
-    return {
-        name: f"{name} is {json.dumps(before[name])} in the baseline "
-        f"and {json.dumps(after[name])} in the candidate"
-        for name in before
-        if before[name] != after[name]
-    }
+    paths, differing = benchmark_of(candidate).Settings.PATHS, {}
+    for name in before:
+        old, new = (run.manifest.inputs.get(name) for run in (baseline, candidate))
+        if name in paths and before[name] and after[name] and old and new:
+            if old.digest != new.digest:
+                differing[name] = f"{name} has other content in the candidate than in the baseline"
+        elif before[name] != after[name]:
+            differing[name] = (
+                f"{name} is {json.dumps(before[name])} in the baseline "
+                f"and {json.dumps(after[name])} in the candidate"
+            )
+    return differing
 
 
 def redefined_metrics(baseline: Run, candidate: Run) -> Mapping[str, Sequence[str]]:

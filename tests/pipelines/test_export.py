@@ -18,7 +18,7 @@ def run(tmp_path_factory):
     found = (
         CARS.head(95).with_columns(score=0.9).vstack(CARS.head(1).with_columns(y=9.0, score=0.5))
     )
-    folder, settings = tmp_path_factory.mktemp("run"), {"errors": True}
+    folder, settings = tmp_path_factory.mktemp("run"), {"errors": True, "missing_samples": "empty"}
     return highbeam.evaluate(
         "boxes", truth=CARS, predictions=found, output=folder, name="v2", settings=settings
     )

@@ -201,6 +201,17 @@ def test_runs_under_other_rules_compare_on_what_means_the_same(tmp_path):
     assert not compare(old.path, new, gates[1]).passed
 
 
+def test_zones_are_compared_by_their_content_and_not_by_their_path(tmp_path):
+    def run(name, file, x):
+        (tmp_path / file).write_text(f"x,y,length,width,yaw\n{x},500,10,10,0\n")
+        return evaluate(RARE[:12], RARE[:12], tmp_path / name, ignore_zones=str(tmp_path / file))
+
+    first, copied, edited = run("a", "a.csv", 0), run("b", "b.csv", 0), run("c", "a.csv", 1)
+    assert compare(first, copied, noisy(METRIC)).passed
+    with pytest.raises(highbeam.InputError, match="ignore_zones has other content"):
+        compare(first, edited)
+
+
 def test_a_threshold_is_neither_better_nor_worse(tmp_path):
     baseline, candidate = (
         evaluate(RARE, RARE.with_columns(score=score), tmp_path / str(score), at_precision=0.9)

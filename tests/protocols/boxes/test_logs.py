@@ -10,7 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from examples import fleet
 from highbeam import InputError
+from highbeam.detection.curves import average_precision
+from highbeam.detection.ranking import Draws, Ranked
 from highbeam.protocols.boxes import Boxes
+from highbeam.protocols.boxes.aph import heading_precision
 from highbeam.protocols.nuscenes_tracking import NuScenesTracking
 from tests.oriented_boxes import CUBE
 from tests.plain_runs import run_plainly
@@ -190,6 +193,12 @@ def test_a_labelled_frame_takes_the_nearest_predicted_one_within_the_tolerance(r
     )
 
 
+def test_a_log_without_any_prediction_blocks_unless_that_is_meant(run):
+    nothing, settings = pl.DataFrame([seen(0)]).clear(), IN_FRAMES | {"poses": [pose(0)]}
+    assert "missing_samples" in run([at(0)], nothing, **settings).failed
+    assert run([at(0)], nothing, **settings, missing_samples="empty").metrics["mAP@0.5"] == 0
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_nanoseconds_stay_exact_in_any_form_of_time(run, ending):
     time = 1_767_225_600_123_456_789
@@ -320,3 +329,16 @@ def test_aph_weighs_each_hit_by_its_heading(run, interpolation):
     )
     two = [seen(0, sample="s"), seen(0, sample="s", x=3.0, yaw=pi) | {"score": 0.5}]
     assert run(truth[:2], two, **BY_DISTANCE).metrics["mAPH@0.15"] == pytest.approx((1 + 1 / 2) / 2)
+
+
+@pytest.mark.parametrize("interpolation", ["all", "r11"])
+def test_with_exact_headings_aph_is_ap_in_every_replicate(interpolation):
+    random = np.random.default_rng(0)
+    hits, weights = random.random(200) < 0.6, random.integers(0, 3, (5, 8)).astype(float)
+    units = random.integers(0, 8, 200)
+    draws = Draws(units, np.append(units[hits], random.integers(0, 8, 30)), weights)
+    ranking = Ranked(np.linspace(1, 0, 200), hits, hits.sum() + 30, draws=draws)
+    aph = heading_precision(ranking, np.zeros(hits.sum()), interpolation)
+    assert aph == pytest.approx(
+        average_precision(ranking, interpolation), abs=0.01 * (interpolation != "all") + 1e-12
+    )

@@ -15,6 +15,8 @@ BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 SIZES = {"dx": "length", "dy": "width", "dz": "height"}
 VELOCITY = ("vx", "vy")
 EGO = ("ego_x", "ego_y", "ego_yaw")
+OF_SAMPLES = (*EGO, "ego_z", "time_ns", "labelled")
+"""What the reader may add to a sample, beside its `scene` and `timestamp`."""
 
 SAMPLE = Column("sample", pl.String, fallbacks=["sample_token"])
 SCENE = Column("scene", pl.String, required=False, of_sample=True)

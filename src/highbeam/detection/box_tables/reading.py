@@ -98,7 +98,7 @@ def read_boxes(shard: BoxShard, *, checked: bool = True) -> Batch:
         absent = {"score", *standard}.difference(part.present, ["ignore"])
         sides.append(rows := rows.drop(*absent, strict=False))
         findings += [*found, *(validation.check_boxes(rows, part.place) if checked else ())]
-    return Batch(shard.samples, *sides, findings, tallies)
+    return Batch(shard.samples, sides[0], sides[1], findings, tallies)
 
 
 def cut_pair(job: Job[Any], tables: TablePair, *, sequences: bool = False) -> Plan:
@@ -134,7 +134,7 @@ def _aligned(
     predictions: BoxTable,
     poses: Poses | None,
 ) -> TablePair:
-    truth = truth.noting(*poses.index.findings) if poses else truth
+    truth = truth.noting(*poses.table.findings) if poses else truth
     if truth.blocked or predictions.blocked:
         return TablePair(truth, predictions)
     if split and is_table_split(split):

@@ -12,7 +12,9 @@ from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection import curves
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.box_tables import BOX, BoxShard, classes, filters, plan_boxes, read_boxes
+from highbeam.detection.box_tables.columns import OF_SAMPLES
 from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
+from highbeam.detection.box_tables.mistakes import steps_with
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_distance, neighbours_by_iou
 from highbeam.detection.operating_points import at_score
@@ -55,7 +57,7 @@ class Boxes(BoxBenchmark[BoxSettings]):
     title = "Oriented 3D boxes"
     Settings = BoxSettings
     columns = RecordColumns(
-        internal=("ego_x", "ego_y", "ego_z", "ego_yaw", "labelled", "time_ns"),
+        internal=OF_SAMPLES,
         of_objects=(*BOX, "vx", "vy", "category"),
         of_labels=BOX,
     )
@@ -75,9 +77,7 @@ class Boxes(BoxBenchmark[BoxSettings]):
         return read_boxes(replace(shard, samples=shard.samples.drop("timestamp", strict=False)))
 
     def steps(self) -> Mapping[str, Step[BoxSettings]]:
-        """Mistakes are looked for before the filters, which would drop boxes in another frame."""
-        center, rename, *filtering = filters.STEPS.items()
-        return dict([center, rename, ("recognise mistakes", checks.recognise_mistakes), *filtering])
+        return steps_with(checks.recognise_mistakes)
 
     def match_boxes(self, batch: Batch) -> pl.DataFrame:
         return matching.match_by_iou(batch, self.settings)
@@ -152,9 +152,6 @@ class Boxes(BoxBenchmark[BoxSettings]):
             ],
             sections=[*curve_sections(summaries, self.settings), *pairing_sections(totals)],
         )
-
-    def reach(self, name: str) -> float:
-        return classes.of_class(self.settings.class_range, name, inf)
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:
         threshold, from_above = self.settings.main_threshold, self.settings.criterion == "iou_bev"

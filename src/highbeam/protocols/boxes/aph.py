@@ -20,7 +20,8 @@ def heading_precision(ranking: Ranked, turned: Floats, interpolation: Interpolat
         return aph
     credit, everything = np.zeros(len(ranking.hits)), np.ones_like(ranking.hits)
     credit[ranks] = 1 - turned / np.pi
-    totals = (running_totals(ranking, everything, each) for each in (None, ranking.hits, credit))
+    summed = (None, ranking.hits.astype(float), credit)
+    totals = (running_totals(ranking, everything, each) for each in summed)
     for (some, kept), (_, found), (_, earned) in zip(*totals, strict=True):
         precision = earned[:, ranks + 1] / np.maximum(kept[:, ranks + 1], 1)
         found = found[:, ranks + 1]

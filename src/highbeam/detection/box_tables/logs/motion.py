@@ -32,7 +32,8 @@ class Motion(NamedTuple):
         rows = rows.rename({"sample": "frame"}).join(frames, "frame", maintain_order="left_right")
         lost = pl.repeat(False, rows.height, eager=True)
         if self.transforms is not None:
-            own, unknown = rows["(frame)"].to_numpy(), np.isnan(self.transforms).any(axis=(1, 2))
+            own = rows["(frame)"].to_numpy()
+            unknown = np.isnan(self.transforms.sum(axis=(1, 2)))
             known = np.where(unknown[:, None, None], np.eye(4), self.transforms)
             rows, lost = _transformed(rows, known[:, :3], own), pl.Series(unknown[own])
         if self.compensate:

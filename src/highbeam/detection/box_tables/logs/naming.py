@@ -22,7 +22,7 @@ def users_names(given: Mapping[str, str], known: Sequence[Column], setting: str)
     named = [each for each in known if each.name.isidentifier()]
     main = {name: each.name for each in named for name in (*each.fallbacks, *each.aliases)}
     main |= {each.name: each.name for each in named}
-    names = {}
+    names: dict[str, str] = {}
     for key, name in given.items():
         if fold(key) not in main:
             raise InputError(
@@ -52,7 +52,8 @@ def sliced_columns(
     """The predictions' own columns that a slice or a metric uses. Others would only cost time."""
     if not isinstance(settings, SliceSettings):
         return []
-    used = {name for each in (*settings.slices, *settings.metrics) for name in each.columns}
+    used = {name for rule in settings.slices for name in rule.columns}
+    used |= {name for metric in settings.metrics for name in metric.columns}
     used |= {name.removeprefix(OF_PREDICTIONS) for name in used}
     free = set(map(fold, header)).difference(map(fold, locate(taken, header, "").values()))
     return [

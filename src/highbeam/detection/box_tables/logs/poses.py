@@ -33,8 +33,8 @@ class Poses(NamedTuple):
     """A table of poses, whose index has a "sample" for each scene."""
 
     path: str
-    index: FlatTable
     unit: TimeUnit | None
+    table: FlatTable
 
     def at(self, moments: pl.DataFrame) -> Floats:
         """From the vehicle's frame to the map's (N, 4, 4), at each `scene` and `time_ns`.
@@ -44,7 +44,7 @@ class Poses(NamedTuple):
         found = np.full((moments.height, 4, 4), np.nan)
         asked = moments.select("scene", "time_ns").with_row_index().drop_nulls()
         by_scene = asked.partition_by("scene", as_dict=True)
-        scenes = self.index.samples.filter(pl.col("sample").is_in(asked["scene"].implode()))
+        scenes = self.table.samples.filter(pl.col("sample").is_in(asked["scene"].implode()))
         for _, some in scenes.group_by(pl.col("rows").cum_sum() // _ROWS_AT_ONCE):
             for scene, poses in self._read(some["sample"]).group_by("sample"):
                 own = by_scene[scene]
@@ -52,7 +52,7 @@ class Poses(NamedTuple):
         return found
 
     def _read(self, scenes: pl.Series) -> pl.DataFrame:
-        part = self.index.part(scenes.to_list())
+        part = self.table.part(scenes.to_list())
         rows = require_unit(with_times(part.read(), self.unit, self.path), self.path)
         given = pl.any_horizontal(pl.col(ROTATION).is_not_null())
         rows = rows.with_columns(
@@ -86,11 +86,8 @@ def index_poses(
         *columns.HEADING,
     ]
     declared = [Column("sample", pl.String, preferred=spelt), *renamed(declared, names)]
-    return after(index_spans(spans, declared, scratch, any_order=False), partial(_of, path, unit))
-
-
-def _of(path: str, unit: TimeUnit | None, index: FlatTable) -> Poses:
-    return Poses(path, index, unit)
+    indexed = index_spans(spans, declared, scratch, any_order=False)
+    return after(indexed, partial(Poses, path, unit))
 
 
 def stated_poses(samples: pl.DataFrame) -> Floats:

@@ -52,7 +52,7 @@ class Zones(NamedTuple):
         if self.to_map is not None and self.areas["sample"].has_nulls():
             poses = self.to_map[keys["index"].to_numpy(), :2]
             on_map = np.einsum("nij,nj->ni", poses[..., :3], given) + poses[..., 3]
-            lost = np.isnan(poses).any(axis=(1, 2))
+            lost = np.isnan(poses.sum(axis=(1, 2)))
         rows = keys.select("sample", "scene").with_row_index()
         of_sample, of_scene = (
             {name: own["index"].to_numpy() for (name,), own in rows.group_by(key)}

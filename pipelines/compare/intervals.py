@@ -16,10 +16,12 @@ from highbeam.comparison.units import units_of
 from highbeam.pipelines.compare import comparable
 from highbeam.pipelines.compare.judging import changes_between
 from highbeam.protocols.catalogue import benchmark_of
+from highbeam.reports.progress import show_progress
 from highbeam.schemas import comparison
 from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.bootstrap import ACROSS, Statistics
+from highbeam.storage.progress import Progress
 from highbeam.storage.runs import Run
 
 _THREADS = 4
@@ -98,8 +100,12 @@ def resample_runs(
         each = {name: partial(load, of.statistics, rows, own) for name, rows in classes.items()}
         return {ACROSS: partial(load, of.statistics_across, classes, own), **each}
 
-    with _threads() as threads:
-        resampled = resample(list(map(loaders, runs, totals)), resampling, threads)
+    def tell(done: int, classes: int) -> None:
+        progress.append(Progress("resampling", done, classes))
+
+    progress = [Progress("resampling")]
+    with show_progress(lambda: progress[-1]), _threads() as threads:
+        resampled = resample(list(map(loaders, runs, totals)), resampling, threads, tell)
     return Drawn(unit, resampled, resampling, advice)
 
 

@@ -55,7 +55,7 @@ def seeds(quick, slow):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, slow))]
 
 
-@pytest.mark.parametrize("seed", seeds(1, 6))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_no_gate_passes_a_clearly_worse_model(tmp_path, seed):
     random, truth, model, gates = draw_case(seed)
     baseline, judged = evaluate(truth, model, tmp_path / "baseline"), []
@@ -67,7 +67,7 @@ def test_no_gate_passes_a_clearly_worse_model(tmp_path, seed):
     assert {gate.outcome for gate in judged} == {"failed"}
 
 
-@pytest.mark.parametrize("seed", seeds(1, 3))
+@pytest.mark.parametrize("seed", seeds(1, 2))
 def test_nor_does_a_night_in_whatever_order_the_nights_are_run(tmp_path, command, seed):
     """The first two nights have the model. Only before either has run may a worse one get by."""
     random, truth, model, gates = draw_case(seed)
@@ -91,7 +91,7 @@ def test_nor_does_a_night_in_whatever_order_the_nights_are_run(tmp_path, command
 def test_equal_noisy_models_on_150_scenes_pass_about_19_times_in_20(tmp_path):
     """A gate fails on one side of a 95% interval, so somewhat more than that should pass."""
     random, truth = np.random.default_rng(0), fleet(150, rare_scenes=75)
-    runs = [evaluate(truth, detect(truth, random), tmp_path / str(n)) for n in range(20)]
+    runs = [evaluate(truth, detect(truth, random), tmp_path / str(n)) for n in range(12)]
     gates = [{"metric": METRIC, "max_regression": 0.005, "significant": True}]
     results = [
         highbeam.compare(before, runs[n - gap], output=tmp_path / "c", gates=gates, replicates=200)

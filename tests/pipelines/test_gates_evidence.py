@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import highbeam
+from highbeam.pipelines.compare import intervals
 from tests.driving import collision, record, write_results
 from tests.fleets import IS_BICYCLE, evaluate, fleet
 from tests.kitti_files import line, write_frames
@@ -210,6 +212,19 @@ def test_zones_are_compared_by_their_content_and_not_by_their_path(tmp_path):
     assert compare(first, copied, noisy(METRIC)).passed
     with pytest.raises(highbeam.InputError, match="ignore_zones has other content"):
         compare(first, edited)
+
+
+def test_a_comparison_shows_its_progress_while_it_resamples(perfect, monkeypatch):
+    @contextmanager
+    def show_progress(look):
+        yield
+        seen.append(look())
+
+    seen = []
+    monkeypatch.setattr(intervals, "show_progress", show_progress)
+    compare(perfect, perfect)
+    ((stage, done, classes),) = seen
+    assert (stage, done) == ("resampling", classes - 1)
 
 
 def test_a_threshold_is_neither_better_nor_worse(tmp_path):

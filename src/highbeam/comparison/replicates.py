@@ -61,10 +61,12 @@ def resample(
     runs: Sequence[Mapping[str, Callable[[], Statistics]]],
     resampling: Resampling | None,
     threads: Executor,
+    tell: Callable[[int, int], None],
 ) -> list[dict[str | None, Resampled]]:
     """Each run's slices by name, from the functions that load each of its classes.
 
     Without a `resampling` nothing is drawn, and each unit is only left out in turn.
+    `tell` receives how many classes are done, and how many there are.
     """
     draw = cache(partial(_draw, resampling))
     results: list[dict[str | None, Resampled]] = [{} for _ in runs]
@@ -86,7 +88,9 @@ def resample(
                 own.left_out[class_name] = submit(statistic, _leave_each_out(len(own.units)))
 
     running: list[Future[Replicates]] = []
-    for class_name in sorted({name for classes in runs for name in classes}):
+    names = sorted({name for classes in runs for name in classes})
+    for done, class_name in enumerate(names):
+        tell(done, len(names))
         for classes, slices in zip(runs, results, strict=True):
             if class_name in classes:
                 start(class_name, classes[class_name](), slices)

@@ -19,6 +19,9 @@ def drives(folder, _):
 
 INPUTS = {
     "nuscenes": lambda _, data: mini_val(data),
+    "nuscenes-planning": lambda _, data: (
+        mini_val(data) | {"predictions": data / "nuscenes/planning/swerving.json"}
+    ),
     "nuscenes-tracking": lambda _, data: (
         mini_val(data) | {"predictions": data / "nuscenes/tracking/megvii_kalman/results.json"}
     ),

@@ -95,6 +95,8 @@ def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
     assert run.manifest.created[:10] in page.inner_text("h1 + .note")
     if benchmark == "kitti":
         assert page.locator(".plan svg .missed").count() > 0
+    if benchmark == "nuscenes-planning":
+        assert page.locator(".plan svg .struck").count() > 0
     if benchmark == "nuscenes-tracking":
         assert page.locator(".plan svg .switch").count() > 0
         assert page.locator(".card:has-text('The same over time') .area i").count() > 0

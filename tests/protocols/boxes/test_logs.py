@@ -214,6 +214,11 @@ def test_nanoseconds_stay_exact_in_any_form_of_time(run, ending):
         assert scored.metrics["mAP@0.5"] == 1
 
 
+def test_a_date_whose_day_and_month_could_be_either_is_refused(run):
+    with pytest.raises(InputError, match="ISO 8601"):
+        run([at("01/02/2026 10:00:00")], [seen("2026-01-02T10:00:00")])
+
+
 def test_a_tolerance_pairs_by_time_even_tables_that_name_their_samples(run):
     sides = [at(1.0, sample="label-7")], [seen(1.01, sample="scan-93")]
     assert "no_common_sample" in run(*sides).failed

@@ -48,6 +48,8 @@ def require_unit(rows: pl.DataFrame, source: str) -> pl.DataFrame:
 
 
 def _dates(text: pl.Series) -> pl.Series:
+    """Null unless the year comes first, since 01/02/2026 may be in January or in February."""
+    text = text.set(~text.str.contains(r"^\d{4}").fill_null(True), None)
     try:
         return text.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False).cast(pl.Int64)
     except ComputeError:  # No value looks like a date.

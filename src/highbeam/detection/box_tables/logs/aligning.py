@@ -46,7 +46,7 @@ def align(
     else:
         pairs = pairing.same_samples(truth.samples, predictions.samples)
 
-    vehicle, facts = _Vehicle(truth, poses, settings), {}
+    vehicle, facts = _Vehicle(truth, pairs, poses, settings), {}
     if by_time:
         counts = truth.samples.height, predictions.samples.height
         facts = {PAIRING: describe_pairs(*counts, pairs, settings.tolerance_s)}
@@ -82,7 +82,9 @@ def _named_as_labelled(predictions: BoxTable, truth: BoxTable, pairs: pl.DataFra
 class _Vehicle:
     """The transforms (N, 4, 4) between the frames, at some `PAIRS`. None changes nothing."""
 
-    def __init__(self, truth: BoxTable, poses: Poses | None, settings: LogSettings) -> None:
+    def __init__(
+        self, truth: BoxTable, pairs: pl.DataFrame, poses: Poses | None, settings: LogSettings
+    ) -> None:
         self._samples, self._poses = truth.samples, poses
         self._truth_frame, self._prediction_frame = settings.frames
         stated = "ego_x" in truth.samples
@@ -96,6 +98,10 @@ class _Vehicle:
                 "setting poses, or ego_x, ego_y and ego_yaw in the truth. If both tables are in "
                 "one frame, set truth_frame and prediction_frame alike."
             )
+        if poses:  # The table is read once, for every moment that may be asked for.
+            sides = (truth.samples, pairs, pairs.with_columns(time_ns="predicted_ns"))
+            self._moments = pl.concat(each.select("scene", "time_ns") for each in sides).unique()
+            self._found = poses.at(self._moments)
 
     def placed(self, truth: BoxTable) -> BoxTable:
         """With the vehicle's pose in the truth's own frame, where that is not its origin."""
@@ -128,6 +134,8 @@ class _Vehicle:
 
     def _at(self, pairs: pl.DataFrame) -> Floats:
         if self._poses:
-            return self._poses.at(pairs)
+            known, keys = self._moments.with_row_index(), self._moments.columns
+            own = pairs.join(known, keys, "left", nulls_equal=True, maintain_order="left")
+            return self._found[own["index"].to_numpy()]
         own = pairs.select("sample").join(self._samples, "sample", "left", maintain_order="left")
         return stated_poses(own)

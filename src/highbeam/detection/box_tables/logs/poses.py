@@ -58,20 +58,22 @@ class Poses(NamedTuple):
         rows = rows.with_columns(
             pl.when(given).then(name).otherwise(level).alias(name)
             for name, level in rotation_from_yaw(pl.col("yaw")).items()
-        ).unique(["sample", "time_ns", *_POSE], maintain_order=True)
+        ).sort("sample", "time_ns", maintain_order=True)
+        again = _as_before("sample", "time_ns")
+        rows = rows.filter(~(again & _as_before(*_POSE)))
         whole = pl.all_horizontal(pl.col("time_ns", *_POSE).is_finite()).fill_null(False)
         faults = {
             "has a value that is empty, NaN or infinite": ~whole,
             "has a zero quaternion": pl.all_horizontal(pl.col(ROTATION) == 0),
-            "has a yaw that contradicts its quaternion": (
-                angle_between(pl.col("yaw"), yaw(), 2 * np.pi).fill_nan(None) > SAME_HEADING
-            ),
-            "is a second pose for its time": ~pl.struct("sample", "time_ns").is_first_distinct(),
+            "is a second pose for its time": again,
         }
+        if "yaw" in self.table.present and "qw" in self.table.present:
+            apart = angle_between(pl.col("yaw"), yaw(), 2 * np.pi).fill_nan(None)
+            faults["has a yaw that contradicts its quaternion"] = apart > SAME_HEADING
         for problem, fault in faults.items():
             for place in rows.filter(fault).head(1).select(part.place).to_series():
                 raise InputError(f"{place} {problem}. Mend that pose, or leave it out.")
-        return rows.sort("time_ns")
+        return rows
 
 
 def index_poses(
@@ -119,6 +121,10 @@ def inverted(poses: Floats) -> Floats:
     inverse[:, :3, :3] = poses[:, :3, :3].swapaxes(1, 2)
     inverse[:, :3, 3:] = -inverse[:, :3, :3] @ poses[:, :3, 3:]
     return inverse
+
+
+def _as_before(*names: str) -> pl.Expr:
+    return pl.all_horizontal(pl.col(names).eq_missing(pl.col(names).shift()))
 
 
 def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:

@@ -111,6 +111,9 @@ def _begin(parent: int, preload: Sequence[str]) -> None:
     tune_this_process()
     for module in preload:
         import_module(module)
+    if bars := sys.modules.get("tqdm"):
+        # Its own lock is a semaphore, of which Python would warn once this worker is killed.
+        bars.tqdm.set_lock(threading.RLock())
     gc.freeze()
     atexit.register(os._exit, 0)  # Its parent would wait while it takes its modules apart.
 

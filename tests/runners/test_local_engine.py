@@ -73,6 +73,16 @@ def test_a_script_without_a_guard_behind_a_proxy_has_workers_and_no_socket(synth
 
 
 @pytest.mark.slow
+def test_the_command_ends_without_a_word_from_its_workers(synthetic, tmp_path):
+    flags = [f"--{name}={value}" for name, value in arguments(synthetic, tmp_path).items()]
+    command = [sys.executable, "-m", "highbeam", "evaluate", "nuscenes", *flags]
+    ended = subprocess.run(
+        [*command, "--", "--direct_num_workers=2"], capture_output=True, text=True
+    )
+    assert (ended.returncode, "Warning" in ended.stderr, "Traceback" in ended.stderr) == (0, 0, 0)
+
+
+@pytest.mark.slow
 def test_a_process_that_may_have_no_children_does_the_work_itself(synthetic, tmp_path):
     given = arguments(synthetic, tmp_path) | {"beam_flags": ["--direct_num_workers=2"]}
     with multiprocessing.get_context("spawn").Pool(1) as daemons:

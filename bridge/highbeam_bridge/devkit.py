@@ -18,8 +18,8 @@ from typing import Any, ClassVar, NoReturn
 
 from . import devkit_boxes, devkit_plots
 from .devkit_configs import DetectionConfig, TrackingConfig, config_factory
-from .errors import HighbeamError, InputError
-from .runs import PathLike, evaluate, show_warnings
+from .errors import HighbeamError, InputError, QualityError
+from .runs import PathLike, Run, evaluate_quietly, show_warnings
 
 __all__ = [
     "DetectionConfig",
@@ -43,6 +43,21 @@ class NuScenes:
     dataroot: str = "/data/sets/nuscenes"
     verbose: bool = True
     map_resolution: float = 0.1
+
+
+def score_as_the_devkit(
+    benchmark: str, output: PathLike, settings: Mapping[str, Any], **options: Any
+) -> Run:
+    """A model may find nothing at all early in its training, and then scores 0.
+
+    The setting that allows this would also allow missing samples, which the devkit refuses.
+    """
+    try:
+        return evaluate_quietly(benchmark, output, settings, **options)
+    except QualityError as error:
+        if "[no_predictions]" not in str(error) or "[missing_samples]" in str(error):
+            raise
+    return evaluate_quietly(benchmark, output, {**settings, "missing_samples": "empty"}, **options)
 
 
 def _devkit(module: str) -> Any:
@@ -89,10 +104,14 @@ class StandIn:
     run_dir: PathLike | None = None
     _report: bytes | None = None
 
-    def _run(self, scratch: str, **arguments: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _run(
+        self, scratch: str, settings: Mapping[str, Any], **inputs: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Scores with highbeam and prints its tables. Gives the devkit's summary and details."""
         folder = os.fspath(self.run_dir or os.path.join(scratch, "run"))
-        print(self._score(output=folder, overwrite=True, **arguments))
+        # The devkit scores whichever scenes of a split the tables have.
+        settings = {**settings, "partial_split": True}
+        print(self._score(output=folder, overwrite=True, settings=settings, **inputs))
         summary, details, manifest = (
             json.loads(self._read(os.path.join(folder, name)))
             for name in (SUMMARY, DETAILS, "run.json")
@@ -147,7 +166,9 @@ class StandIn:
 
     def _score(self, **arguments: Any) -> str:
         """Writes the run folder and shows the warnings. Gives the text to print."""
-        return evaluate(self.BENCHMARK, **arguments).summary
+        run = score_as_the_devkit(self.BENCHMARK, **arguments)
+        show_warnings(run.warnings.values())
+        return run.summary
 
     def _read(self, path: str) -> bytes:
         return Path(path).expanduser().read_bytes()

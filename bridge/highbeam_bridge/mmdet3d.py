@@ -26,10 +26,10 @@ from pyquaternion import Quaternion
 
 from . import lidar_boxes, waymo
 from .command import find_command
-from .devkit import DETAILS, SUMMARY
+from .devkit import DETAILS, SUMMARY, score_as_the_devkit
 from .errors import HighbeamError, InputError, RunError
 from .kitti import evaluate_as_mmdet3d
-from .runs import PathLike, Run, evaluate_quietly
+from .runs import PathLike, Run
 
 __all__ = ["HighbeamKittiMetric", "HighbeamNuScenesMetric", "HighbeamWaymoMetric"]
 
@@ -171,10 +171,10 @@ class HighbeamNuScenesMetric(_HighbeamMetric, NuScenesMetric):
         figures = {}
         for name, path in result_dict.items():
             folder = self._new_run_folder()
-            run = evaluate_quietly(
+            run = score_as_the_devkit(
                 "nuscenes",
                 folder,
-                {**self.eval_detection_configs.serialize(), **self.settings},
+                {**self.eval_detection_configs.serialize(), "partial_split": True, **self.settings},
                 truth=self.truth or Path(self.data_root, self.version),
                 predictions=path,
                 split=_SPLITS[self.version],
@@ -269,7 +269,7 @@ class HighbeamWaymoMetric(_HighbeamMetric, WaymoMetric):
                 boxes[:, 2] += boxes[:, 5] / 2
                 names = np.asarray(self.classes)[each["labels_3d"].astype(int)]
                 frame = each["context_name"], each["timestamp"]
-                file.write(waymo.encode_frame(*frame, boxes, names, scores=each["scores_3d"]))
+                file.write(waymo.encode_predictions(*frame, boxes, names, each["scores_3d"]))
 
     @_unless_stock
     def waymo_evaluate(

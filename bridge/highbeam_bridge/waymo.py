@@ -21,7 +21,6 @@ OFFICIAL_OUTPUT = "waymo_metrics.txt"
 _NUMBERS = {"unknown": 0, "Car": 1, **{name: number for number, name in enumerate(TYPES, 1)}}
 _WIRE_ORDER = (0, 1, 2, 4, 3, 5, 6)
 """A Box message has the width before the length."""
-_UNSEEN_BOX = (0, 0, -1000, 1, 1, 1, 0)
 
 
 def compute_detection_metrics(
@@ -36,7 +35,7 @@ def compute_detection_metrics(
 
 def score_as_the_tool(predictions: PathLike, truth: PathLike, output: PathLike) -> Run:
     """An Objects file cannot list an empty frame, so the tool takes any absent frame as empty."""
-    settings = {"missing_samples": "empty"}
+    settings = {"missing_samples": "empty", "unlabelled_samples": "empty"}
     return evaluate_quietly(
         "waymo", output, settings, overwrite=True, truth=truth, predictions=predictions
     )
@@ -117,6 +116,12 @@ def encode_frame(
     return bytes(np.hstack(entry).tobytes())
 
 
+def encode_predictions(segment: str, timestamp: int, boxes: Any, types: Any, scores: Any) -> bytes:
+    """highbeam refuses a NaN in a box, and takes an infinite value as one that matches nothing."""
+    boxes = np.where(np.isnan(boxes), np.inf, boxes)
+    return encode_frame(segment, timestamp, boxes, types, scores=scores)
+
+
 def _varint(number: int) -> bytes:
     number %= 1 << 64
     return (
@@ -165,11 +170,9 @@ class OpenPCDetWaymoDetectionMetricsEstimator:
                             segment, number, boxes, names, points=points, difficulty=difficulty
                         )
                     )
-                    if not len(boxes):  # A label without points lists the frame, and never counts.
-                        labels.write(encode_frame(segment, number, _UNSEEN_BOX, TYPES[0]))
                     boxes, names, scores = found[number]
                     scores = 1 / (1 + np.exp(-scores)) if logits else scores
-                    results.write(encode_frame(segment, number, boxes, names, scores=scores))
+                    results.write(encode_predictions(segment, number, boxes, names, scores))
             run = score_as_the_tool(predictions, truth, run_dir or Path(scratch, "run"))
         show_warnings(run.warnings.values())
         return {

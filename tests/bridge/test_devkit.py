@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from highbeam_bridge import HighbeamWarning, InputError, Run
+from highbeam_bridge import HighbeamWarning, InputError, QualityError, Run
 from highbeam_bridge.devkit import (
     DetectionConfig,
     NuScenes,
@@ -55,6 +55,25 @@ def test_tracking_has_the_devkits_figures(data, tmp_path):
     for key in ("amota", "amotp", "ids"):
         assert summary[key] == pytest.approx(expected[key], abs=1e-7)
     assert (tmp_path / "metrics_details.json").exists()
+
+
+@pytest.mark.filterwarnings("ignore::highbeam_bridge.HighbeamWarning")
+def test_no_box_scores_zero_and_part_of_a_split_is_partial_but_a_missing_sample_stops(
+    data, tmp_path
+):
+    """mini_val has two of the scenes of val."""
+    submission = json.loads((data / "nuscenes/fastbev/results_nusc.json").read_text())
+
+    def summary(tokens):
+        path = tmp_path / "results.json"
+        path.write_text(json.dumps({**submission, "results": {token: [] for token in tokens}}))
+        nusc = NuScenes("v1.0-mini", str(data / "nuscenes/mini_val"))
+        return NuScenesEval(nusc, config_factory(OFFICIAL), str(path), "val").main()
+
+    whole = summary(submission["results"])
+    assert (whole["nd_score"], whole["partial"]) == (0, True)
+    with pytest.raises(QualityError, match="missing_samples"):
+        summary(list(submission["results"])[1:])
 
 
 def test_class_names_follow_the_ranges_until_they_are_set():

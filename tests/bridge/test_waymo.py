@@ -101,10 +101,10 @@ def test_a_frame_that_either_file_lacks_is_empty_as_in_the_tool(tmp_path):
 
 def test_a_prediction_without_a_usable_size_is_a_false_positive():
     spoilt = [BOX * [1, 1, 1, -1, 1, 1, 1], BOX * [1, 1, 1, np.inf, 1, 1, 1]]
-    spoilt.append(BOX * [1, 1, np.inf, 1, 1, np.inf, 1])
+    spoilt += [BOX * [1, 1, np.inf, 1, 1, np.inf, 1], BOX * [1, 1, 1, 1, 1, 1, np.nan]]
     with pytest.warns(HighbeamWarning, match="size"):
         ap = vehicle_ap([predicted(*spoilt, BOX)], [labelled(BOX)])
-    assert ap == pytest.approx(0.25, abs=1e-6)
+    assert ap == pytest.approx(0.2, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,7 @@ from highbeam_bridge import HighbeamWarning, evaluate
 from highbeam_bridge.nuscenes import from_infos, from_results
 
 
-def test_real_infos_lose_only_the_attribute_error_and_nds(
-    data, infos, results, classes, tmp_path
-):
+def test_real_infos_lose_only_the_attribute_error_and_nds(data, infos, results, classes, tmp_path):
     options = {"classes": classes, "convention": "mmdet3d-0"}
     predictions = from_results(results, infos, tmp_path / "boxes.csv", **options)
     with pytest.warns(HighbeamWarning, match=r"no NDS\. Score against"):

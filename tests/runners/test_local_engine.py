@@ -15,8 +15,13 @@ import pytest
 
 import highbeam
 from highbeam import processes
+from highbeam.plugin import check_contract
+from highbeam.protocols.boxes import Boxes
+from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.local import pool_size
 from highbeam.storage.files import File
+from tests.nights import Site
+from tests.small_inputs import INPUTS
 
 pytestmark = pytest.mark.beam
 
@@ -143,3 +148,32 @@ def test_a_notebook_scores_fast_bev_and_shows_a_bar(data, tmp_path):
     assert "HighbeamWarning: 3 of 10 classes have no label" in warned.text
     assert bar.data["text/html"] == '<progress value="1.000"></progress> done'
     assert (printed.name, printed.text) == ("stdout", "0.416932 True\n")
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_costs_a_night_only_that_model(command, tmp_path):
+    class Fragile(Boxes):
+        name = "fragile"
+
+        def read_boxes(self, job, shard):
+            return os._exit(1) if "/camera/" in job.predictions else super().read_boxes(job, shard)
+
+    find_benchmark(Fragile)
+    (tmp_path / "two.yaml").write_text("direct_num_workers: 2")
+    site = Site(tmp_path, ("camera", "lidar"), benchmark="fragile", runner_config="two.yaml")
+    site.deliver(1, 100, "camera")
+    site.deliver(1, 100, "lidar")
+
+    ended = command(*site.arguments(1))
+
+    assert (ended.status, "A worker process died" in ended.stdout + ended.stderr) == (1, True)
+    assert [site.history(model)[1][0] for model in ("camera", "lidar")] == ["crashed", "baseline"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", INPUTS)
+def test_beam_and_its_workers_give_what_the_plain_loop_gives(name, data, tmp_path):
+    inputs = {"truth": None} | INPUTS[name](tmp_path, data)
+    flags = ["--direct_num_workers=2", "--direct_runner_bundle_repeat=1"]
+    run = highbeam.evaluate(name, **inputs, output=tmp_path / "run", shards=3, beam_flags=flags)
+    assert run.metrics == check_contract(find_benchmark(name), **inputs)

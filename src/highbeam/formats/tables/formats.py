@@ -52,11 +52,13 @@ def table_spans(path: str) -> list[FlatSpan]:
     found = [files.stat(path)] if files.is_file(path) else _table_files(path, complete=True)
     formats = {_format(file.path) for file in found}
     if not any(formats):
-        files.files_at(path)  # Says so if there is nothing at all.
-        raise InputError(
-            f"{path} is not a table. Give a file that ends in .parquet, .feather, .csv, .tsv or "
-            ".jsonl, with .gz after that if it is compressed, or a folder of such files."
+        from highbeam.formats.foreign.recognition import conversion_advice
+
+        advice = conversion_advice(path) or (
+            "Give a file that ends in .parquet, .feather, .csv, .tsv or .jsonl, with .gz after "
+            "that if it is compressed, or a folder of such files."
         )
+        raise InputError(f"{path} is not a table. {advice}")
     if len(formats) > 1:
         raise InputError(
             f"{path} holds both {' and '.join(sorted(formats))} files, which may be copies of "

@@ -2,9 +2,9 @@
 
     python -m examples.fleet FOLDER
 
-Labels are at 2 Hz in the map's frame, under the team's own names. Predictions are at about 10 Hz in
-the vehicle's frame, and poses at 100 Hz. Nobody labelled the depot, or a drive's first and last
-half second. The second model misses many cyclists.
+Labels are at 2 Hz in the map's frame, under the team's own names. Each drive has a ROS bag, with
+two models' predictions at about 10 Hz in the vehicle's frame, and poses at 100 Hz. Nobody labelled
+the depot, or a drive's first and last half second. The second model misses many cyclists.
 """
 
 import sys
@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from examples.bags import detected_objects, transform, write_bag
 
 SECOND = 1_000_000_000
 START_NS = 1_767_225_600_123_456_789
@@ -127,15 +129,26 @@ def as_the_team_writes(labels: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def record(drive: Drive, folder: Path) -> None:
+    """Writes the drive's bag, with Autoware's messages."""
+    poses = drive.poses().rows(named=True)
+    topics = {"/tf": [transform(each["timestamp"], "map", "base_link", each) for each in poses]}
+    for name, retrained in (("old", False), ("new", True)):
+        found = drive.seen_from_vehicle(drive.predictions(retrained=retrained))
+        frames = found.rows_by_key("timestamp", named=True).items()
+        topics[f"/{name}/objects"] = [
+            detected_objects(time, "base_link", boxes) for time, boxes in frames
+        ]
+    write_bag(folder / poses[0]["scene"], topics)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     labels = pl.concat(drive.labels() for drive in DRIVES)
     as_the_team_writes(labels).write_parquet(folder / "labels.parquet")
-    pl.concat(drive.poses() for drive in DRIVES).write_parquet(folder / "poses.parquet")
     pl.DataFrame([DEPOT]).write_csv(folder / "zones.csv")
-    for name, retrained in (("old", False), ("new", True)):
-        found = (each.seen_from_vehicle(each.predictions(retrained=retrained)) for each in DRIVES)
-        pl.concat(found).write_parquet(folder / f"{name}.parquet")
+    for drive in DRIVES:
+        record(drive, folder / "bags")
 
 
 if __name__ == "__main__":

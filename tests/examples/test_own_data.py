@@ -67,8 +67,8 @@ def test_logs_go_to_a_release_gate_as_they_are_recorded(tmp_path, monkeypatch, c
 
     ended = [command(*shlex.split(line)[1:]) for line in blocks("sh")[1].splitlines()]
 
-    assert [each.status for each in ended] == [0, 0, 4]
-    assert "Frames paired by time" in ended[0].stdout
+    assert [each.status for each in ended] == [0, 0, 0, 0, 4]
+    assert "Frames paired by time" in ended[2].stdout
     assert "Offsets in time" in Path("runs/old/report.html").read_text()
     assert all(check.passed for check in highbeam.load_run("runs/old").checks())
     gates = json.loads(Path("runs/release/comparison.json").read_text())["gates"]

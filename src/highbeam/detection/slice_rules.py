@@ -56,8 +56,9 @@ def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
     outcomes = {*_OUTCOMES, *benchmark.columns.outcomes}
     uses = {rule.key: _columns(rule, [*known, *built_in], outcomes) for rule in settings.slices}
     by_object = {key: used for key, used in uses.items() if not used <= set(tags.columns)}
+    measurable = [*known, *MATCH_ERRORS] if set(VIEWED_BOX) <= set(stored) else known
     for metric in settings.metrics:
-        _require_known(f"The metric {metric.name!r}", metric.columns, [*known, *MATCH_ERRORS])
+        _require_known(f"The metric {metric.name!r}", metric.columns, measurable)
 
     used = set[str]().union(*by_object.values(), *(each.columns for each in settings.metrics))
     used |= {name + AS_WRITTEN for name in used}

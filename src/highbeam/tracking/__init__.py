@@ -18,6 +18,7 @@ from highbeam.detection.view import RecordColumns, Slicing, from_the_vehicle
 from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.text_rows import TextRows
 from highbeam.quality.checks import MISSING_LABELS
+from highbeam.quality.coverage import check_any_label
 from highbeam.storage.files import stat
 from highbeam.tracking.benchmark import TrackBenchmark
 from highbeam.tracking.checks import check_tracks
@@ -43,6 +44,7 @@ __all__ = [
     "by_distance",
     "by_image_iou",
     "by_iou",
+    "check_any_label",
     "check_tracks",
     "classes",
     "files_by_sample",

@@ -152,7 +152,7 @@ class TrackBenchmark(Sliceable[S], Resampling):
         return records.filter(IS_LABEL).select(*_KEYS, *self.columns.of_labels, found="hit")
 
     def contrast(self, labels: pl.DataFrame, runs: Mapping[str, Stored]) -> list[Table | Chart]:
-        return list(pictures.broken_tracks({name: records for name, (records, _) in runs.items()}))
+        return list(pictures.broken_tracks(*(records for records, _ in runs.values())))
 
     def _scorer(self, parts: Mapping[str, Parts]) -> Scorer:
         classes = {name: parts.get(name, {}) for name in self.classes(parts)}

@@ -23,7 +23,7 @@ def steps(label_frame: Indices, predicted_frame: Indices) -> Indices:
 
 def match(pairs: Pairs, couple: Indices, step: Indices) -> Mask:
     """Which of the close pairs are matches. Each has the number of its two tracks, and its step."""
-    chosen = (totals(pairs.label) == 1) & (totals(pairs.prediction) == 1)
+    chosen: Mask = (totals(pairs.label) == 1) & (totals(pairs.prediction) == 1)
     earlier = _previous(couple)
     continues = (earlier >= 0) & (step[earlier] == step - 1)
     for frame in frames_with(pairs, ~chosen):

@@ -1,6 +1,6 @@
 """What the pages show of single tracks: the switches, the worst tracks, and those that broke."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -52,9 +52,9 @@ def worst_tracks(records: pl.LazyFrame) -> Section:
     return Section("Worst tracks", items, note)
 
 
-def broken_tracks(runs: Mapping[str, pl.LazyFrame]) -> Iterator[Table | Chart]:
-    """`runs` has the records of the baseline, and then those of the candidate, by name."""
-    before, after = map(_faults, runs.values())
+def broken_tracks(baseline: pl.LazyFrame, candidate: pl.LazyFrame) -> Iterator[Table | Chart]:
+    """From the records of two runs on the same labels."""
+    before, after = _faults(baseline), _faults(candidate)
     both = after.join(before, list(_TRACK), suffix="_before")
     added = {name: pl.col(name) - pl.col(f"{name}_before") for name in _FAULTS}
     # A frame or two more or less is the noise of any change to a model.
@@ -76,11 +76,11 @@ def broken_tracks(runs: Mapping[str, pl.LazyFrame]) -> Iterator[Table | Chart]:
         note += f" The worst {rows.height:,} are listed."
     yield Table(f"Tracks that broke: {broken.height:,}", rows.columns, rows.rows(), note=note)
 
-    drawn = (_labels_of(broken.head(_TRACKS_DRAWN // 2), records) for records in runs.values())
-    for sides in zip(*drawn, strict=True):
-        middle = _first_fault(sides[-1])
-        for name, labels in zip(runs, sides, strict=True):
-            yield _course(f"{name}: {_title(labels)}", _around(labels, middle))
+    drawn = (_labels_of(broken.head(_TRACKS_DRAWN), records) for records in (baseline, candidate))
+    for earlier, labels in zip(*drawn, strict=True):
+        was = pl.col("sample").replace_strict(earlier["sample"], earlier["similarity"].fill_null(0))
+        shown = _around(labels, _first_fault(labels)).with_columns(baseline=was)
+        yield _course(_title(labels), shown, "The candidate's ids, over the baseline's similarity.")
 
 
 def _faults(records: pl.LazyFrame) -> pl.LazyFrame:
@@ -122,10 +122,14 @@ def _course(title: str, labels: pl.DataFrame, note: str = "") -> Chart:
         return Series(name, frames, heights, hover=samples, tones=tones)
 
     frames, samples = labels["frame"].to_list(), labels["sample"].to_list()
-    partners = labels["partner"].drop_nulls().unique(maintain_order=True)
-    series = [line(f"id {n}", pl.col("partner") == n, pl.col("similarity")) for n in partners]
+    series = [line("baseline", pl.lit(True), pl.col("baseline"))] if "baseline" in labels else []
+    starts = labels.drop_nulls("partner").unique("partner", keep="first", maintain_order=True)
+    series += [
+        line(f"id {partner} from frame {frame}", pl.col("partner") == partner, pl.col("similarity"))
+        for partner, frame in starts.select("partner", "frame").rows()
+    ]
     if not labels["hit"].all():
-        series.append(line("missed", ~pl.col("hit"), pl.lit(0.0), ["bad"] * labels.height))
+        series.append(line("lost", ~pl.col("hit"), pl.lit(0.0), ["bad"] * labels.height))
     return Chart(title, "line", "frame", "similarity", series, note)
 
 

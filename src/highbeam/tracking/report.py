@@ -1,14 +1,16 @@
 """A tracker's figures as tables and charts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from highbeam.detection.pairs import Floats
 from highbeam.schemas.benchmark import Metrics
 from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 from highbeam.schemas.slices import SLICES
 from highbeam.tracking import hota, tallies
 from highbeam.tracking.scoring import Scorer
+from highbeam.tracking.slicing import WHOLE
 from highbeam.tracking.tallies import COUNTS
 
 _TABLES = {
@@ -60,22 +62,23 @@ def slices_section(slices: pl.DataFrame, scorer: Scorer) -> Section:
 
 
 def thresholds_section(scorer: Scorer) -> Section:
-    sums = {name: tallies.named(scorer.sums(name, [None])) for name in scorer.classes}
+    sums = {name: tallies.named(scorer.sums(name, [WHOLE])) for name in scorer.classes}
     curves = {name: hota.curves(own) for name, own in sums.items() if own["labels"][0]}
-    charts = [_chart(metric, curves) for metric in ("HOTA", "DetA", "AssA") if curves]
+    charts = [_chart(metric, curves) for metric in ("DetA", "AssA") if curves]
     note = (
         "Each metric is the mean of its curve. A match needs at least the threshold's similarity."
     )
     return Section("By threshold", charts, note)
 
 
-def _chart(metric: str, curves: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Chart:
+def _chart(metric: str, curves: Mapping[str, Mapping[str, Floats]]) -> Chart:
     thresholds = hota.ALPHAS.round(2).tolist()
-    series = [Series(n, thresholds, list(map(float, own[metric][0]))) for n, own in curves.items()]
+    series = [Series(n, thresholds, own[metric][0].tolist()) for n, own in curves.items()]
     return Chart(metric, "line", "threshold", metric, series)
 
 
 def _table(title: str, rows: pl.DataFrame, *, folded: bool) -> Table:
+    rows = rows.select(each.name for each in rows if each.null_count() < len(each))
     return Table(title, rows.columns, rows.head(_MOST_ROWS).rows(), folded=folded)
 
 

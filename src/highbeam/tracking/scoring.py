@@ -17,13 +17,13 @@ from highbeam.schemas.benchmark import Metrics
 from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 from highbeam.schemas.slices import SCHEMA
 from highbeam.tracking import tallies
-from highbeam.tracking.slicing import Part, Parts, Side
+from highbeam.tracking.slicing import WHOLE, Part, Parts, Side
 from highbeam.tracking.tallies import METRICS, NEED_FALSE_POSITIVES, WIDTH
 
 _SHOWN: Mapping[Side, Sequence[str]] = {
     None: (*METRICS, LABELS, PREDICTIONS),
     "label": (*(name for name in METRICS if name not in NEED_FALSE_POSITIVES), LABELS),
-    "prediction": ("DetPr", PREDICTIONS),
+    "prediction": ("DetPr", LABELS, PREDICTIONS),
 }
 """What a slice has, by the side that has its property."""
 
@@ -40,10 +40,10 @@ class Scorer:
     pooled: bool
 
     def metrics(self) -> Metrics:
-        found = self._figures([None], None)
+        found = self._figures([WHOLE], None)
         return {n: None if np.isnan(v) else float(v) for n, (v,) in without_counts(found).items()}
 
-    def sums(self, name: str, slices: Iterable[str | None]) -> Floats:
+    def sums(self, name: str, slices: Iterable[str]) -> Floats:
         """Those of one class, with a row for each slice."""
         parts = map(self.classes[name].get, slices)
         return np.array([_by_scene(part)[1].sum(axis=0) for part in parts])
@@ -51,10 +51,9 @@ class Scorer:
     def slice_table(self) -> pl.DataFrame:
         tables = [SCHEMA.to_frame()]
         for side in _SHOWN:
-            if names := [n for n, of in self._sides.items() if n is not None and of == side]:
-                tables.append(
-                    slice_rows(names, self._figures(names, side), _note(self.pooled, side))
-                )
+            if names := [n for n, of in self._sides.items() if n != WHOLE and of == side]:
+                rows = slice_rows(names, self._figures(names, side), "are left out" * self.pooled)
+                tables.append(rows.drop(LABELS, "note") if side == "prediction" else rows)
         own = [each.name for each in self.settings.metrics]
         is_own = pl.col("metric").str.split("/").list.first().is_in(own)
         value = pl.when(pl.col(LABELS).ne_missing(0) | is_own).then(pl.col("value").fill_nan(None))
@@ -64,7 +63,7 @@ class Scorer:
     def statistics(self, scenes: Sequence[str]) -> Statistics:
         """A slice by sample is resampled within the scenes that it covers."""
         return {
-            key: Statistic(
+            key or None: Statistic(
                 [scenes[each] for each in self._covered(key)[0]],
                 partial(self._under, key),
                 labelled=self._evidence(key),
@@ -73,23 +72,23 @@ class Scorer:
         }
 
     @cached_property
-    def _sides(self) -> dict[str | None, Side]:
+    def _sides(self) -> dict[str, Side]:
         """Every slice: by key in the order in which the keys came, and then by value."""
-        sides: dict[str | None, Side] = {None: None}
+        sides: dict[str, Side] = {WHOLE: None}
         for key, part in (each for parts in self.classes.values() for each in parts.items()):
             sides[key] = sides.get(key) or part.side
-        keys = list(dict.fromkeys(str(each).partition("=")[0] for each in sides))
-        order = {e: (keys.index(str(e).partition("=")[0]), natural_key(str(e))) for e in sides}
+        keys = list(dict.fromkeys(each.partition("=")[0] for each in sides))
+        order = {e: (keys.index(e.partition("=")[0]), natural_key(e)) for e in sides}
         return {each: sides[each] for each in sorted(sides, key=order.__getitem__)}
 
-    def _parts(self, key: str | None) -> dict[str, Part]:
+    def _parts(self, key: str) -> dict[str, Part]:
         return {name: parts[key] for name, parts in self.classes.items() if key in parts}
 
-    def _covered(self, key: str | None) -> tuple[Indices, Floats]:
+    def _covered(self, key: str) -> tuple[Indices, Floats]:
         nothing = np.empty(0, np.int64), np.empty(0)
         return next((part.samples for part in self._parts(key).values()), nothing)
 
-    def _figures(self, keys: Sequence[str | None], side: Side) -> ByClass:
+    def _figures(self, keys: Sequence[str], side: Side) -> ByClass:
         """With a value for each slice."""
         found = self._built_in(
             {name: self.sums(name, keys) for name in self.classes}, side, len(keys)
@@ -101,7 +100,7 @@ class Scorer:
                     found[of] = {**found[of], name: np.concatenate([each[name] for each in own])}
         return found
 
-    def _under(self, key: str | None, weights: Weights) -> Replicates:
+    def _under(self, key: str, weights: Weights) -> Replicates:
         covered, sums = self._covered(key)[0], {}
         for name, parts in self.classes.items():
             scenes, own = _by_scene(parts.get(key))
@@ -113,7 +112,8 @@ class Scorer:
         by_class = {name: tallies.figures(own) for name, own in sums.items()}
         weight = PREDICTIONS if side == "prediction" else LABELS
         overall = dict(tallies.over_classes(by_class, weight)) if self.pooled else {}
-        overall |= {n: sum(own[n] for own in by_class.values()) for n in (LABELS, PREDICTIONS)}
+        for count in (LABELS, PREDICTIONS):
+            overall[count] = sum((own[count] for own in by_class.values()), np.zeros(size))
         shown = _SHOWN[side]
         found: ByClass = {
             None: {n: np.broadcast_to(overall[n], size) for n in shown if n in overall}
@@ -126,11 +126,11 @@ class Scorer:
             found[name] = rates | {n: own[n] for n in shown if n not in METRICS}
         return found
 
-    def _own(self, key: str | None, weights: Weights) -> Replicates:
+    def _own(self, key: str, weights: Weights) -> Replicates:
         (covered, samples), found = self._covered(key), dict[str, Floats]()
         column_of = covered.searchsorted(np.arange(covered.max(initial=0) + 1))
         for metric in self.settings.metrics:
-            if (values := self._values(key, metric.name)) is None:
+            if (values := self._values(key, metric.name)) is None or not len(covered):
                 found |= dict.fromkeys(metric.names(self.classes), np.full(len(weights), np.nan))
             else:
                 found |= own_metrics.figures(
@@ -138,14 +138,14 @@ class Scorer:
                 )
         return found
 
-    def _values(self, key: str | None, metric: str) -> dict[str, own_metrics.Values] | None:
+    def _values(self, key: str, metric: str) -> dict[str, own_metrics.Values] | None:
         taken = {
             n: of[key].own.get(metric, []) if key in of else [] for n, of in self.classes.items()
         }
         known = {name: own_metrics.joined(each) for name, each in taken.items() if each is not None}
         return known if len(known) == len(taken) else None
 
-    def _evidence(self, key: str | None) -> dict[str | None, set[int]]:
+    def _evidence(self, key: str) -> dict[str | None, set[int]]:
         """By metric, the scenes on which it rests. A total of 0 rests on those with labels."""
         weight = PREDICTIONS if self._sides[key] == "prediction" else LABELS
         evidence: dict[str | None, set[int]] = {None: set()}
@@ -166,7 +166,3 @@ def _by_scene(part: Part | None) -> tuple[Indices, Floats]:
     return np.concatenate([np.empty(0, np.int64), *scenes]), np.vstack(
         [np.empty((0, WIDTH)), *sums]
     )
-
-
-def _note(pooled: bool, side: Side) -> str:
-    return "are left out" if pooled and side != "prediction" else ""

@@ -1,7 +1,7 @@
 """One class's sums by slice and scene. Only a few scenes are in memory at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 from highbeam.detection import own_metrics
 from highbeam.detection.class_records import listed_in_truth
 from highbeam.detection.own_metrics import Values
-from highbeam.detection.pairs import Floats, Indices
+from highbeam.detection.pairs import Floats, Indices, Mask
 from highbeam.detection.slice_rules import Sliced, apply_rules
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.slices import Partition, is_known, partition_by, partition_objects
@@ -40,14 +40,17 @@ class Part:
     own: dict[str, list[Values] | None] = field(default_factory=lambda: defaultdict(list))
 
 
-Parts = Mapping[str | None, Part]
-"""By slice. The whole class is under None."""
+Parts = Mapping[str, Part]
+"""By the name of their slice."""
+
+WHOLE = ""
+"""The name under which `Parts` has the whole class."""
 
 
 class _Cut(NamedTuple):
     """Slices that do not overlap, and the number of each row's slice, as in `Partition`."""
 
-    names: list[str] | list[None]
+    names: Sequence[str]
     of_labels: Indices
     of_predictions: Indices
     side: Side = None
@@ -61,22 +64,26 @@ def slice_class(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
     samples = samples.drop_nulls("scene")  # A comparison adds those that only the other run has.
     sliced, scenes = apply_rules(benchmark, records, samples), pl.Enum(scene_names(samples))
     scene_of = _numbers(samples["scene"], scenes)
-    of_samples = [partition_by(values, slicing) for slicing, values in sliced.of_samples]
+    of_samples = [Partition([WHOLE], np.zeros(samples.height, np.int64))]
+    of_samples += [partition_by(values, slicing) for slicing, values in sliced.of_samples]
     covered = _covered(of_samples, scene_of, listed_in_truth(samples))
     sides = {each.key: _side(each, sliced.rows) for each in sliced.of_objects}
 
-    parts: dict[str | None, Part] = {}
+    parts: dict[str, Part] = {}
     for labels, predictions in _chunks(sliced, pl.Enum(samples["sample"])):
-        chunk, places = Scenes(labels, predictions), (labels["place"], predictions["place"])
-        in_scene = np.concatenate([scene_of[each] for each in places])
+        chunk, labelled, predicted = (
+            Scenes(labels, predictions),
+            labels["place"],
+            predictions["place"],
+        )
+        in_scene = np.append(scene_of[labelled], scene_of[predicted])
         cuts = [
-            _Cut([None], *(np.zeros(len(each), np.int64) for each in places)),
-            *(_Cut(list(n), *(member_of[each] for each in places)) for n, member_of in of_samples),
+            *(_Cut(names, of[labelled], of[predicted]) for names, of in of_samples),
             *_by_object(sliced, sides, labels, predictions),
         ]
         for cut in cuts:
             for name in (each for each in cut.names if each not in parts):
-                parts[name] = Part(cut.side, covered.get(name, covered[None]))
+                parts[name] = Part(cut.side, covered.get(name, covered[WHOLE]))
             _add_sums([parts[name] for name in cut.names], cut, chunk, in_scene)
             for metric in benchmark.settings.metrics:
                 _add_values(parts, cut, metric, labels, predictions, in_scene)
@@ -88,15 +95,14 @@ def _numbers(values: pl.Series, among: pl.Enum) -> Indices:
 
 
 def _covered(
-    partitions: list[Partition], scene_of: Indices, listed: np.ndarray
-) -> dict[str | None, tuple[Indices, Floats]]:
-    members: dict[str | None, Indices] = {None: np.arange(len(scene_of))}
-    for each in partitions:
-        members.update(zip(each.names, each.members(), strict=True))
+    partitions: list[Partition], scene_of: Indices, listed: Mask
+) -> dict[str, tuple[Indices, Floats]]:
+    """`Part.samples` of each slice by sample."""
     covered = {}
-    for name, own in members.items():
-        scenes, place = np.unique(scene_of[own], return_inverse=True)
-        covered[name] = scenes, np.bincount(place, listed[own]).astype(np.float64)
+    for each in partitions:
+        for name, own in zip(each.names, each.members(), strict=True):
+            scenes, place = np.unique(scene_of[own], return_inverse=True)
+            covered[name] = scenes, np.bincount(place, listed[own]).astype(np.float64)
     return covered
 
 
@@ -159,7 +165,7 @@ def _by_object(
             of_labels[label] = of_predictions[hit]
         else:
             of_predictions[hit] = of_labels[label]
-        yield _Cut(list(names), of_labels, of_predictions, side)
+        yield _Cut(names, of_labels, of_predictions, side)
 
 
 def _add_sums(parts: list[Part], cut: _Cut, chunk: Scenes, in_scene: Indices) -> None:

@@ -113,6 +113,19 @@ def test_results_that_stop_early_keep_their_figure_and_are_a_mistake(tmp_path):
     assert mistake.examples == ("the results of 0000 end before 15 frames with a car",)
 
 
+def test_a_truth_in_which_nothing_counts_has_its_figures_and_is_a_mistake(tmp_path):
+    vans, own = [line(0, 1, kind="Van")], {"name": "median", "of": "similarity", "take": "p50"}
+    run = evaluate(sequence(tmp_path, vans, [line(0, 1)]), settings={"metrics": [own]})
+    assert (run.metrics["MOTA/car"], run.metrics["median"]) == (0, None)
+    assert [each.name for each in run.mistakes()] == ["no_labels"]
+
+
+def test_an_image_box_has_no_errors_in_space(tmp_path):
+    own = {"name": "offset", "of": "ate", "take": "mean"}
+    with pytest.raises(InputError, match="unknown column 'ate'"):
+        evaluate(sequence(tmp_path, STEADY, STEADY), settings={"metrics": [own]})
+
+
 def test_runs_on_other_regions_are_not_compared(tmp_path):
     regions = [], [line(3, -1, APART, "DontCare")]
     runs = [evaluate(sequence(tmp_path / str(len(n)), STEADY + n, STEADY)) for n in regions]

@@ -176,6 +176,22 @@ def test_a_slice_by_what_predictions_lack_has_no_figure_that_needs_false_ones(tm
     assert run.metrics["false"] == 0.1
 
 
+def test_a_slice_by_a_column_of_the_predictions_has_their_precision_alone(tmp_path):
+    predictions = [
+        box(n, 1, x=30 if n == 1 else 5, sensor=["lidar", "radar"][n % 2]) for n in range(10)
+    ]
+    run = evaluate(tmp_path, STEADY, predictions, slices=[{"by": "sensor"}])
+    assert in_slice(run, "sensor=radar") == pytest.approx({"DetPr": 0.8, "DetPr/car": 0.8})
+
+
+def test_a_tag_slices_the_frames_within_a_scene(tmp_path):
+    (tags := tmp_path / "tags.csv").write_text(
+        "sample,night\n" + "".join(f"a-{n},{n > 5}\n" for n in range(10))
+    )
+    run = evaluate(tmp_path, STEADY, STEADY[:8], sample_tags=str(tags))
+    assert (in_slice(run, "night")["DetRe"], in_slice(run, "day")["DetRe"]) == (0.5, 1)
+
+
 def test_no_slice_may_use_what_the_tracker_decides(tmp_path):
     with pytest.raises(InputError, match="which the model decides"):
         evaluate(tmp_path, STEADY, STEADY, slices=[{"name": "close", "where": "similarity > 0.9"}])

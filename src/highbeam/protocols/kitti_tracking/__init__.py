@@ -75,8 +75,13 @@ class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
     def classes(self, present: Collection[str], /) -> Sequence[str]:
         return ["car", "pedestrian"]
 
+    def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
+        """Only labels have a distance, since a tracker need not give a position in space."""
+        return records.with_columns(distance=(pl.col("x") ** 2 + pl.col("y") ** 2).sqrt())
+
     def slicings(self) -> Sequence[Slicing]:
-        return [Slicing("occlusion", pl.col("occlusion"), labels_only=True)]
+        slicings = [*super().slicings(), Slicing("occlusion", pl.col("occlusion"))]
+        return [each._replace(labels_only=True) for each in slicings]
 
     def check_totals(self, totals: Totals) -> Iterable[Finding]:
         return checks.check_totals(totals)

@@ -1,11 +1,12 @@
 """The checks of KITTI's tracking files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from highbeam.plugin import Check, Finding, Totals
-from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS
+from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS, check_any_label, classes
 
 _LEAST_FRAMES, _LEAST_SHARE = 10, 0.1
 
@@ -42,17 +43,17 @@ def tally_endings(
 
 def check_totals(totals: Totals) -> Iterator[Finding]:
     """A tracker of cars alone is silent in a sequence of pedestrians, and is not cut short."""
-    tallies = [(*key.split("/"), count) for key, count in totals.tallies.items()]
     labelled, predicted, silent = (
-        [each[1:] for each in tallies if each[0] == kind]
-        for kind in ("labels", "predictions", "silent")
+        classes.tallied(kind, totals) for kind in ("labels", "predictions", "silent")
     )
-    tracked = {name for name, _ in predicted or labelled}
-    cut = {
-        scene: f"the results of {scene} end before {count:,} frames with a {name}"
-        for name, scene, count in silent
-        if name in tracked
-    }
+    cut = {}
+    for key, count in silent.items():
+        name, scene = key.split("/")
+        if name in (predicted or labelled):
+            cut[scene] = f"the results of {scene} end before {count:,} frames with a {name}"
+    # TrackEval scores such a truth too, so its figures stand.
+    any_label = check_any_label(len(labelled), totals, "Only cars and pedestrians count.")
+    yield replace(any_label, check=replace(any_label.check, severity="mistake"))
     yield CUT_SHORT.found(cut.values(), examined=totals.samples["scene"].n_unique())
-    lost = (f"{name!r} has {n:,} labels" for name, n in labelled if name not in dict(predicted))
+    lost = (f"{name!r} has {n:,} labels" for name, n in labelled.items() if name not in predicted)
     yield CLASS_WITHOUT_PREDICTIONS.found(lost, examined=len(labelled))

@@ -19,8 +19,8 @@ import numpy as np
 
 SEQUENCE_MAP = "evaluate_tracking.seqmap.training"
 CLASSES = ("car", "pedestrian")
-NAMES = ("HOTA", "DetA", "AssA", "DetRe", "DetPr", "AssRe", "AssPr", "LocA", "MOTA", "MOTP")
-NAMES += ("IDF1", "IDSW", "Frag", "MT", "ML")  # type: ignore[assignment]
+NAMES = ["HOTA", "DetA", "AssA", "DetRe", "DetPr", "AssRe", "AssPr", "LocA"]
+NAMES += ["MOTA", "MOTP", "IDF1", "IDSW", "Frag", "MT", "ML"]
 
 Row = dict[str, str]
 

@@ -60,15 +60,17 @@ def stat(path: str) -> File:
         return File(path, status.st_size, status.st_mtime)
 
 
-def list_files(folder: str, *, complete: bool = False) -> list[File]:
+def list_files(folder: str, *, complete: bool = False, without: str = "") -> list[File]:
     """Every file at any depth, sorted, without hidden ones. A missing folder has none.
 
     A folder that may not be read has none either, or is an error if the list must be `complete`.
+    Folders named `without` are passed over.
     """
     if is_remote(folder):
-        found = buckets.list_below(folder)
-        return sorted(file for file in found if "/." not in "/" + relative(file.path, folder))
-    return buckets.for_each(stat, sorted(_walk(folder, complete)))
+        found = {file: "/" + relative(file.path, folder) for file in buckets.list_below(folder)}
+        shown = (file for file, name in found.items() if "/." not in name)
+        return sorted(file for file in shown if not (without and f"/{without}/" in found[file]))
+    return buckets.for_each(stat, sorted(_walk(folder, complete, without)))
 
 
 def files_at(path: str) -> list[File]:
@@ -216,14 +218,17 @@ def _read_whole(path: str, limit: int) -> bytes:
     return b"".join(blocks)
 
 
-def _walk(folder: str, complete: bool, above: tuple[str, ...] = ()) -> Iterator[str]:
+def _walk(folder: str, complete: bool, without: str, above: tuple[str, ...] = ()) -> Iterator[str]:
     """Follows links, but not one that leads back to a folder that it is in."""
     if (real := os.path.realpath(folder)) in above:
         return
     try:
         for entry in [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]:
             path = join(folder, entry.name)
-            yield from _walk(path, complete, (*above, real)) if entry.is_dir() else [path]
+            if not entry.is_dir():
+                yield path
+            elif entry.name != without:
+                yield from _walk(path, complete, without, (*above, real))
     except (FileNotFoundError, NotADirectoryError):
         return
     except PermissionError:

@@ -33,6 +33,10 @@ INPUTS = {
     "waymo": lambda _, data: {
         n: data / f"waymo/nuscenes_fastbev/{n}.bin" for n in ("truth", "predictions")
     },
+    "av2": lambda _, data: {
+        "truth": data / "av2/val",
+        "predictions": data / "av2/predictions.feather",
+    },
     "scannet": pair(segmentation.write_scenes, 2),
     "shapenetpart": pair(segmentation.write_shapes, 20),
     "lyft": pair(lyft.write_video, 4),

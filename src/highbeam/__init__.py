@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from highbeam.comparisons import reslice as reslice
     from highbeam.pipelines.launch import Submitted as Submitted
     from highbeam.preparation import prepare as prepare
+    from highbeam.protocols.av2.evaluator import Av2Evaluator as Av2Evaluator
     from highbeam.protocols.boxes.evaluator import BoxEvaluator as BoxEvaluator
     from highbeam.protocols.nuscenes.evaluator import NuScenesEvaluator as NuScenesEvaluator
     from highbeam.protocols.scannet.evaluator import InstanceEvaluator as InstanceEvaluator
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from highbeam.storage.runs import load_run as load_run
 
 _HOMES = {
+    "Av2Evaluator": "protocols.av2.evaluator",
     "BoxEvaluator": "protocols.boxes.evaluator",
     "Comparison": "schemas.comparison",
     "GateError": "schemas.errors",

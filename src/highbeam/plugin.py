@@ -1,16 +1,21 @@
 """All that the author of a benchmark imports. Each of these names is a promise."""
 
+from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection.benchmark import BoxBenchmark
-from highbeam.detection.box_tables import BOX, plan_boxes, read_boxes
+from highbeam.detection.box_tables import BOX, check_boxes, plan_boxes, read_boxes
+from highbeam.detection.class_records import Part
+from highbeam.detection.diagnosis import neighbours_by_distance
 from highbeam.detection.evaluator import DetectionEvaluator
+from highbeam.detection.linear_curve import precision_at
 from highbeam.detection.mistakes import Recogniser
-from highbeam.detection.paired_tables import plan_tables, read_tables
+from highbeam.detection.paired_tables import plan_shards, plan_tables, read_tables
+from highbeam.detection.ranking import Ranked, mean_over_hits
 from highbeam.detection.settings import DetectionSettings
-from highbeam.detection.view import Matching
+from highbeam.detection.view import Matching, RecordColumns
 from highbeam.driver.contract import check_contract
 from highbeam.formats.splits import read_split
-from highbeam.formats.tables import Column, index_table, is_table
-from highbeam.quality.coverage import cover
+from highbeam.formats.tables import Column, index_table, is_table, read_small_table
+from highbeam.quality.coverage import check_any_label, check_any_prediction, cover
 from highbeam.schemas.abilities import Resampling, SecondPass
 from highbeam.schemas.benchmark import (
     Batch,
@@ -51,9 +56,12 @@ __all__ = [
     "Job",
     "Matching",
     "Names",
+    "Part",
     "Pending",
     "Plan",
+    "Ranked",
     "Recogniser",
+    "RecordColumns",
     "Resampling",
     "Round",
     "Scale",
@@ -70,15 +78,24 @@ __all__ = [
     "Trail",
     "Wording",
     "after",
+    "check_any_label",
+    "check_any_prediction",
+    "check_boxes",
     "check_contract",
     "cover",
     "index_table",
     "is_table",
     "list_files",
+    "mean_of_known",
+    "mean_over_hits",
+    "neighbours_by_distance",
     "open_file",
     "plan_boxes",
+    "plan_shards",
     "plan_tables",
+    "precision_at",
     "read_boxes",
+    "read_small_table",
     "read_split",
     "read_tables",
     "read_text",

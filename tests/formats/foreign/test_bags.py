@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from pytest import approx  # noqa: PT013
 from rosbags.rosbag2 import StoragePlugin
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from examples import bags
 from examples.bags import AUTOWARE, detected_objects, header, message, transform, write_bag
@@ -74,7 +75,30 @@ def test_detections_keep_their_stamps_and_their_empty_frames(form, bag, converte
     ]
     assert values(table, *CAR)[0] == approx(tuple(CAR.values()))
     assert "in the frame 'lidar'" in said
+    assert ("does not define its messages" in said) == (form == "without definitions")
     assert f"highbeam convert rosbag {path} --output" in conversion_advice(str(path))
+
+
+@pytest.mark.parametrize("field", ["id", "name"])
+def test_an_older_layout_is_read_by_the_bags_own_definitions(field, tmp_path, converted, refused):
+    types = get_typestore(Stores.ROS2_FOXY)
+    layouts = {
+        "Result": f"string {field}\nfloat64 score",
+        "Box": "geometry_msgs/Pose center\ngeometry_msgs/Vector3 size",
+        "Detection3D": "std_msgs/Header header\nResult[] results\nBox bbox\nstring tracking_id",
+        "Detection3DArray": "std_msgs/Header header\nDetection3D[] detections",
+    }
+    for name, layout in layouts.items():
+        types.register(get_types_from_msg(layout, f"vision_msgs/msg/{name}"))
+    result, box, one, array = (types.types[f"vision_msgs/msg/{name}"] for name in layouts)
+    stamp, shape = header(T0, "lidar"), box(bags.pose(CAR), bags.vector(4, 2, 1.5))
+    found = array(stamp, [one(stamp, [result("car", 0.5)], shape, "3")])
+    path = write_bag(tmp_path / "drive", {"/found": [found]}, types=types)
+
+    if field == "id":
+        assert values(converted("rosbag", path)[0], "class", "track", "x") == [("car", "3", 10)]
+    else:
+        assert "message 1 has no field 'id'" in refused("rosbag", path)
 
 
 def test_autowares_velocity_is_along_the_objects_own_axes(bag, converted):

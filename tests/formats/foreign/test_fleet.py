@@ -6,13 +6,12 @@ from examples import fleet
 from tests.protocols.boxes.test_logs import DRIVES, clean_tables, logs
 
 
-@pytest.mark.parametrize("ending", ["parquet", "csv"])
-def test_bags_score_as_the_same_boxes_in_clean_tables(ending, tmp_path, monkeypatch, command):
+def test_bags_score_as_the_same_boxes_in_clean_tables(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     pl.DataFrame([fleet.DEPOT]).write_csv("zones.csv")
     for drive in DRIVES:
         fleet.record(drive, tmp_path / "bags")
-    found, poses = f"found.{ending}", f"poses.{ending}"
+    found, poses = "found.csv", "poses.parquet"
     flags = ("--topic", "/old/objects", "--output", found, "--poses", poses)
     assert command("convert", "rosbag", "bags", *flags).status == 0
 

@@ -41,6 +41,9 @@ class Bag:
     path: str
     reader: AnyReader
 
+    def has_definitions(self) -> bool:
+        return any(each.msgdef.data for each in self.reader.connections)
+
     def topics(self, types: Collection[str]) -> dict[str, str]:
         """The type of each topic that has messages of one of `types`."""
         connections = self.reader.connections

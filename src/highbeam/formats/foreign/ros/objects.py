@@ -24,10 +24,19 @@ OWN_VELOCITY = ("own_vx", "own_vy", "own_vz")
 
 
 class MessageType(NamedTuple):
-    """`boxes` takes a message's place, the message and the notes. Each box has its `frame`."""
+    """`numbers` are the columns that its boxes have beside their place and size."""
 
-    boxes: Callable[[str, Any, Counter[str]], Iterator[Row]]
+    read: Callable[[str, Any, Counter[str]], Iterator[Row]]
     numbers: tuple[str, ...]
+
+    def boxes(self, place: str, message: Any, notes: Counter[str]) -> list[Row]:
+        """Each box has its `frame`."""
+        try:
+            return list(self.read(place, message, notes))
+        except AttributeError as error:
+            raise InputError(
+                f"{place} has no field {error.name!r}. That version of its type is not supported."
+            ) from None
 
 
 def xyz(vector: Any) -> tuple[float, float, float]:

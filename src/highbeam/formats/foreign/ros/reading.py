@@ -30,6 +30,11 @@ def read_bags(request: Request) -> Iterator[tuple[Literal["boxes", "poses"], pl.
     for name, path in find_bags(request.path).items():
         with open_bag(path) as bag:
             drive = _Drive.plan(bag, request.scene or name, request)
+            if not bag.has_definitions():
+                request.say(
+                    "A bag does not define its messages. They were read as those of ROS 2 Humble, "
+                    "vision_msgs 4 and autoware_perception_msgs."
+                )
             if drive.frame is not None:
                 first = first or (path, drive.describe())
                 if drive.describe() != first[1]:
@@ -102,7 +107,7 @@ class _Drive:
         times = array("q")
         for place, message in self.bag.messages(self.topic):
             times.append(time := time_ns(message.header))
-            found = list(kind.boxes(place, message, self.request.notes)) or [{}]
+            found = kind.boxes(place, message, self.request.notes) or [{}]
             if len(rows) >= _ROWS_AT_ONCE:
                 yield self._finished(pl.DataFrame(rows, schema))
                 rows = []

@@ -3,7 +3,7 @@
 # Beam's local engine. DirectRunner means the same here.
 runner: FnApiRunner
 
-# The run is one process, with a thread for each core that it may use. To use fewer:
+# A large run has a worker process for each core that it may use. To choose their number:
 # direct_num_workers: 4
 
 # For an S3-compatible server. Credentials belong in the environment.

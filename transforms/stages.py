@@ -6,6 +6,7 @@ Every element is a `Carried`: the one state of the run, or a task, or a task's r
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from math import inf
 from operator import attrgetter
 from typing import Any
 
@@ -85,26 +86,32 @@ class _Split(_Part):
 
 
 class _Work(_Part):
-    """Does a bundle's tasks in order: in the run's worker processes if it has some, or in place.
-
-    Only the first unreadable input is reported, so a huge file that is all wrong fails quickly.
-    """
+    """Does each task as it comes. A local run's pool instead gets all of a bundle's at once."""
 
     def start_bundle(self) -> None:
-        self._tasks: list[Carried] = []
+        self._for_the_pool: list[Carried] = []
+        self._first_fault = inf
 
-    def process(self, group: tuple[int, Iterable[Carried]]) -> None:
-        self._tasks += group[1]
+    def process(self, group: tuple[int, Iterable[Carried]]) -> Iterator[Carried]:
+        if processes.is_running(self._staging.run_id):
+            self._for_the_pool += group[1]
+        else:
+            yield from self._results(list(group[1]))
 
     def finish_bundle(self) -> Iterator[Any]:
+        yield from map(beam.window.GlobalWindows.windowed_value, self._results(self._for_the_pool))
+
+    def _results(self, tasks: list[Carried]) -> Iterator[Carried]:
+        """Only the first unreadable input is reported, so a huge, wrong file fails quickly."""
+        wanted = sorted((t for t in tasks if t.index < self._first_fault), key=attrgetter("index"))
         do = partial(do_and_tell, self._stage, self._staging, self._flags)
-        tasks = sorted(self._tasks, key=attrgetter("index"))
-        with closing(processes.in_order(self._staging.run_id, do, tasks)) as results:
+        with closing(processes.in_order(self._staging.run_id, do, wanted)) as results:
             for result in results:
                 for name, amount in result.counts.items():
                     beam.metrics.Metrics.counter("highbeam", name).inc(amount)
-                yield beam.window.GlobalWindows.windowed_value(result)
+                yield result
                 if result.unreadable is not None:
+                    self._first_fault = result.index
                     return
 
 

@@ -9,14 +9,16 @@ import atexit
 import ctypes
 import gc
 import multiprocessing
+import multiprocessing.util
 import operator
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar, cast
@@ -32,9 +34,13 @@ EXPECTATIONS = "Great Expectations"
 _IDLE_S = 300
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
+_NOT_FROM_HERE = "PYTHONSAFEPATH"
+"""Without this variable, a new interpreter would import a `queue.py` in the working directory."""
+
 _pools: dict[str, Any] = {}
-_changing = threading.Lock()
-atexit.register(_pools.clear)  # loky cannot let go of a pool once its own modules are gone.
+_starting = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pools.clear)  # A fork cannot reach its parent's workers.
 
 
 def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> None:
@@ -44,12 +50,16 @@ def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> Non
     """
     import loky
 
-    with _changing:
-        if name in _pools or multiprocessing.current_process().daemon:
+    if multiprocessing.current_process().daemon:
+        return
+    limits = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
+    environment = dict.fromkeys(limits, str(threads)) | {_NOT_FROM_HERE: "1"}
+    # loky would take a worker that has met a large task for one that leaks, and replace it.
+    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
+    with _starting, _setting(_NOT_FROM_HERE):  # loky's own helper processes take ours.
+        with suppress(KeyError, BrokenExecutor):
+            _pools[name].submit(int)  # This wakes workers that have ended for want of work.
             return
-        limits = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
-        # loky would take a worker that has met a large task for one that leaks, and replace it.
-        environment = dict.fromkeys(limits, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
         _pools[name] = loky.ProcessPoolExecutor(
             size,
             timeout=_IDLE_S,
@@ -57,7 +67,9 @@ def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> Non
             initargs=(os.getpid(), preload),
             env=environment,
         )
-        _pools[name].submit(int)  # The workers start with the first task.
+        _pools[name].submit(int)
+    # A child of `multiprocessing` would otherwise wait for its idle workers before it ends.
+    multiprocessing.util.Finalize(None, stop, [name], exitpriority=20)
 
 
 def start_expectations() -> None:
@@ -68,9 +80,12 @@ def start_expectations() -> None:
 
 def stop(name: str) -> None:
     """Kills the pool's workers, whatever they are doing."""
-    with _changing:
-        if stopped := _pools.pop(name, None):
-            stopped.shutdown(kill_workers=True)
+    if stopped := _pools.pop(name, None):
+        stopped.shutdown(kill_workers=True)
+
+
+def is_running(name: str) -> bool:
+    return name in _pools
 
 
 def in_order(name: str, function: Callable[[U], T], tasks: Sequence[U]) -> Generator[T, None, None]:
@@ -103,6 +118,17 @@ def tune_this_process() -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         mallopt(_M_ARENA_MAX, 1)
+
+
+@contextmanager
+def _setting(variable: str) -> Iterator[None]:
+    was_set = variable in os.environ
+    os.environ.setdefault(variable, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ[variable]
 
 
 def _begin(parent: int, preload: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import nbclient
 import nbformat
+import psutil
 import pytest
 
 import highbeam
@@ -20,6 +21,7 @@ from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.runners.local import pool_size
 from highbeam.storage.files import File
+from tests.faults.launcher import wait_until
 from tests.nights import Site
 from tests.small_inputs import INPUTS
 
@@ -103,15 +105,45 @@ def test_the_pool_follows_the_input_the_cores_and_the_memory(megabytes, cores, g
     assert pool_size([File("input", megabytes << 20, 0)], cores, gigabytes << 30) == size
 
 
-def test_after_a_worker_has_died_the_next_run_gets_a_new_one():
+@pytest.fixture
+def pool():
     processes.start("test", 1, [])
+    yield "test"
+    processes.stop("test")
+
+
+def test_a_worker_that_died_while_idle_is_replaced_by_the_next_run(pool):
+    worker = psutil.Process(processes.call(pool, os.getpid))
+    worker.kill()
+    wait_until(lambda: processes._pools[pool]._flags.broken)  # As loky will long have noticed.
+    processes.start(pool, 1, [])
+    assert processes.call(pool, os.getppid) == os.getpid()
     with pytest.raises(highbeam.RunError, match="A worker process died"):
-        processes.call("test", os._exit, 1)
-    processes.start("test", 1, [])
-    try:
-        assert processes.call("test", os.getppid) == os.getpid()
-    finally:
-        processes.stop("test")
+        processes.call(pool, os._exit, 1)
+
+
+def in_a_child(name):
+    assert not processes.is_running(name)
+    processes.start(name, 1, [])
+    assert processes.call(name, os.getppid) == os.getpid()
+
+
+def test_a_child_gets_workers_of_its_own_and_ends_without_waiting_for_them(pool):
+    child = multiprocessing.get_context("fork").Process(target=in_a_child, args=[pool])
+    child.start()
+    child.join(timeout=120)
+    assert child.exitcode == 0
+
+
+def test_no_worker_imports_a_file_of_the_working_directory(tmp_path):
+    for name in ("queue", "signal", "random", "loky"):
+        (tmp_path / f"{name}.py").write_text("open('imported', 'w')")
+    code = "from highbeam import processes as p; p.start('a', 1, []); print(p.call('a', abs, -1))"
+    script = tmp_path / "elsewhere" / "script.py"
+    script.parent.mkdir()
+    script.write_text(code)
+    ended = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr, (tmp_path / "imported").exists()) == ("1\n", "", False)
 
 
 def test_two_threads_and_an_event_loop_run_at_once(synthetic, tmp_path):

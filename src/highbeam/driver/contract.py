@@ -15,7 +15,7 @@ import polars as pl
 from highbeam.driver.evaluation import Evaluation, ScoredRun
 from highbeam.driver.order import evaluation_stages
 from highbeam.driver.stage import Stage, run_here
-from highbeam.driver.stores import InFiles, InMemory, Store
+from highbeam.driver.stores import InFiles, InMemory, TableStore
 from highbeam.formats.splits import locate_split
 from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import Benchmark, Job, Metrics, Totals
@@ -67,7 +67,7 @@ def check_contract(
     return whole.metrics
 
 
-def _score(benchmark: Benchmark[Any], job: Job[Any], store: Store) -> _Result:
+def _score(benchmark: Benchmark[Any], job: Job[Any], store: TableStore) -> _Result:
     evaluation = Evaluation(benchmark, job, store)
     stages = evaluation_stages(evaluation)
     if isinstance(store, InFiles):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from highbeam.driver.stores import WORKING, Store
+from highbeam.driver.stores import WORKING, TableStore
 from highbeam.schemas import run
 from highbeam.schemas.abilities import SecondPass
 from highbeam.schemas.benchmark import Benchmark, Count, Job, Plan, Scores, Totals
@@ -51,7 +51,7 @@ class Evaluation:
 
     benchmark: Benchmark[Any]
     job: Job[Any]
-    store: Store
+    store: TableStore
     checks_only: bool = False
     metrics_only: bool = False
 

@@ -13,7 +13,7 @@ WORKING = "working/"
 """The start of the name of a table that is not published."""
 
 
-class Store(Protocol):
+class TableStore(Protocol):
     def write(self, name: str, table: pl.DataFrame) -> None: ...
 
     def scan(self, names: Iterable[str]) -> pl.LazyFrame:

@@ -37,7 +37,7 @@ class Workflow:
         return outcome
 
     def run_here(self) -> Outcome:
-        """Without an engine."""
+        """Runs the stages in this thread, without Beam, and concludes."""
         return self.conclude(run_here(self.stages))
 
 

@@ -50,7 +50,7 @@ def twist(forward: float = 0, left: float = 0) -> Any:
 
 def transform(time_ns: int, parent: str, child: str, row: Row) -> Any:
     own = pose(row)
-    moved = message("geometry_msgs/Transform", vector(*map(row.get, "xyz")), own.orientation)
+    moved = message("geometry_msgs/Transform", vector(*(row[k] for k in "xyz")), own.orientation)
     stamped = message("geometry_msgs/TransformStamped", header(time_ns, parent), child, moved)
     return message("tf2_msgs/TFMessage", [stamped])
 

@@ -107,7 +107,7 @@ class Drive:
         )
 
     def _since_start(self, times_ns: np.ndarray) -> np.ndarray:
-        return (times_ns - int(self.times(1)[0])) / SECOND
+        return np.asarray((times_ns - self.times(1)[0]) / SECOND)
 
 
 DRIVES = [Drive(number) for number in range(10)]

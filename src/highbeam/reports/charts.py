@@ -14,7 +14,7 @@ from highbeam.schemas.display import Cell, Chart, Series
 
 _COLOURS = 12
 """The style sheet has so many, as `c0` and so on."""
-_RESERVED = {"lost": "bad", "gained": "good", "baseline": "neutral"}
+_RESERVED = {"lost": "bad", "missed": "bad", "gained": "good", "baseline": "neutral"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_MARKS, _MOST_TICKS = 40, 5
 

@@ -11,6 +11,7 @@ from highbeam.detection.box_tables import (
     filters,
     mistakes,
 )
+from highbeam.detection.box_tables.columns import OF_SAMPLES
 from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
 from highbeam.detection.mistakes.checks import CLASS_WITHOUT_PREDICTIONS
 from highbeam.detection.settings import SliceSettings
@@ -31,6 +32,7 @@ __all__ = [
     "EPSILON",
     "IMAGE_BOX",
     "MISSING_LABELS",
+    "OF_SAMPLES",
     "OUTCOMES",
     "SCORE",
     "BoxShard",

@@ -129,7 +129,7 @@ def _course(title: str, labels: pl.DataFrame, note: str = "") -> Chart:
         for partner, frame in starts.select("partner", "frame").rows()
     ]
     if not labels["hit"].all():
-        series.append(line("lost", ~pl.col("hit"), pl.lit(0.0), ["bad"] * labels.height))
+        series.append(line("missed", ~pl.col("hit"), pl.lit(0.0), ["bad"] * labels.height))
     return Chart(title, "line", "frame", "similarity", series, note)
 
 

@@ -22,6 +22,7 @@ from highbeam.plugin import (
 from highbeam.protocols.tracks import checks
 from highbeam.protocols.tracks.settings import TrackSettings
 from highbeam.tracking import (
+    OF_SAMPLES,
     OUTCOMES,
     SCORE,
     BoxShard,
@@ -47,16 +48,7 @@ class Tracks(TrackBenchmark[TrackSettings]):
     title = "3D tracks"
     Settings = TrackSettings
     columns = RecordColumns(
-        internal=(
-            "timestamp",
-            "time_ns",
-            "time_s",
-            "ego_x",
-            "ego_y",
-            "ego_z",
-            "ego_yaw",
-            "labelled",
-        ),
+        internal=(*OF_SAMPLES, "timestamp", "time_s"),
         of_objects=(*BOX, "vx", "vy", "category"),
         of_labels=BOX,
         outcomes=OUTCOMES,

@@ -9,13 +9,15 @@ ROWS = re.findall(r"(?m)\| ([^|]+) \| `([\w.]+)` \|$", (ROOT / "docs/limits.md")
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 NOTHING_IS_REFUSED_PAST = {
     "formats.tables.parquet.MAX_SHARED_GROUP_ROWS",
+    "protocols.kitti_tracking.__init__.MAX_OCCLUSION",
+    "protocols.kitti_tracking.__init__.MAX_TRUNCATION",
     "protocols.bench2drive.settings.MAX_SPEED_PERCENT",
     "protocols.nuscenes.settings.MAX_VELOCITY_GAP_S",
 }
 
 
 def limits():
-    for layer in ("detection", "formats", "protocols", "quality", "schemas", "storage"):
+    for layer in ("detection", "formats", "protocols", "quality", "schemas", "storage", "tracking"):
         parent = ROOT if layer == "schemas" else ROOT / "src/highbeam"
         for path in (parent / layer).rglob("*.py"):
             module = ".".join(path.relative_to(parent).with_suffix("").parts)

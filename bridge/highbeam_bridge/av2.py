@@ -25,7 +25,7 @@ _CENTRE, _SIZES = ["tx_m", "ty_m", "tz_m"], ["length_m", "width_m", "height_m"]
 _BOX = [*_CENTRE, *_SIZES, "qw", "qx", "qy", "qz"]
 _THRESHOLDS_M = (0.5, 1.0, 2.0, 4.0)
 _WORST_ERRORS = {"ATE": 2.0, "ASE": 1.0, "AOE": pi}
-_FIXED = {
+_FIXED: dict[str, Any] = {
     "affinity_thresholds_m": _THRESHOLDS_M,
     "max_num_dts_per_category": 100,
     "tp_threshold_m": 2.0,
@@ -109,12 +109,15 @@ def _in_order(boxes: pd.DataFrame, name: str, own: str) -> pd.DataFrame:
 
 def _write_logs(folder: Path, gts: pd.DataFrame, split: PathLike | None) -> None:
     """The caller's labels, beside links to the data set's maps and poses."""
-    for log, labels in gts[[*_GROUP, *_BOX, "num_interior_pts"]].groupby("log_id"):
+    for key, labels in gts[[*_GROUP, *_BOX, "num_interior_pts"]].groupby("log_id"):
+        log = str(key)
         if Path(log).name != log or log == "..":
             raise InputError(f"gts has the log_id {log!r}, which cannot be the name of a folder.")
         (folder / log).mkdir(parents=True)
         labels.reset_index(drop=True).to_feather(folder / log / "annotations.feather")
-        for name in ("map", "city_SE3_egovehicle.feather") if split else ():
+        if split is None:
+            continue
+        for name in ("map", "city_SE3_egovehicle.feather"):
             source = Path(split, log, name)
             if not source.exists():
                 raise InputError(f"{source}: no such file or folder. Check cfg.dataset_dir.")
@@ -131,7 +134,7 @@ def _with_outcomes(
     evaluated = records["kind"].notna().to_numpy()
     groups, opposed = (pd.MultiIndex.from_frame(each[_GROUP]) for each in (boxes, others))
     matched = evaluated & groups.isin(opposed)
-    outcomes = {metres: records["apart_m"] < metres for metres in _THRESHOLDS_M}
+    outcomes: dict[Any, Any] = {metres: records["apart_m"] < metres for metres in _THRESHOLDS_M}
     for name, worst in _WORST_ERRORS.items():
         outcomes[name] = records[name.lower()].fillna(worst) * matched
     boxes = boxes.copy()

@@ -13,38 +13,37 @@ def precision_at(ranking: Ranked, recalls: Floats) -> Floats:
     """`np.interp(recalls, recall, precision, right=0)` in each replicate, (R, Q).
 
     The curve has a point for each prediction, whose precision is raised to the best at any later
-    rank. Only the hits are visited, and one more that has no copy and stands for the list's end.
+    rank. Precision only rises over consecutive hits, so the list is taken in runs: false positives
+    and hits by turns, ending with a run of no hits.
     """
-    ranks = np.append(np.flatnonzero(ranking.hits), len(ranking.hits))
-    false_before, labels = ranks - np.arange(len(ranks)), ranking.label_copies()[:, None]
+    size, labels = len(ranking.hits), ranking.label_copies()[:, None]
+    changes = np.flatnonzero(np.diff(ranking.hits, prepend=False, append=False))
+    edges = np.concatenate([[0], changes, [size, size]])
     if ranking.draws is None:
-        found = np.arange(1.0, len(ranks) + 1).clip(max=len(ranks) - 1)
-        return _from_counts(found[None], false_before[None], labels, recalls)
+        return _from_runs(np.diff(edges)[None], labels, recalls)
     units, _, weights = ranking.draws
-    since_last_hit = scipy.sparse.csr_array(
-        (np.ones(false_before[-1]), units[~ranking.hits], np.append(0, false_before)),
-        shape=(len(ranks), weights.shape[1]),
+    shape = len(edges) - 1, weights.shape[1]
+    by_unit = scipy.sparse.csr_array((np.ones(size), units, edges), shape, copy=True)
+    by_unit.sum_duplicates()
+    return np.concatenate(
+        [
+            _from_runs((by_unit @ weights[some].T).T, labels[some], recalls)
+            for some in few_at_once(len(weights), len(edges) + len(recalls))
+        ]
     )
-    since_last_hit.sum_duplicates()
-    curves, of_hits = [], np.append(units[ranking.hits], 0)
-    for some in few_at_once(len(weights), len(ranks) + len(recalls)):
-        copies = weights[some].take(of_hits, axis=1)
-        copies[:, -1] = 0
-        false = (since_last_hit @ weights[some].T).T.cumsum(axis=1)
-        curves.append(_from_counts(copies.cumsum(axis=1), false, labels[some], recalls))
-    return np.concatenate(curves)
 
 
-def _from_counts(found: Floats, false: Floats, labels: Floats, recalls: Floats) -> Floats:
-    """From the true and the false positives (R, K) up to each hit, and the labels (R, 1)."""
+def _from_runs(lengths: Floats, labels: Floats, recalls: Floats) -> Floats:
+    """From the length of each run (R, 2K), and the labels (R, 1)."""
+    false, found = (np.ascontiguousarray(lengths[:, k::2]).cumsum(axis=1) for k in (0, 1))
     labels, total = np.maximum(labels, 1), found[:, -1:]
     # The curve drops at each recall that it reaches, so the rounding of that quotient decides.
     reached = np.rint(recalls * labels)
     reached -= reached / labels > recalls
     reached = np.minimum(reached, total)
-    next_hit = first_beyond(found, reached.astype(np.int64)).clip(max=found.shape[1] - 1)
-    end = np.take_along_axis(best_from_here(found / np.maximum(found + false, 1)), next_hit, 1)
-    kept = reached + np.take_along_axis(false, next_hit, 1)
+    next_run = first_beyond(found, reached.astype(np.int64)).clip(max=found.shape[1] - 1)
+    end = np.take_along_axis(best_from_here(found / np.maximum(found + false, 1)), next_run, 1)
+    kept = reached + np.take_along_axis(false, next_run, 1)
     start = np.maximum(reached / np.maximum(kept, 1), end)
     between = start + (recalls * labels - reached) * (end - start)
     return np.where(recalls > total / labels, 0.0, between)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from highbeam.protocols.av2.settings import CLASSES
 
@@ -59,7 +59,7 @@ def write_workload(folder: Path, logs: int, sweeps: int = 157) -> None:
         writer.write_table(table, max_chunksize=1 << 16)  # As pandas writes it.
 
 
-def _roads(random: np.random.Generator) -> Iterable[ArrayLike]:
+def _roads(random: np.random.Generator) -> Iterable[NDArray[np.float64]]:
     """Five each way, with ragged kerbs."""
     along = np.linspace(0, 400, 60)
     for middle in (10, 110, 200, 290, 390):

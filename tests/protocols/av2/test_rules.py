@@ -173,3 +173,15 @@ def test_the_evaluator_does_not_go_without_the_region_unless_told_to():
     one = {"boxes": [[1, 0, 0, 2, 2, 2, 0]], "labels": [1], "sample": [7]}
     evaluator.update(one | {"scores": [0.5]}, one | {"points": [3]})
     assert evaluator.compute()["CDS/BICYCLE"] == pytest.approx(1)
+
+
+def test_a_pipeline_delivers_sweeps_by_name(perfect):
+    rows = pl.read_ipc(perfect / "predictions.feather")
+    by_sweep = rows.partition_by("log_id", "timestamp_ns", include_key=False, as_dict=True)
+    benchmark, folder = Av2(Av2.Settings()), perfect / "delivered"
+    benchmark.write_predictions(
+        str(folder), 0, {f"{a}/{t}": own for (a, t), own in by_sweep.items()}
+    )
+    assert run_plainly(Av2, perfect / "val", folder).metrics == score(perfect).metrics
+    with pytest.raises(highbeam.InputError, match="LOG_ID/TIMESTAMP_NS"):
+        benchmark.write_predictions(str(folder), 1, {"a": rows})

@@ -34,7 +34,7 @@ def match_by_center_distance(batch: Batch) -> pl.DataFrame:
     of_labels = pl.DataFrame({"partner": found["row"], "apart_m": apart_m})
     of_predictions = pl.DataFrame({"partner": true["row"], "apart_m": apart_m}).with_columns(
         pl.when(pl.col("apart_m") < ERRORS_WITHIN_M).then(pl.Series(values)).alias(name)
-        for name, values in {"ate": apart_m, **_errors(found, true)}.items()
+        for name, values in {"ate": distance[winners], **_errors(found, true)}.items()
     )
 
     def records(
@@ -58,7 +58,7 @@ def groups_of(boxes: pl.DataFrame, samples: pl.DataFrame) -> Indices:
         boxes[column].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
         for column, names in (("sample", samples["sample"]), ("class", CLASSES))
     )
-    return sweep * len(CLASSES) + name
+    return np.asarray(sweep * len(CLASSES) + name)
 
 
 def _nearest_labels(batch: Batch) -> tuple[Indices, Floats]:

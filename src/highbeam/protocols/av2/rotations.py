@@ -29,7 +29,7 @@ def with_rotation(boxes: pl.DataFrame) -> pl.DataFrame:
     w, x, y, z = map(pl.col, QUATERNION)
     level, half = pl.all_horizontal(pl.col(QUATERNION).is_null()), pl.col("yaw") / 2
     if boxes.select(level.any()).item():
-        of_yaw = zip(QUATERNION, (half.cos(), 0.0, 0.0, half.sin()), strict=True)
+        of_yaw = zip(QUATERNION, (half.cos(), pl.lit(0.0), pl.lit(0.0), half.sin()), strict=True)
         boxes = boxes.with_columns(pl.when(level).then(v).otherwise(n).alias(n) for n, v in of_yaw)
     length = w * w + x * x + y * y + z * z
     yaw = pl.arctan2(2 * (x * y + w * z) / length, (w * w + x * x - y * y - z * z) / length)

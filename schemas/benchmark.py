@@ -233,6 +233,11 @@ class Benchmark(ABC, Generic[S]):
     official: ClassVar[bool] = False
     """Whether an official evaluator defines the figure, which then stands even where a mistake is
     recognised in the input. Otherwise such a mistake blocks the run."""
+    flattered_by: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """By a check's name, patterns of the means that leave its offenders out, and may gain by that.
+
+    While the check has an offender no gate on them passes, unless `accept` names it.
+    """
 
     planning_rounds: ClassVar[int] = 1
     """How many of the rounds that `plan` asks for are spread over the workers."""

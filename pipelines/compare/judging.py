@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from highbeam.comparison import changes
-from highbeam.comparison.gates import gated_rows, idle_limit, judge_all, unknown, unknown_name
+from highbeam.comparison.gates import OWED, gated_rows, idle_limit, judge_all, unknown, unknown_name
 from highbeam.detection.settings import SliceSettings
 from highbeam.pipelines.compare import comparable
 from highbeam.protocols.catalogue import benchmark_of
@@ -79,9 +79,26 @@ def judge_changes(
     gates: Sequence[Gate], table: pl.DataFrame, candidate: Run, *, has_baseline: bool = True
 ) -> list[GateResult]:
     """The gates' outcomes. All of them fail for a candidate with a recognised mistake."""
-    results = judge_all(gates, table, has_baseline=has_baseline)
+    if not gates:
+        return []
+    benchmark = benchmark_of(candidate)
+    table = table.with_columns(_of_lost_classes(candidate, benchmark).alias(OWED))
+    results = judge_all(gates, table, has_baseline=has_baseline, scale=benchmark.scale)
     if mistakes := named_mistakes(candidate):
         return [replace(r, outcome="failed", reason=f"the run has {mistakes}") for r in results]
+    for check in candidate.checks():
+        if check.failed and check.name not in benchmark.settings.accept:
+            patterns = benchmark.flattered_by.get(check.name, ())
+            reason = (
+                f"it may gain by what it leaves out: {check.failed:,} of {check.examined:,} "
+                f"{check.problem}. Evaluate with accept=[{check.name}] if that is meant"
+            )
+            results = [
+                replace(r, outcome="failed", reason=reason)
+                if not r.failed and any(_fits(r.metric or "", each) for each in patterns)
+                else r
+                for r in results
+            ]
     return results
 
 
@@ -97,6 +114,31 @@ def named_mistakes(run: Run) -> str | None:
     if not (names := ", ".join(dict.fromkeys(each.name for each in run.mistakes()))):
         return None
     return f"a recognised mistake: mend the input, or evaluate with accept=[{names}] if it is meant"
+
+
+def _of_lost_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
+    """Whether a figure is of a class that has labels, and a main figure of zero or none.
+
+    Its nulls are then the model's doing. A figure of the whole run has its class in its name.
+    """
+    main, figures = benchmark.wording.class_metric, figures_of(run)
+    if not main:
+        return pl.lit(False)
+    nothing = figures.filter(pl.col("value").fill_null(0) == 0)
+    start, _, end = main.partition("{}")
+    is_main = pl.col("metric") == pl.concat_str(pl.lit(start), "class", pl.lit(end))
+    place = pl.struct("slice", "class")
+    in_slices = nothing.filter(is_main, pl.col("labels") > 0).select(place).to_series()
+    lost = place.is_in(in_slices.implode()).fill_null(False)
+    if run.profiled:
+        classes = run.profile("classes")
+        counted = "labels_scored" if "labels_scored" in classes else "labels"
+        labelled = classes.filter(pl.col(counted) > 0)["class"]
+        unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])
+        for name in (name for name in labelled if f"{start}{name}{end}" in unscored):
+            named = pl.col("metric").str.contains(f"(^|[/_]){pl.escape_regex(name)}($|[/_@])")
+            lost |= pl.col("slice").is_null() & named
+    return lost
 
 
 def _require_fallible(

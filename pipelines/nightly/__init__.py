@@ -7,7 +7,8 @@ from functools import partial
 
 from highbeam.pipelines.nightly.candidates import Candidate
 from highbeam.pipelines.nightly.job_file import read_nightly
-from highbeam.pipelines.nightly.night import Attempt
+from highbeam.pipelines.nightly.night import Attempt, unattempted
+from highbeam.protocols.catalogue import BrokenPluginError
 from highbeam.reports.history_files import history_files
 from highbeam.runners.runner import load_runner
 from highbeam.schemas.errors import InputError
@@ -29,18 +30,26 @@ def run_nightly(
         raise InputError(f"{config}: the runner must wait for each job, whose result is compared.")
     date = date or datetime.datetime.now(nightly.zone).date()
     models = nightly.in_order()
-    candidates = [Candidate.of(model, date, runner, config, nightly.output) for model in models]
+    candidates: list[Candidate | BrokenPluginError] = []
+    for model in models:
+        try:
+            candidates.append(Candidate.of(model, date, runner, config, nightly.output))
+        except BrokenPluginError as error:
+            candidates.append(error)
     midnight = datetime.datetime.combine(date, datetime.time(), nightly.zone)
     history = History(nightly.output, history_files)
     history.require_usable()
     _require_same_spelling([model.name for model in models], history, config)
 
     nights = []
-    for candidate in candidates:
-        name = candidate.model.name
+    for model, candidate in zip(models, candidates, strict=True):
+        name = model.name
         with history.turn(name, partial(tell, f"{name}: waiting for another invocation")):
-            attempt = Attempt(candidate, midnight, history, tell, overwrite=overwrite)
-            nights.append(attempt.make())
+            if isinstance(candidate, BrokenPluginError):
+                nights.append(unattempted(model, date, history, str(candidate)))
+            else:
+                attempt = Attempt(candidate, midnight, history, tell, overwrite=overwrite)
+                nights.append(attempt.make())
     history.refresh()  # An invocation may have died between an entry and its views.
     return nights, history.path(REPORT)
 

@@ -46,8 +46,12 @@ class Baselines:
         if wanted in (self._date, OtherModel(model=name)):
             return []
         if isinstance(wanted, OtherModel):
-            other = self._baseline(self._night_of(wanted.model, self._date))
-            return [replace(other, model=wanted.model)]
+            if not (other := self._night_of(wanted.model, self._date)).succeeded:
+                raise InputError(
+                    f"The baseline is {other.model} on {other.date}, whose own night did not pass "
+                    f"({other.status}). Mend that first."
+                )
+            return [replace(self._baseline(other), model=wanted.model)]
         if isinstance(wanted, datetime.date):
             return [self._baseline(self._night_of(name, wanted))]
         if wanted not in AUTOMATIC:

@@ -13,7 +13,7 @@ from highbeam.pipelines.compare.comparable import SAMPLE_POLICIES
 from highbeam.pipelines.compare.judging import check_gates
 from highbeam.pipelines.evaluate import read_suites, run_evaluation
 from highbeam.pipelines.nightly.job_file import locate_inputs, on_date
-from highbeam.protocols.catalogue import benchmark_of, find_benchmark
+from highbeam.protocols.catalogue import BrokenPluginError, benchmark_of, find_benchmark
 from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
@@ -62,6 +62,8 @@ class Candidate:
             benchmark = kind(settings)
             check_gates(model.gates, benchmark, "gates")
             suites = read_suites(benchmark, model.expectations)
+        except BrokenPluginError:
+            raise
         except InputError as error:
             raise InputError(f"{source}, model {model.name!r}: {error}") from None
         return cls(model, benchmark, settings, runner, suites, history, daily)

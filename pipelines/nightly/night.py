@@ -19,12 +19,29 @@ from highbeam.reports.history_report import leads, with_outcome
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
 from highbeam.schemas.history import Baseline, Digests, Night, Status, standing
-from highbeam.schemas.nightly import AUTOMATIC
+from highbeam.schemas.nightly import AUTOMATIC, Model
 from highbeam.storage import files
 from highbeam.storage.history import History
 from highbeam.storage.runs import Run, load_run, replace_report
 
 _MOST_CAUSES = 3
+_KEPT = "The history keeps this date's earlier result."
+
+
+def unattempted(model: Model, date: datetime.date, history: History, reason: str) -> Night:
+    """The night of a model whose benchmark cannot be loaded. It displaces no scored night."""
+    night = Night(
+        model=model.name,
+        date=date,
+        benchmark=str(model.benchmark),
+        attempt=history.new_attempt(model.name, date),
+        status="crashed",
+        reason=reason,
+    )
+    if any(each.date == date and each.run for each in history.attempts(model.name)):
+        return replace(night, warnings=[_KEPT])
+    history.record(night)
+    return night
 
 
 class Attempt:
@@ -83,7 +100,7 @@ class Attempt:
             self._history.record(night)
         if displaced:
             return night
-        return replace(night, warnings=["The history keeps this date's earlier result."])
+        return replace(night, warnings=[_KEPT])
 
     def _score_and_judge(self) -> Night:
         try:

@@ -69,3 +69,21 @@ def test_equal_models_fail_a_pattern_at_most_one_time_in_twenty():
         together += any(each.failed for each in judge_all([PATTERN], table))
         alone += (table["high"] < 0).any()
     assert together / 400 <= 0.05 < 0.25 < alone / 400
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after", "failed"),
+    [
+        ("map_*", 0.1, 0.0, True),
+        ("map_*", 0.1, 0.005, True),
+        ("map_*", 0.1, 0.05, False),
+        ("map_*", 0.01, 0.0, False),
+        ("map_bus", 0.01, 0.0, True),
+    ],
+)
+def test_no_limit_allows_a_total_loss_but_of_a_patterns_rare_class(metric, before, after, failed):
+    table = changes(
+        [("night", "map_car", 0.5, 0.6, 0.0, 0.2), ("night", "map_bus", before, after, None, None)]
+    )
+    gate = Gate(metric=metric, slice="night", max_regression=0.5)
+    assert judge_all([gate], table)[-1].failed == failed

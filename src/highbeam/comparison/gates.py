@@ -1,18 +1,28 @@
 """Judging regression gates. A gate passes only on evidence: what cannot be judged fails."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
+from math import isfinite
 
 import polars as pl
 
 from highbeam.comparison.bootstrap import widening
-from highbeam.schemas.benchmark import Scale
+from highbeam.schemas.benchmark import FRACTION, Scale
 from highbeam.schemas.comparison import ROUNDING, Change
 from highbeam.schemas.errors import suggest
 from highbeam.schemas.gates import Gate, GateResult
 
 NOISE_LIMITS, NOISE_SHARE = 4, 0.02
 """Noise excuses at most this many times `max_regression`, or this share of the baseline's value."""
+
+REMNANT = 0.1
+"""A figure is lost when it keeps less than this share of the baseline's lead over the worst."""
+
+NEAR_WORST = 0.02
+"""A figure within this share of its scale from the worst end has next to nothing to lose."""
+
+OWED = "owed"
+"""An optional column of the changes, true where the model and not the truth makes a figure null."""
 
 AGAINST = "against"
 """An optional column of the changes, which names each row's baseline where there are several."""
@@ -70,26 +80,38 @@ def idle_limit(gate: Gate, metric: str, scale: Scale) -> str | None:
 
 
 def judge_all(
-    gates: Iterable[Gate], changes: pl.DataFrame, *, has_baseline: bool = True
+    gates: Iterable[Gate],
+    changes: pl.DataFrame,
+    *,
+    has_baseline: bool = True,
+    scale: Callable[[str], Scale] = lambda _: FRACTION,
 ) -> list[GateResult]:
     """A gate with a pattern has one outcome for each figure that it matches.
 
-    It leaves out those that the data does not define, such as a class in a slice without it.
+    It leaves out those that the truth does not define, such as a class in a slice without it.
     """
     results = []
     undefined = pl.all_horizontal(pl.col("baseline", "candidate").is_null())
+    if OWED in changes:
+        undefined &= ~pl.col(OWED)
     if not has_baseline:
         undefined &= pl.col("labels").fill_null(0) == 0
     for gate in gates:
         rows = gated_rows(gate, changes).filter(~undefined)
         names = rows.select("slice", "metric").unique(maintain_order=True)
         each = [gate.model_copy(update=row) for row in names.iter_rows(named=True)] or [gate]
-        results += [judge(one, changes, has_baseline=has_baseline, among=len(each)) for one in each]
+        judged = partial(judge, changes=changes, has_baseline=has_baseline, among=len(each))
+        results += [judged(one, scale=scale(one.metric)) for one in each]
     return results
 
 
 def judge(
-    gate: Gate, changes: pl.DataFrame, *, has_baseline: bool = True, among: int = 1
+    gate: Gate,
+    changes: pl.DataFrame,
+    *,
+    has_baseline: bool = True,
+    among: int = 1,
+    scale: Scale = FRACTION,
 ) -> GateResult:
     """The outcome for one figure, which a pattern may have matched `among` others."""
     result = partial(GateResult, gate.subject, gate.rule, metric=gate.metric, slice=gate.slice)
@@ -101,7 +123,7 @@ def judge(
         return result("failed", f"it is null: {change.note}")
     reasons = list(_bounds(gate, change.candidate))
     if gate.max_regression is not None and has_baseline:
-        holds, words = _regression(gate, change, row["units"], among)
+        holds, words = _regression(gate, change, row["units"], among, scale)
         reasons.append((holds, f"against {row[AGAINST]}, {words}" if row.get(AGAINST) else words))
     if broken := [words for holds, words in reasons if not holds]:
         return result("failed", "; ".join(broken), change.candidate)
@@ -134,7 +156,21 @@ def _bounds(gate: Gate, value: float) -> Iterator[_Reason]:
         yield holds, f"{value:.6g} is {'at most' if holds else 'above'} {gate.max:g}"
 
 
-def _regression(gate: Gate, change: Change, units: int, among: int) -> _Reason:
+def _is_lost(baseline: float, candidate: float, scale: Scale, among: int) -> bool:
+    """Whether next to nothing is left of a figure, which no limit and no noise allows.
+
+    A pattern also matches rare classes, whose figures come and go near the worst end.
+    """
+    worst = scale.low if scale.higher_is_better else scale.high
+    if scale.higher_is_better is None or not isfinite(worst):
+        return False
+    span = scale.high - scale.low
+    negligible = NEAR_WORST * (span if isfinite(span) else 1) if among > 1 else 0
+    lead = abs(baseline - worst)
+    return lead > negligible and abs(candidate - worst) < REMNANT * lead
+
+
+def _regression(gate: Gate, change: Change, units: int, among: int, scale: Scale) -> _Reason:
     if change.change is None or change.baseline is None:
         return False, f"the change cannot be judged: {change.note}"
     if change.direction == "same":
@@ -142,6 +178,9 @@ def _regression(gate: Gate, change: Change, units: int, among: int) -> _Reason:
     size, limit = abs(change.change), gate.max_regression or 0
     way = change.direction or "moved"
     moved = f"{way} by {size:.4g} ({change.baseline:.4f} to {change.candidate:.4f})"
+    lost = _is_lost(change.baseline, change.baseline + change.change, scale, among)
+    if lost and (gate.significant or size <= limit + ROUNDING):
+        return False, f"{moved}, which is a total loss"
     if change.direction == "better" or size <= limit + ROUNDING:
         return True, moved
     if not gate.significant:

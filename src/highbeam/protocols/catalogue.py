@@ -15,6 +15,10 @@ _passed: dict[str, BenchmarkType] = {}
 """The classes that were passed in Python, so that this process can compare their runs."""
 
 
+class BrokenPluginError(InputError):
+    """A benchmark is installed, and its package cannot be imported."""
+
+
 def installed() -> dict[str, list[EntryPoint]]:
     """The entry points by name. No other package can take over a name of highbeam's."""
     found: dict[str, list[EntryPoint]] = {}
@@ -55,7 +59,7 @@ def _load(entry: EntryPoint, *rivals: EntryPoint) -> BenchmarkType:
     try:
         loaded: BenchmarkType = entry.load()
     except Exception as error:
-        raise InputError(
+        raise BrokenPluginError(
             f"The benchmark {entry.name!r} cannot be loaded from {entry.value}: {error!r}. "
             "Mend or reinstall its package."
         ) from error

@@ -76,7 +76,7 @@ def test_scales_that_are_not_positive_warn(tmp_path):
     [
         ([], [], (0, None, None), ["pairs_left_out"]),
         ([], [(1, 1, 0)], (0, None, None), ["pairs_left_out"]),
-        ([(1, 1, 0)], [], (0, 0, None), []),
+        ([(1, 1, 0)], [], (0, 0, None), ["nothing_repeated"]),
         ([(1, 1, 5)], [(1, 1, 5)], (0, None, None), ["nothing_visible", "pairs_left_out"]),
     ],
 )

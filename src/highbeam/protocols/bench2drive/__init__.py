@@ -5,7 +5,7 @@ are small and repeats may lie in any two files, so the plan reads them. Workers 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -39,6 +39,11 @@ class Bench2Drive(Benchmark[Bench2DriveSettings], Resampling):
     official = True
     unit, samples_are_units = "route", True
     wording = Wording(found="driven successfully")
+    flattered_by: ClassVar = {
+        "missing_samples": ("ability/*", "*_present", "comfort", "efficiency"),
+        "unusable_trace": ("comfort",),
+        "unreadable_speed": ("efficiency",),
+    }
 
     def plan(self, job: Job[Bench2DriveSettings]) -> Pending[Plan]:
         return inputs.plan(job)

@@ -1,7 +1,7 @@
 """3D keypoint repeatability, after Tombari, Salti and Di Stefano."""
 
 from collections.abc import Container, Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -34,6 +34,10 @@ class Keypoints(Benchmark[KeypointSettings], Resampling):
     Settings = KeypointSettings
     official = True
     samples_are_units = True
+    flattered_by: ClassVar = {
+        "pairs_left_out": ("relative_repeatability*", "scale_repeatability*"),
+        "nothing_repeated": ("scale_repeatability*",),
+    }
 
     def plan(self, job: Job[KeypointSettings]) -> Pending[Plan]:
         return planning.plan(job)

@@ -78,6 +78,13 @@ PAIRS_LEFT_OUT = Check(
     "results",
     tolerance=0.25,
 )
+NOTHING_REPEATED = Check(
+    "nothing_repeated",
+    "warning",
+    "pairs of an adaptive detector have visible model keypoints, but none that repeats",
+    "They score 0, and are left out of the scale repeatability.",
+    "results",
+)
 REPEATS_ARE_SOUND = Check(
     "repeats_are_sound",
     "error",

@@ -106,7 +106,11 @@ def _repeat(
 
 def check_repeats(batch: Batch, records: pl.DataFrame) -> list[Finding]:
     of_models = records.filter(pl.col("visible").is_not_null())
-    pairs = of_models.group_by("class", *PAIR, maintain_order=True).agg(pl.col("visible").any())
+    pairs = of_models.group_by("class", *PAIR, maintain_order=True).agg(
+        pl.col("visible", "repeatable").any()
+    )
+    adaptive = [name for name in pairs["class"].unique() if split_radius(name)[1] is None]
+    with_scales = pairs.filter("visible", pl.col("class").is_in(adaptive))
     every_pair = batch.labels.join(pairs, on=["class", *PAIR], how="left", maintain_order="left")
     place = pl.format("{} in {}, MODEL_{}", "class", "sample", "model_index")
     return [
@@ -117,5 +121,6 @@ def check_repeats(batch: Batch, records: pl.DataFrame) -> list[Finding]:
             pl.format("{}, keypoint {}", place, "row"),
         ),
         checks.NOTHING_VISIBLE.test(pairs, ~pl.col("visible"), place),
+        checks.NOTHING_REPEATED.test(with_scales, ~pl.col("repeatable"), place),
         checks.PAIRS_LEFT_OUT.test(every_pair, pl.col("visible").ne_missing(True), place),
     ]

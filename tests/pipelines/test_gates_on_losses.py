@@ -1,0 +1,88 @@
+"""No gate passes a model because of what it lost."""
+
+import datetime
+from importlib.metadata import EntryPoint
+
+import pytest
+
+import highbeam
+from highbeam.pipelines.compare.judging import judge_run
+from highbeam.pipelines.nightly import run_nightly
+from highbeam.protocols import catalogue
+from highbeam.schemas.gates import Gate
+from tests.driving import record, write_results
+from tests.nights import METRIC, Site
+
+pytestmark = pytest.mark.filterwarnings("ignore::highbeam.HighbeamWarning")
+
+SIZES = {"Car": "1.5 1.6 3.9", "Cyclist": "1.7 0.6 1.8"}
+
+
+def kitti_folder(folder, classes, frames=4, score=""):
+    folder.mkdir()
+    lines = (
+        f"{name} 0 0 0.1 {200 * n} 100 {200 * n + 99} 200 {SIZES[name]} {6 * n} 1.6 20 0.1 {score}"
+        for n, name in enumerate(classes)
+    )
+    text = "\n".join(lines)
+    for frame in range(frames):
+        (folder / f"{frame:06}.txt").write_text(text)
+    return folder
+
+
+def outcomes(run, metric):
+    return {each.metric: each.outcome for each in judge_run(run, [Gate(metric=metric, min=1e-3)])}
+
+
+def test_a_pattern_fails_a_lost_class_and_skips_an_unlabelled_one(tmp_path):
+    run = highbeam.evaluate(
+        "kitti",
+        truth=kitti_folder(tmp_path / "truth", SIZES),
+        predictions=kitti_folder(tmp_path / "found", ["Car"], score=0.3),
+        output=tmp_path / "run",
+    )
+    judged = outcomes(run, "*_3d/moderate_R40")
+    assert judged["Car_3d/moderate_R40"] == "passed"
+    assert judged["Cyclist_3d/moderate_R40"] == "failed"
+    assert "Pedestrian_3d/moderate_R40" not in judged
+    gates = [{"metric": "*_3d/moderate_R40", "min": 1}]
+    assert not highbeam.compare(run.path, run.path, output=tmp_path / "c", gates=gates).passed
+
+
+@pytest.mark.parametrize(("accept", "outcome"), [([], "failed"), (["missing_samples"], "passed")])
+def test_a_mean_over_the_routes_present_needs_every_route(tmp_path, accept, outcome):
+    run = highbeam.evaluate(
+        "bench2drive",
+        predictions=write_results(tmp_path / "a.json", *map(record, range(19))),
+        settings={"routes": 20, "accept": accept},
+        output=tmp_path / "run",
+    )
+    assert outcomes(run, "success_rate*") == {
+        "success_rate": "passed",
+        "success_rate_present": outcome,
+    }
+
+
+def statuses(site):
+    nights, _ = run_nightly(str(site.config), datetime.date(2026, 3, 1), lambda _: None)
+    return {night.model: night.status for night in nights}
+
+
+def test_a_model_whose_night_failed_is_no_baseline(tmp_path):
+    old = {"name": "old", "gates": [{"metric": METRIC, "min": 0.9}]}
+    site = Site(tmp_path)
+    site.configure(models=[old, {"name": "new", "baseline": {"model": "old"}}])
+    site.deliver(1, 20, "old")
+    site.deliver(1, 21, "new")
+    assert statuses(site) == {"old": "failed", "new": "uncompared"}
+
+
+def test_a_plugin_that_cannot_be_imported_costs_only_its_own_night(tmp_path, monkeypatch):
+    broken = {"own": [EntryPoint("own", "no_such_package:Own", catalogue.GROUP)]}
+    entries = catalogue.installed() | broken
+    monkeypatch.setattr(catalogue, "installed", lambda: entries)
+    site = Site(tmp_path)
+    site.configure(models=[{"name": "mine", "benchmark": "own"}, {"name": "lidar"}])
+    site.deliver(1, 120)
+    assert statuses(site) == {"mine": "crashed", "lidar": "baseline"}
+    assert site.history("mine") == {1: ("crashed", None)}

@@ -131,9 +131,7 @@ def _of_lost_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
     in_slices = nothing.filter(is_main, pl.col("labels") > 0).select(place).to_series()
     lost = place.is_in(in_slices.implode()).fill_null(False)
     if run.profiled:
-        classes = run.profile("classes")
-        counted = "labels_scored" if "labels_scored" in classes else "labels"
-        labelled = classes.filter(pl.col(counted) > 0)["class"]
+        labelled = run.profile("classes").filter(pl.col("labels_scored") > 0)["class"]
         unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])
         for name in (name for name in labelled if f"{start}{name}{end}" in unscored):
             named = pl.col("metric").str.contains(f"(^|[/_]){pl.escape_regex(name)}($|[/_@])")

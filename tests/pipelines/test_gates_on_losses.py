@@ -2,7 +2,9 @@
 
 import datetime
 from importlib.metadata import EntryPoint
+from math import nan
 
+import polars as pl
 import pytest
 
 import highbeam
@@ -11,7 +13,7 @@ from highbeam.pipelines.nightly import run_nightly
 from highbeam.protocols import catalogue
 from highbeam.schemas.gates import Gate
 from tests.driving import record, write_results
-from tests.nights import METRIC, Site
+from tests.nights import CARS, METRIC, Site
 
 pytestmark = pytest.mark.filterwarnings("ignore::highbeam.HighbeamWarning")
 
@@ -61,6 +63,40 @@ def test_a_mean_over_the_routes_present_needs_every_route(tmp_path, accept, outc
         "success_rate": "passed",
         "success_rate_present": outcome,
     }
+
+
+def test_nan_velocities_on_many_boxes_pass_no_gate(tmp_path):
+    truth = CARS.rename({"dx": "length", "dy": "width", "dz": "height"}).with_columns(vx=1, vy=0)
+    found = truth.with_columns(score=0.3, vx=pl.when(pl.col("x") == 0).then(1).otherwise(nan))
+    run = highbeam.evaluate(
+        "nuscenes", truth=truth, predictions=found, settings={"frame": "ego"}, output=tmp_path
+    )
+    assert [each.name for each in run.mistakes()] == ["nan_velocity"]
+    assert outcomes(run, "nds") == {"nds": "failed"}
+
+
+@pytest.mark.parametrize("benchmark", ["kitti", "kitti-tracking", "nuscenes"])
+def test_half_a_truth_gets_no_figure(tmp_path, benchmark):
+    inputs = {
+        "truth": kitti_folder(tmp_path / "truth", SIZES, frames=2),
+        "predictions": kitti_folder(tmp_path / "found", SIZES, score=0.3),
+    }
+    if benchmark == "nuscenes":
+        cars = CARS.rename({"dx": "length", "dy": "width", "dz": "height"})
+        found = cars.with_columns(score=0.3)
+        inputs = {"truth": cars.head(60), "predictions": found, "settings": {"frame": "ego"}}
+    with pytest.raises(highbeam.QualityError, match="samples are not in the truth"):
+        highbeam.evaluate(benchmark, **inputs, output=tmp_path / "run")
+
+
+def test_nuscenes_cycles_without_their_racks_pass_no_gate(data, tmp_path):
+    run = highbeam.evaluate(
+        "nuscenes",
+        truth=data / "nuscenes/mini_val_evalboxes.json",
+        predictions=data / "nuscenes/labels_as_predictions/results_nusc.json",
+        output=tmp_path,
+    )
+    assert [each.name for each in run.mistakes()] == ["no_racks"]
 
 
 def statuses(site):

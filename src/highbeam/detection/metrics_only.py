@@ -21,7 +21,7 @@ class MetricsOnly(BoxBenchmark[D]):
     unless the settings have `metrics` of the user's own."""
 
     def steps(self) -> Mapping[str, Step[D]]:
-        """A few samples of an untrained model can look like any mistake, so none is looked for."""
+        """One update has too few samples to show a mistake, and looking would slow each."""
         return {name: step for name, step in super().steps().items() if name != _RECOGNISERS}
 
     def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:

@@ -1,5 +1,7 @@
 """The checks that the inputs are whole."""
 
+from dataclasses import replace
+
 from highbeam.schemas.checks import Check
 
 MISSING = {
@@ -47,6 +49,10 @@ UNLABELLED = {
         "Check the sample ids if you did not expect this.",
     ),
 }
+TRUTH_NOT_WHOLE = replace(
+    UNLABELLED["block"],
+    remedy="Check that the truth is whole. To score just a part, list its samples with --split.",
+)
 EXTRA = Check(
     "extra_samples",
     "warning",

@@ -1,16 +1,10 @@
-"""Whether a truth with a file for each sample is whole, as far as the predictions can tell."""
+"""Whether a truth that has no list of its samples is whole, as far as the predictions can tell."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
-from highbeam.quality.checks import UNLABELLED
+from highbeam.quality.checks import TRUTH_NOT_WHOLE
 from highbeam.quality.coverage import FEW
 from highbeam.schemas.checks import Finding
-
-_UNLABELLED = replace(
-    UNLABELLED["block"],
-    remedy="Check that the truth is whole. To score just a part, list its samples with --split.",
-)
 
 
 def check_truth_is_whole(
@@ -19,4 +13,6 @@ def check_truth_is_whole(
     """Without a split, many predicted samples that have no truth mean that some of it is lost."""
     unknown = [] if split else sorted(set(predicted).difference(labelled))
     lost = unknown if len(unknown) > FEW * len(predicted) else []
-    return _UNLABELLED.found((f"{source}: sample {each}" for each in lost), examined=len(predicted))
+    return TRUTH_NOT_WHOLE.found(
+        (f"{source}: sample {each}" for each in lost), examined=len(predicted)
+    )

@@ -14,6 +14,7 @@ from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
 from highbeam.quality.coverage import cover
+from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -48,12 +49,13 @@ def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
         (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
         examined=len(wanted),
     )
-    if labelled.blocks:
-        return Plan([], [labelled])
+    whole = check_truth_is_whole(labels, results, job.split, job.predictions)
+    if labelled.blocks or whole.blocks:
+        return Plan([], [labelled, whole])
     coverage = cover(wanted, results, job.settings.missing_samples, job.predictions)
     frames = [Frame(name, labels[name], results.get(name)) for name in coverage.samples]
     shards = job.cut(frames, _frames_a_shard(list(results.values())))
-    return Plan(shards, [labelled, *coverage.findings], partial=coverage.partial)
+    return Plan(shards, [labelled, whole, *coverage.findings], partial=coverage.partial)
 
 
 def read_frames(job: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.plugin import Batch, InputError, Job, Plan, cover, list_files, read_split, read_text
+from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.tracking import IMAGE_BOX, MISSING_LABELS, TextRows, files_by_sample, stat
 
 _VEHICLES = ("Car", "Car_2", "Van", "Truck", "Tram")
@@ -52,13 +53,14 @@ def plan(job: Job[Any]) -> Plan:
         ),
         examined=len(wanted),
     )
-    if labelled.blocks:
-        return Plan([], [labelled])
+    whole = check_truth_is_whole(labels, results, job.split, job.predictions)
+    if labelled.blocks or whole.blocks:
+        return Plan([], [labelled, whole])
     coverage = cover(sorted(wanted), results, job.settings.missing_samples, job.predictions)
     sequences = [SequenceFiles(n, labels[n], results.get(n), wanted[n]) for n in coverage.samples]
     size = sum(stat(path).size for each in sequences for path in filter(None, each[1:3]))
     shards = job.cut(sequences, _BYTES_A_SHARD * len(sequences) / max(size, 1))
-    return Plan(shards, [labelled, *coverage.findings], partial=coverage.partial)
+    return Plan(shards, [labelled, whole, *coverage.findings], partial=coverage.partial)
 
 
 def sequence_map(path: str) -> dict[str, int | None]:

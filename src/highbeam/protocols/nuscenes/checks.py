@@ -85,9 +85,10 @@ NO_VELOCITY = Check(
 )
 NAN_VELOCITY = Check(
     "nan_velocity",
-    "warning",
+    "mistake",
     "predictions have a NaN velocity",
     "As in the devkit, the velocity error skips them, which can make it look better than it is.",
+    tolerance=0.01,
 )
 NO_ATTRIBUTE = Check(
     "no_attribute",
@@ -150,6 +151,7 @@ NO_RACKS = Check(
     "truth files are serialised boxes, which hold no bike racks",
     "Cycles in racks are scored. Use the nuScenes tables as --truth for the official figures.",
 )
+RACKS_NEEDED = replace(NO_RACKS, severity="mistake")
 DANGLING_LINK = Check(
     "dangling_link",
     "warning",

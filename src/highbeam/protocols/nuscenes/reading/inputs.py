@@ -30,6 +30,7 @@ from highbeam.protocols.nuscenes.validation import (
     check_predictions,
 )
 from highbeam.quality.coverage import Coverage, cover
+from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
@@ -139,9 +140,14 @@ def check_ego_positions(samples: pl.DataFrame, source: str) -> Finding:
 
 
 def cover_truth(job: Job[Any], samples: pl.DataFrame, predicted: Sequence[str]) -> Coverage:
+    """A flat table can be cut short and still be read, which the other forms of truth cannot."""
     scenes = dict(samples.select("sample", "scene").iter_rows())
     policy = job.settings.missing_samples
-    return cover(samples["sample"].to_list(), predicted, policy, job.predictions, scenes=scenes)
+    coverage = cover(samples["sample"].to_list(), predicted, policy, job.predictions, scenes=scenes)
+    if job.split or not is_flat_truth(job.required_truth, None):
+        return coverage
+    whole = check_truth_is_whole(scenes, predicted, None, job.predictions)
+    return coverage._replace(findings=[*coverage.findings, whole])
 
 
 def plan(job: Job[NuScenesSettings]) -> Pending[Plan]:

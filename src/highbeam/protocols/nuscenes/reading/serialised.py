@@ -20,6 +20,8 @@ from highbeam.protocols.nuscenes.reading.truth import Truth, place_in, store_tru
 from highbeam.schemas.errors import InputError
 
 _SAME_POSITION_M = 0.1
+_NUSCENES_TOKEN = "^[0-9a-f]{32}$"
+"""Samples that are named otherwise belong to another data set, which may have no racks."""
 
 
 class _Placed(msgspec.Struct, gc=False):
@@ -47,11 +49,14 @@ def read_serialised(path: str, scratch: str, store: str) -> Truth:
         orient="row",
     )
     where = pl.format("{}: sample {}", pl.lit(file.name), "sample")
+    has_cycles = labels["category"].str.contains("bicycle|motorcycle").any()
+    is_nuscenes = samples["sample"].str.contains(_NUSCENES_TOKEN).all()
+    racks = checks.RACKS_NEEDED if has_cycles and is_nuscenes else checks.NO_RACKS
     findings = [
         *box_findings(labels, faults.values()),
         repeated_samples(file.name, (member.key for member in members)),
         checks.RANGE_UNKNOWN.test(samples, pl.col("ego_x").is_nan(), where),
-        checks.NO_RACKS.found([file.name], examined=1),
+        racks.found([file.name], examined=1),
     ]
     return replace(store_truth(samples, labels, store, place_in(file.name)), findings=findings)
 

@@ -89,8 +89,7 @@ def publish_run(
     )
     records = sorted(name for of_class in matched.records.values() for name in of_class)
     staged = [run.SAMPLES, *map(profile_file, profiled), *records]
-    title = evaluation.benchmark.title
-    manifest, contents = run_files(title, manifest, scores, judged.judgement, staged)
+    manifest, contents = run_files(evaluation.benchmark, manifest, scores, judged.judgement, staged)
     for name, content in contents.items():
         files.write(staging.staged(name), content)
     staging.publish(replace(manifest, digests=staging.digests()))

@@ -11,7 +11,7 @@ import polars as pl
 from highbeam.reports.run_report import render_run
 from highbeam.reports.terminal import format_scores, headline_table
 from highbeam.schemas import run
-from highbeam.schemas.benchmark import Scores
+from highbeam.schemas.benchmark import Benchmark, Scores
 from highbeam.schemas.checks import Judgement
 from highbeam.schemas.profile import METRICS, metrics_table, profile_file
 from highbeam.schemas.settings import Settings
@@ -40,7 +40,11 @@ def describe_run(
 
 
 def run_files(
-    title: str, manifest: run.Manifest, scores: Scores, judgement: Judgement, staged: Sequence[str]
+    benchmark: Benchmark[Any],
+    manifest: run.Manifest,
+    scores: Scores,
+    judgement: Judgement,
+    staged: Sequence[str],
 ) -> tuple[run.Manifest, Mapping[str, bytes | pl.DataFrame]]:
     """The files that are still to be written, and the manifest that lists them and the `staged`."""
     metrics = {name: None if each is None else float(each) for name, each in scores.metrics.items()}
@@ -52,6 +56,6 @@ def run_files(
         **{
             f"validations/{n}.json": documents.encode(of) for n, of in judgement.validations.items()
         },
-        run.REPORT: render_run(title, manifest, scores, judgement.verdicts),
+        run.REPORT: render_run(benchmark, manifest, scores, judgement.verdicts),
     }
     return replace(manifest, files=[*contents, *staged]), contents

@@ -3,17 +3,18 @@
 import json
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from highbeam.reports.html import render_page
 from highbeam.reports.terminal import caveats
-from highbeam.schemas.benchmark import Count, Scores
+from highbeam.schemas.benchmark import Benchmark, Count, Scores
 from highbeam.schemas.checks import Verdict
 from highbeam.schemas.display import Cell, Figure, Notice, Page, Section, Table, Tone
 from highbeam.schemas.run import Manifest
 
 
 def render_run(
-    title: str, manifest: Manifest, scores: Scores, verdicts: Sequence[Verdict]
+    benchmark: Benchmark[Any], manifest: Manifest, scores: Scores, verdicts: Sequence[Verdict]
 ) -> bytes:
     """`report.html`: whether the figures can be trusted, the figures, and where they come from."""
     notices = [
@@ -22,15 +23,16 @@ def render_run(
     ]
     split = f", split {manifest.split.rpartition('/')[2]}" if manifest.split else ""
     samples = f"{manifest.samples:,} sample{'s' * (manifest.samples != 1)}"
-    benchmark, scored = f"{title}. " * bool(manifest.name), ", ".join(_predictions(manifest))
+    title = benchmark.title
+    named, scored = f"{title}. " * bool(manifest.name), ", ".join(_predictions(manifest))
     metrics = Table(
         "All metrics", ["metric", "value"], list(scores.metrics.items()), 6, folded=True
     )
     return render_page(
         Page(
             title=manifest.name or title,
-            subtitle=f"{benchmark}{scored}: {samples}{split}. Scored on {manifest.created[:10]}.",
-            verdict=_verdict(manifest, verdicts),
+            subtitle=f"{named}{scored}: {samples}{split}. Scored on {manifest.created[:10]}.",
+            verdict=_verdict(manifest, verdicts, official=benchmark.official),
             tone="warning" if notices else "good",
             notices=notices,
             figures=[
@@ -52,9 +54,11 @@ def _predictions(manifest: Manifest) -> list[str]:
     return [path.rpartition("/")[2] for path in found.paths[:3]] if found else [manifest.benchmark]
 
 
-def _verdict(manifest: Manifest, verdicts: Sequence[Verdict]) -> str:
-    official = not (manifest.departures or manifest.partial)
-    protocol = "Scored by the official protocol." if official else "Not an official result."
+def _verdict(manifest: Manifest, verdicts: Sequence[Verdict], *, official: bool) -> str:
+    if manifest.departures or manifest.partial:
+        protocol = "Not an official result."
+    else:
+        protocol = f"Scored by the {'official protocol' if official else 'default settings'}."
     if warned := sum(not verdict.passed for verdict in verdicts):
         return f"{protocol} {warned} of {len(verdicts)} checks raised a warning."
     return f"{protocol} All {len(verdicts)} checks passed."

@@ -9,10 +9,10 @@ from typing import Any, cast
 import polars as pl
 
 from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.checks import UNBINNED_TAG, UNTAGGED_SAMPLE
 from highbeam.detection.completing import tags_among, with_diagnosis, with_tags
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.sliceable import Sliceable
-from highbeam.detection.tags import UNBINNED_TAG, UNTAGGED_SAMPLE
 from highbeam.driver.evaluation import Evaluation, MatchedRun, ScoredRun
 from highbeam.driver.order import scoring_stages
 from highbeam.driver.publishing import JudgedRun, publish_run

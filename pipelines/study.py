@@ -14,13 +14,13 @@ from highbeam.protocols.bench2drive.study.documents import (
     FORMAT_VERSION,
     MANIFEST,
     ROUTES,
-    Outcome,
     Study,
     StudyFile,
+    Trial,
 )
 from highbeam.protocols.bench2drive.study.reading import read_study
 from highbeam.protocols.bench2drive.study.report import render_study
-from highbeam.protocols.bench2drive.study.runs import ScoredRun, load_scored
+from highbeam.protocols.bench2drive.study.runs import DrivenRoutes, load_scored
 from highbeam.schemas import run
 from highbeam.schemas.display import Notice
 from highbeam.schemas.errors import InputError, suggest
@@ -73,8 +73,8 @@ def _carry_out(plan: StudyFile, run_id: str) -> tuple[Study, pl.DataFrame]:
 
 
 def _judge(
-    model: str, condition: str, runs: Mapping[str, ScoredRun], plan: StudyFile
-) -> tuple[Outcome, pl.DataFrame]:
+    model: str, condition: str, runs: Mapping[str, DrivenRoutes], plan: StudyFile
+) -> tuple[Trial, pl.DataFrame]:
     """The outcome, and its routes paired with the clean ones, of which there may be none."""
     routes = runs[condition].routes
     paired = robustness.pair_with_clean(
@@ -83,7 +83,7 @@ def _judge(
     kept = robustness.retention(paired, plan.replicates, plan.seed)
     metrics, named = summarise_routes(routes), _LATENCY.fullmatch(condition)
     implied_ms = 0.0 if condition == CLEAN else float(named[1]) if named else None
-    outcome = Outcome(
+    outcome = Trial(
         model=model,
         condition=condition,
         path=runs[condition].path,
@@ -104,7 +104,7 @@ def _judge(
     return outcome, labelled.clear() if condition == CLEAN else labelled
 
 
-def _warnings(model: str, runs: Mapping[str, ScoredRun]) -> Iterator[Notice]:
+def _warnings(model: str, runs: Mapping[str, DrivenRoutes]) -> Iterator[Notice]:
     if (clean := runs.get(CLEAN)) is None:
         yield Notice(
             f"{model} has no clean run, so it has no retention or degradation.",
@@ -119,7 +119,7 @@ def _warnings(model: str, runs: Mapping[str, ScoredRun]) -> Iterator[Notice]:
         yield from scored.warnings
 
 
-def _mismatch(name: str, clean: ScoredRun, perturbed: ScoredRun) -> Iterator[Notice]:
+def _mismatch(name: str, clean: DrivenRoutes, perturbed: DrivenRoutes) -> Iterator[Notice]:
     if clean.path == perturbed.path:
         yield Notice(f"{name}: it has the same path as the clean run.", [clean.path])
     before, after = (

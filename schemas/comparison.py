@@ -65,7 +65,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Resampling:
+class Draws:
     """How the intervals were drawn."""
 
     unit: str
@@ -90,7 +90,7 @@ class Comparison:
     headline: Mapping[str, Change] = field(repr=False)
     gates: Sequence[GateResult] = field(repr=False)
     warnings: Sequence[str] = field(repr=False)
-    resampling: Resampling | None = field(repr=False)
+    resampling: Draws | None = field(repr=False)
     changes: pl.DataFrame = field(repr=False)
     labels: pl.DataFrame | None = field(repr=False)
     movers: pl.DataFrame | None = field(repr=False)
@@ -121,6 +121,6 @@ class Manifest:
     headline: dict[str, Change]
     gates: list[GateResult]
     warnings: list[str]
-    resampling: Resampling | None
+    resampling: Draws | None
     files: list[str]
     drift: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.comparison import Draws
 from highbeam.schemas.display import Table
 from highbeam.schemas.notebook import notebook_html
 
@@ -53,6 +53,6 @@ class Manifest:
     run_id: str
     benchmark: str
     verdict: str
-    resampling: Resampling | None
+    resampling: Draws | None
     files: list[str]
     warnings: list[str] = field(default_factory=list)

@@ -32,7 +32,7 @@ class Paired(NamedTuple):
     """`advice` says how to get intervals, where the runs do not say which samples go together."""
 
     changes: pl.DataFrame
-    resampling: comparison.Resampling | None = None
+    resampling: comparison.Draws | None = None
     labels: pl.DataFrame | None = None
     movers: pl.DataFrame | None = None
     advice: str | None = None
@@ -43,7 +43,7 @@ class Drawn(NamedTuple):
 
     unit: str
     runs: list[dict[str | None, Resampled]]
-    resampling: comparison.Resampling | None
+    resampling: comparison.Draws | None
     advice: str | None
 
     def with_intervals(self, table: pl.DataFrame, before: int, after: int) -> pl.DataFrame:
@@ -86,7 +86,7 @@ def resample_runs(
         unnamed = unnamed.filter(pl.col(unit).is_null())
     unit = "sample" if unnamed.height == samples.height else unit
     advice = _advice(runs, set(unnamed["sample"]))
-    resampling = None if advice else comparison.Resampling(unit, replicates, seed)
+    resampling = None if advice else comparison.Draws(unit, replicates, seed)
 
     def load(statistics: Callable[..., Statistics], records: object, own: Totals) -> Statistics:
         found = statistics(records, own)

@@ -10,7 +10,7 @@ import numpy as np
 
 from highbeam.comparison import bootstrap
 from highbeam.schemas.bootstrap import OverClasses, Replicates, Statistic, Statistics, Weights
-from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.comparison import Draws
 
 _Batches = Sequence[Weights]
 _Jobs = dict[str, list[Future[Replicates]]]
@@ -59,7 +59,7 @@ class Resampled:
 
 def resample(
     runs: Sequence[Mapping[str, Callable[[], Statistics]]],
-    resampling: Resampling | None,
+    resampling: Draws | None,
     threads: Executor,
     tell: Callable[[int, int], None],
 ) -> list[dict[str | None, Resampled]]:
@@ -99,7 +99,7 @@ def resample(
     return results
 
 
-def _draw(resampling: Resampling | None, units: int) -> _Batches:
+def _draw(resampling: Draws | None, units: int) -> _Batches:
     """The weights, in the narrowest type that holds them, since they are kept for every class."""
     if resampling is None or units < bootstrap.MIN_UNITS:
         return []

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.detection.checks import UNBINNED_TAG
 from highbeam.detection.diagnosis import diagnose
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.sliceable import Sliceable
-from highbeam.detection.tags import UNBINNED_TAG, read_tags, tag_samples
+from highbeam.detection.tags import read_tags, tag_samples
 from highbeam.detection.view import IS_LABEL, MATCH_ERRORS, OF_PREDICTIONS, VIEWED_BOX
 from highbeam.formats.tables import OWN
 from highbeam.formats.tables.kinds import AS_WRITTEN

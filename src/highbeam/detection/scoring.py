@@ -31,7 +31,7 @@ def score_part(benchmark: BoxBenchmark[Any], name: str, part: Part) -> Replicate
 
 
 def no_records(benchmark: BoxBenchmark[Any]) -> ClassRecords:
-    """Those of a class that has none."""
+    """The empty records of a class that has neither labels nor predictions."""
     rows, marks, table = np.empty(0, np.int64), np.empty(0, bool), pl.DataFrame()
     outcomes = {
         name: Outcomes(

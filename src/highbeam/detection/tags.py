@@ -4,23 +4,12 @@ from collections.abc import Collection
 
 import polars as pl
 
+from highbeam.detection.checks import UNTAGGED_SAMPLE
 from highbeam.formats.tables import OTHERS, Column, read_small_table
 from highbeam.formats.tables.kinds import NUMBERS, as_kind, kind_of
-from highbeam.schemas.checks import Check, Finding
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 
-UNTAGGED_SAMPLE = Check(
-    "untagged_sample",
-    "warning",
-    "samples are not in the table of sample tags",
-    "They belong to none of its slices.",
-)
-UNBINNED_TAG = Check(
-    "unbinned_tag",
-    "warning",
-    "tags hold many different numbers, and give no slices",
-    "Give the edges between their slices, as in --set 'slices=[{by: NAME, bins: [0, 10, 20]}]'.",
-)
 MAX_TAG_VALUES = 2000
 MOST_NUMBERS = 20
 """With more different ones, a column of numbers is a measurement, and not a category."""

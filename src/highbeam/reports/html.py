@@ -15,7 +15,7 @@ from highbeam.reports import charts
 from highbeam.schemas.display import Chart, Explorer, Page, Table, Tone, format_cell
 
 _HALF_A_PAGE = 70
-"""In characters of a table."""
+"""A table or chart that is wider than this many characters takes the page's whole width."""
 _BANNER = re.compile(rb"<!--banner-->.*?<!--/banner-->", re.DOTALL)
 _OWN_VERDICT = re.compile(rb'(?<=<!--/banner-->\n)<p class="verdict \w+">')
 

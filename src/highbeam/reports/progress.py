@@ -30,7 +30,7 @@ class _Lines:
         print(f"[{time.monotonic() - self._started:4.0f} s] {stage.text}", file=sys.stderr)
 
     def end(self, stage: _Stage) -> None:
-        """The result or the error follows."""
+        """Nothing is printed, since the result or the error comes next."""
 
 
 class _Bar:

@@ -8,7 +8,7 @@ from highbeam.reports.comparison_tables import signed
 from highbeam.reports.html import render_page
 from highbeam.reports.markdown import markdown_table
 from highbeam.schemas import ranking
-from highbeam.schemas.comparison import Resampling
+from highbeam.schemas.comparison import Draws
 from highbeam.schemas.display import Chart, Notice, Page, Section, Series, Table, format_cell
 
 _READINGS = {True: "cannot be told from the best", False: "clearly behind"}
@@ -31,7 +31,7 @@ def ranking_verdict(table: pl.DataFrame, label: str) -> str:
 
 
 def ranking_table(
-    table: pl.DataFrame, label: str, drawn: Resampling | None, warnings: Sequence[str]
+    table: pl.DataFrame, label: str, drawn: Draws | None, warnings: Sequence[str]
 ) -> Table:
     best, *rest = _marked(table).iter_rows(named=True)
     rows = [[best["rank"], best["run"], best["value"], None, None, "best"]]

@@ -25,9 +25,9 @@ MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
 
 _FRESH_STARTS = 20
-"""How often a read starts again because the object was replaced meanwhile.
+"""A read starts again at most this often when another writer replaces the object during it.
 
-Eight processes that wrote one object at once were seen to need three.
+That is ample: with eight writers on one object, a read needs about three starts.
 """
 
 

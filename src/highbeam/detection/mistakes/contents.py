@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from highbeam.detection.box_tables.columns import BOX
 from highbeam.detection.mistakes import checks
-from highbeam.detection.mistakes.witnesses import BOX, Evidence, finding, listed
+from highbeam.detection.mistakes.witnesses import Evidence, finding, listed
 from highbeam.schemas.checks import Check, Counted, Finding
 
 Meetings = Counter[tuple[str | None, str | None]]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from highbeam.detection.box_tables.columns import BOX
 from highbeam.detection.headings import ROTATION
 from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import EXAMPLES, Check, Finding
 
-BOX = ("x", "y", "z", "dx", "dy", "dz", "yaw")
 POSE = ("ego_x", "ego_y", "ego_yaw")
 PLACE = pl.format("sample {}, {}", "name", "class")
 

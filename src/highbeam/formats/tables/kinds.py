@@ -21,7 +21,7 @@ _PATTERNS: dict[Kind, str] = {
     PADDED: _NUMBER % r"\d+",
 }
 NUMBERS: tuple[Kind, ...] = (pl.Int64, pl.Float64, PADDED)
-"""Each holds those before it."""
+"""Each kind of number can also hold every value of the kinds before it."""
 
 
 def kind_of(cells: pl.Series) -> Kind:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from highbeam.protocols.bench2drive import checks, matching, report, scores
+from highbeam.protocols.bench2drive import matching, report, scores, validation
 from highbeam.protocols.bench2drive.reading import inputs
 from highbeam.protocols.bench2drive.settings import SLICED_BY, Bench2DriveSettings
 from highbeam.schemas.abilities import Resampling
@@ -75,7 +75,7 @@ class Bench2Drive(Benchmark[Bench2DriveSettings], Resampling):
         return scores.name_missing(table, totals.samples["sample"])
 
     def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
-        return [checks.check_records(batch, records)]
+        return [validation.check_records(batch, records)]
 
     def scale(self, metric: str) -> Scale:
         return COUNT if metric in ("routes_scored", "efficiency") else PERCENT

@@ -1,95 +1,94 @@
-"""Checks on the drives of a run, and on the records made from them."""
+"""The checks of Bench2Drive."""
 
-import polars as pl
+from highbeam.schemas.checks import Check
 
-from highbeam.protocols.bench2drive import settings as protocol
-from highbeam.protocols.bench2drive.drives import DRIVE, PLACE, penalty
-from highbeam.schemas.benchmark import Batch
-from highbeam.schemas.checks import COUNTS_ADD_UP, Finding
-
-_SCORES = pl.format(
-    "{} has score_route {}, score_penalty {} and score_composed {}",
-    PLACE,
-    "route_completion",
-    "penalty",
-    "score",
+EMPTY_FILES = Check(
+    "empty_files",
+    "warning",
+    "result files hold no route",
+    "The evaluator stopped before it wrote a record. Run those routes again.",
 )
-
-
-def check_drives(drives: pl.DataFrame) -> list[Finding]:
-    in_range = (
-        pl.col("score").is_between(0, 100)
-        & pl.col("route_completion").is_between(0, 100)
-        & pl.col("penalty").is_between(0, 1)
-    )
-    disagreement = pl.max_horizontal(
-        (penalty() - pl.col("penalty")).abs(),
-        (pl.col("route_completion") * pl.col("penalty") - pl.col("score")).abs() / 100,
-    )
-    return [
-        protocol.BAD_SCORE.test(drives, ~in_range, _SCORES),
-        protocol.INCONSISTENT_SCORES.test(
-            drives,
-            in_range & (disagreement > protocol.PENALTY_TOLERANCE),
-            pl.format("{}; its infractions give the penalty {}", _SCORES, penalty().round(6)),
-        ),
-        protocol.UNREADABLE_SPEED.test(
-            drives, pl.col("speed_percents").list.eval(pl.element().is_null()).list.any(), PLACE
-        ),
-        protocol.CRASHED_ROUTES.test(
-            drives,
-            pl.col("status").str.contains(protocol.CRASHED),
-            pl.format("{}: {}", PLACE, "status"),
-        ),
-        protocol.UNEVEN_REPETITIONS.test(
-            drives.group_by("sample", maintain_order=True).len(),
-            pl.col("len") < pl.col("len").max(),
-            pl.format("route {} has {}", "sample", "len"),
-        ),
-    ]
-
-
-def check_routes(
-    routes: pl.DataFrame, drives: pl.DataFrame, *, with_junctions: bool
-) -> list[Finding]:
-    """How the routes to be scored fit their drives, the abilities and the table of junctions."""
-    scenario, junction = pl.col("scenario_type"), pl.col("junction_completion")
-    known = [name for scenarios in protocol.ABILITIES.values() for name in scenarios]
-    described = pl.format("route {} ({})", "sample", scenario)
-    findings = [
-        protocol.ROUTE_MISMATCH.test(
-            drives.join(routes, on="sample", suffix="_true", maintain_order="left"),
-            (pl.col("town") != pl.col("town_true")) | (scenario != pl.col("scenario_type_true")),
-            pl.format(
-                "{} is {} in {}, and the truth has {} in {}",
-                PLACE,
-                *(
-                    pl.col(name).fill_null(protocol.UNKNOWN)
-                    for name in ("scenario_type", "town", "scenario_type_true", "town_true")
-                ),
-            ),
-        ),
-        protocol.UNKNOWN_SCENARIO.test(routes, ~scenario.is_in(known), described),
-    ]
-    if with_junctions:
-        signs = routes.filter(scenario.is_in(protocol.ABILITIES[protocol.TRAFFIC_SIGNS]))
-        findings.append(protocol.MISSING_JUNCTIONS.test(signs, junction.is_null(), described))
-    return findings
-
-
-def check_records(batch: Batch, records: pl.DataFrame) -> Finding:
-    """Every drive is one record, and every route has at least one."""
-    driven = records.filter(pl.col("kind") == "prediction")
-    counts = {
-        "drives": (batch.predictions.height, driven.height),
-        "distinct drives": (batch.predictions.height, driven.select(DRIVE).n_unique()),
-        "routes": (batch.samples.height, records["sample"].n_unique()),
-    }
-    return COUNTS_ADD_UP.found(
-        (
-            f"{read} {what} were read, and {recorded} were recorded"
-            for what, (read, recorded) in counts.items()
-            if read != recorded
-        ),
-        examined=len(counts),
-    )
+OTHER_FILES = Check(
+    "other_files",
+    "warning",
+    "JSON files have no _checkpoint, and are ignored",
+    "Check that --predictions holds the files that the evaluator's --checkpoint named.",
+)
+BAD_SCORE = Check(
+    "bad_score",
+    "error",
+    "records have a score outside its range",
+    "score_route and score_composed lie in 0 to 100, and score_penalty in 0 to 1.",
+)
+INCONSISTENT_SCORES = Check(
+    "inconsistent_scores",
+    "warning",
+    "records have scores that do not follow from their infractions",
+    "The stored scores are used. Check that the evaluator has Bench2Drive's penalties.",
+)
+UNREADABLE_SPEED = Check(
+    "unreadable_speed",
+    "warning",
+    "records have a minimum-speed message without a percentage",
+    "Efficiency leaves those messages out.",
+)
+COPIED_ROUTES = Check(
+    "copied_routes",
+    "warning",
+    "records repeat an identical one, and count once",
+    "A merged.json beside its parts does this. The official script counts other copies twice.",
+)
+REPEATED_ROUTES = Check(
+    "repeated_routes",
+    "error",
+    "routes have records that differ",
+    "Remove the stale files, or --set repeated_routes=first, last (by file name) or best.",
+)
+REPEATED_ROUTES_SETTLED = Check(
+    "repeated_routes",
+    "warning",
+    "routes have records that differ, of which one counts",
+    "The setting repeated_routes chose it. The records' file and row say which.",
+)
+UNEVEN_REPETITIONS = Check(
+    "uneven_repetitions",
+    "warning",
+    "routes have fewer repetitions than others",
+    "A route scores the mean of the repetitions that it has.",
+)
+CRASHED_ROUTES = Check(
+    "crashed_routes",
+    "warning",
+    "records end in a crash of the simulator or the agent",
+    "They count with their stored scores, as they do officially. Consider running them again.",
+)
+TOO_MANY_ROUTES = Check(
+    "too_many_routes",
+    "error",
+    "runs have more routes than the setting routes",
+    "Give the routes as --truth, or their number with --set routes=N.",
+)
+ROUTE_MISMATCH = Check(
+    "route_mismatch",
+    "warning",
+    "records have another town or scenario type than the truth",
+    "The truth's are used. Check that --truth is the routes file that was driven.",
+)
+UNKNOWN_SCENARIO = Check(
+    "unknown_scenario",
+    "warning",
+    "routes have a scenario type that belongs to no ability",
+    "They count towards every metric but the abilities.",
+)
+UNUSABLE_TRACE = Check(
+    "unusable_trace",
+    "warning",
+    "records have no usable metric_info.json",
+    "Comfort is the mean over the other routes.",
+)
+MISSING_JUNCTIONS = Check(
+    "missing_junctions",
+    "warning",
+    "Traffic_Signs routes are not in the table of junctions",
+    "Traffic_Signs is given as bounds until the table lists them.",
+)

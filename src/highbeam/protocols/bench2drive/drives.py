@@ -7,6 +7,7 @@ import math
 
 import polars as pl
 
+from highbeam.protocols.bench2drive import checks
 from highbeam.protocols.bench2drive import settings as protocol
 from highbeam.protocols.bench2drive.settings import Repeats
 from highbeam.schemas.checks import Finding
@@ -50,9 +51,9 @@ def settle_repeats(drives: pl.DataFrame, policy: Repeats) -> tuple[pl.DataFrame,
     versions = distinct.group_by(DRIVE, maintain_order=True).agg(
         versions=pl.format("{} record {} scores {}", "file", "row", "score")
     )
-    check = protocol.REPEATED_ROUTES if policy == "block" else protocol.REPEATED_ROUTES_SETTLED
+    check = checks.REPEATED_ROUTES if policy == "block" else checks.REPEATED_ROUTES_SETTLED
     findings = [
-        protocol.COPIED_ROUTES.test(drives.with_columns(copy=is_copy), pl.col("copy"), PLACE),
+        checks.COPIED_ROUTES.test(drives.with_columns(copy=is_copy), pl.col("copy"), PLACE),
         check.test(
             versions,
             pl.col("versions").list.len() > 1,

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from highbeam.protocols.bench2drive import checks
 from highbeam.protocols.bench2drive import drives as rules
 from highbeam.protocols.bench2drive import settings as protocol
 from highbeam.protocols.bench2drive.settings import Bench2DriveSettings
@@ -31,9 +32,7 @@ def cover_routes(
     count = f"{source}: {len(driven)} routes have a record, and routes is {settings.routes}"
     findings = [
         judge_gaps(MISSING, policy, missing, settings.routes, [count] if missing else []),
-        protocol.TOO_MANY_ROUTES.found(
-            [count] if len(driven) > settings.routes else [], examined=1
-        ),
+        checks.TOO_MANY_ROUTES.found([count] if len(driven) > settings.routes else [], examined=1),
         anything,
     ]
     skipped = policy == "skip" and missing > 0

@@ -114,7 +114,7 @@ def check_matches(batch: Batch, records: pl.DataFrame, settings: BoxSettings) ->
 
 
 def _thresholds(predictions: pl.DataFrame, settings: BoxSettings) -> list[float | Floats]:
-    """As fits."""
+    """Each matching's thresholds, negated for distances so that larger is always better."""
     sign = -1.0 if settings.by_distance else 1.0
     if not settings.by_class:
         return [sign * each for each in settings.levels]

@@ -51,7 +51,7 @@ def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
     )
     whole = check_truth_is_whole(labels, results, job.split, job.predictions)
     if labelled.blocks or whole.blocks:
-        return Plan([], [labelled, whole])
+        return Plan([], [labelled if labelled.blocks else whole])
     coverage = cover(wanted, results, job.settings.missing_samples, job.predictions)
     frames = [Frame(name, labels[name], results.get(name)) for name in coverage.samples]
     shards = job.cut(frames, _frames_a_shard(list(results.values())))

@@ -55,7 +55,7 @@ def plan(job: Job[Any]) -> Plan:
     )
     whole = check_truth_is_whole(labels, results, job.split, job.predictions)
     if labelled.blocks or whole.blocks:
-        return Plan([], [labelled, whole])
+        return Plan([], [labelled if labelled.blocks else whole])
     coverage = cover(sorted(wanted), results, job.settings.missing_samples, job.predictions)
     sequences = [SequenceFiles(n, labels[n], results.get(n), wanted[n]) for n in coverage.samples]
     size = sum(stat(path).size for each in sequences for path in filter(None, each[1:3]))

@@ -10,7 +10,7 @@ ProtocolName = Literal["uniad", "vad", "sparsedrive"]
 
 STEPS = 6
 SECONDS_PER_STEP = 0.5
-"""Whatever the timestamps say."""
+"""The protocols take a step to be this long, whatever the samples' timestamps say."""
 
 EGO_LENGTH_M, EGO_WIDTH_M, EGO_HEIGHT_M = 4.084, 1.85, 1.56
 EGO_AHEAD_M = 0.5

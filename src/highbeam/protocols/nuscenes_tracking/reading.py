@@ -17,7 +17,7 @@ from highbeam.formats.splits import predicted_samples
 from highbeam.formats.tables import Column, is_table
 from highbeam.formats.tables.times import NS_PER_SECOND
 from highbeam.protocols.nuscenes.reading import flat, inputs
-from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.box_fields import JsonBox
 from highbeam.protocols.nuscenes.reading.predictions import (
     PredictionIndex,
     index_of_table,
@@ -50,7 +50,7 @@ _DESCRIBE_SCENES = ("scene", "location", "night", "rain")
 _RESERVED = ("timestamp", DURATION, "ego_x", "ego_y", "ego_yaw", TRUTH_DIGEST)
 
 
-class TrackedBox(Box, gc=False, kw_only=True):
+class TrackedBox(JsonBox, gc=False, kw_only=True):
     category: str = field(name="tracking_name")
     score: float = field(name="tracking_score")
     track: str | int = field(name="tracking_id")

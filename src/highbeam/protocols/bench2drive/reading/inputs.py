@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.protocols.bench2drive import checks, matching
-from highbeam.protocols.bench2drive import settings as protocol
+from highbeam.protocols.bench2drive import checks, matching, validation
 from highbeam.protocols.bench2drive.comfort import comfort
 from highbeam.protocols.bench2drive.drives import settle_repeats
 from highbeam.protocols.bench2drive.reading.leaderboard import (
@@ -72,8 +71,8 @@ def plan(job: Job[Bench2DriveSettings]) -> Plan:
             *file_findings,
             *repeats,
             *coverage.findings,
-            *checks.check_drives(drives),
-            *checks.check_routes(scored, drives, with_junctions=bool(settings.junctions)),
+            *validation.check_drives(drives),
+            *validation.check_routes(scored, drives, with_junctions=bool(settings.junctions)),
         ],
         {"unnamed_samples": unnamed, "rules": settings.rules()},
         coverage.partial,
@@ -86,10 +85,8 @@ def read(shard: RouteShard, settings: Bench2DriveSettings) -> Batch:
         for route, name in shard.drives.select("sample", "save_name").iter_rows():
             if name not in shard.traces:
                 absent = f"route {route}: there is no {name}/metric_info.json"
-                inspection.passes(protocol.UNUSABLE_TRACE, absent)
-            elif trace := inspection.attempt(
-                protocol.UNUSABLE_TRACE, read_trace, shard.traces[name]
-            ):
+                inspection.passes(checks.UNUSABLE_TRACE, absent)
+            elif trace := inspection.attempt(checks.UNUSABLE_TRACE, read_trace, shard.traces[name]):
                 shares[name] = comfort(trace, old_rule=settings.old_comfort)
     share = pl.col("save_name").replace_strict(shares, default=None, return_dtype=pl.Float64)
     drives = shard.drives.with_columns(comfort=100 * share)

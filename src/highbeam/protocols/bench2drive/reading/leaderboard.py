@@ -12,6 +12,7 @@ import polars as pl
 
 from highbeam.formats.distinct_files import distinct_files, refuse_twins
 from highbeam.formats.json_members import loads_as_python
+from highbeam.protocols.bench2drive import checks
 from highbeam.protocols.bench2drive import settings as protocol
 from highbeam.protocols.bench2drive.comfort import MIN_STEPS, Trace
 from highbeam.schemas.checks import Finding
@@ -131,8 +132,8 @@ def read_results(paths: Sequence[str], root: str) -> tuple[pl.DataFrame, list[Fi
         pl.col("scenario_type").str.replace(r"_[0-9]+$", ""),
     )
     return drives, [
-        protocol.EMPTY_FILES.found(empty, examined=len(paths)),
-        protocol.OTHER_FILES.found(other, examined=len(paths)),
+        checks.EMPTY_FILES.found(empty, examined=len(paths)),
+        checks.OTHER_FILES.found(other, examined=len(paths)),
     ]
 
 

@@ -39,7 +39,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Trial:
     """One model under one condition. The scores are the run's own, in percent.
 
     The other figures compare it with the model's clean run, over `routes_paired` routes.
@@ -68,6 +68,6 @@ class Study:
     run_id: str
     replicates: int
     seed: int
-    outcomes: list[Outcome]
+    outcomes: list[Trial]
     warnings: list[Notice]
     files: list[str]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from highbeam.protocols.bench2drive.study.documents import CLEAN, ROUTES, Estimate, Outcome, Study
+from highbeam.protocols.bench2drive.study.documents import CLEAN, ROUTES, Estimate, Study, Trial
 from highbeam.reports.html import render_page
 from highbeam.reports.terminal import format_table
 from highbeam.schemas.display import Cell, Chart, Figure, Page, Section, Series, Table, printable
@@ -56,14 +56,14 @@ def render_study(study: Study, routes: pl.DataFrame) -> bytes:
     )
 
 
-def _by_model(study: Study) -> dict[str, list[Outcome]]:
-    models: dict[str, list[Outcome]] = {}
+def _by_model(study: Study) -> dict[str, list[Trial]]:
+    models: dict[str, list[Trial]] = {}
     for outcome in study.outcomes:
         models.setdefault(outcome.model, []).append(outcome)
     return models
 
 
-def _measured(outcomes: list[Outcome]) -> list[Outcome]:
+def _measured(outcomes: list[Trial]) -> list[Trial]:
     return [
         each for each in outcomes if each.condition != CLEAN and each.retention.value is not None
     ]
@@ -73,7 +73,7 @@ def _span(estimate: Estimate) -> str | None:
     return None if estimate.low is None else f"[{estimate.low:.3f}, {estimate.high:.3f}]"
 
 
-def _degrades(outcome: Outcome) -> bool:
+def _degrades(outcome: Trial) -> bool:
     return (outcome.relative_degradation.low or 0) > 0
 
 
@@ -88,7 +88,7 @@ def _verdict(study: Study) -> str:
     )
 
 
-def _mean_retention(model: str, outcomes: list[Outcome]) -> Figure:
+def _mean_retention(model: str, outcomes: list[Trial]) -> Figure:
     kept = [each.retention.value or 0 for each in _measured(outcomes)]
     return Figure(
         model, sum(kept) / len(kept) if kept else None, f"mean retention; conditions: {len(kept)}"
@@ -96,7 +96,7 @@ def _mean_retention(model: str, outcomes: list[Outcome]) -> Figure:
 
 
 def _outcomes(study: Study) -> Table:
-    def row(each: Outcome) -> list[Cell]:
+    def row(each: Trial) -> list[Cell]:
         own: list[Cell] = [
             each.model,
             each.condition,
@@ -128,7 +128,7 @@ def _outcomes(study: Study) -> Table:
     )
 
 
-def _by_condition(study: Study, pick: Callable[[Outcome], Estimate]) -> list[Series]:
+def _by_condition(study: Study, pick: Callable[[Trial], Estimate]) -> list[Series]:
     """A series a model, over every condition. A condition that it lacks is a gap."""
     conditions = list(dict.fromkeys(each.condition for each in _measured(study.outcomes)))
     series = []

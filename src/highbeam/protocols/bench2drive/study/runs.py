@@ -19,14 +19,14 @@ from highbeam.storage import files
 from highbeam.storage.runs import load_run
 
 
-class ScoredRun(NamedTuple):
+class DrivenRoutes(NamedTuple):
     path: str
     routes: pl.DataFrame
     warnings: list[Notice]
     caveats: list[str]
 
 
-def load_scored(name: str, path: str, plan: StudyFile) -> ScoredRun:
+def load_scored(name: str, path: str, plan: StudyFile) -> DrivenRoutes:
     """The run folder or the results at `path`. Errors and warnings begin with `name`."""
     try:
         is_run = files.is_file(files.join(path, run.MANIFEST))
@@ -38,7 +38,7 @@ def load_scored(name: str, path: str, plan: StudyFile) -> ScoredRun:
     )
 
 
-def _open_run(path: str) -> ScoredRun:
+def _open_run(path: str) -> DrivenRoutes:
     finished = load_run(path)
     manifest = finished.manifest
     if manifest.benchmark != Bench2Drive.name:
@@ -50,7 +50,7 @@ def _open_run(path: str) -> ScoredRun:
         for each in finished.checks()
         if not each.passed
     ]
-    return ScoredRun(
+    return DrivenRoutes(
         path,
         Bench2Drive(settings).route_table(finished.matches(), totals),
         warnings,
@@ -58,7 +58,7 @@ def _open_run(path: str) -> ScoredRun:
     )
 
 
-def _score_results(path: str, plan: StudyFile) -> ScoredRun:
+def _score_results(path: str, plan: StudyFile) -> DrivenRoutes:
     """The benchmark's own steps and checks, in this process. A study has no use for the traces."""
     benchmark, settings = Bench2Drive(plan.settings), plan.settings
     job = Job(plan.truth, path, None, settings, scratch="", shards=1)
@@ -68,7 +68,7 @@ def _score_results(path: str, plan: StudyFile) -> ScoredRun:
         raise QualityError(f"{blocking.text} {'; '.join(blocking.details)}. {blocking.remedy}")
     batch = benchmark.read(job, planned.shards[0]._replace(traces=None))
     totals = Totals(batch.samples, facts=planned.facts)
-    return ScoredRun(
+    return DrivenRoutes(
         path,
         benchmark.route_table(benchmark.match(batch), totals),
         [_notice(each) for each in failed],

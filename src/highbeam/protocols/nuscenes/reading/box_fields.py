@@ -9,7 +9,7 @@ from highbeam.protocols.nuscenes import checks
 from highbeam.schemas.checks import Check
 
 
-class Box(Struct, gc=False, kw_only=True):
+class JsonBox(Struct, gc=False, kw_only=True):
     """A detected box. Another task's subclass renames fields, and may add the id `track`."""
 
     sample: str = field(name="sample_token")

@@ -18,7 +18,7 @@ from highbeam.formats.json_members import JsonFile, Member
 from highbeam.formats.json_pieces import JsonPiece
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, PREDICTIONS, SIZE, VELOCITY
-from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.box_fields import JsonBox
 from highbeam.schemas.checks import Finding, pool
 
 _NUMBERS = (*CENTER, *SIZE, *ROTATION, *VELOCITY, "score")
@@ -55,7 +55,7 @@ def repeated_samples(name: str, samples: Iterable[str]) -> Finding:
 
 
 def box_findings(
-    boxes: pl.DataFrame, faults: Iterable[Sequence[Finding]], shape: type[Box] = Box
+    boxes: pl.DataFrame, faults: Iterable[Sequence[Finding]], shape: type[JsonBox] = JsonBox
 ) -> list[Finding]:
     """The findings for `boxes`, given the faults of their samples."""
     examined = (
@@ -68,7 +68,7 @@ def box_findings(
 class _Columns:
     """Boxes, packed a sample at a time while their objects are still in the cache."""
 
-    def __init__(self, shape: type[Box]) -> None:
+    def __init__(self, shape: type[JsonBox]) -> None:
         self._tracks: list[str] | None = [] if "track" in shape.__struct_fields__ else None
         self._numbers = bytearray()
         self._codes = _Codes()
@@ -119,11 +119,11 @@ class _Columns:
         return table.select(*PREDICTIONS, *tracks)
 
 
-def no_boxes(shape: type[Box]) -> pl.DataFrame:
+def no_boxes(shape: type[JsonBox]) -> pl.DataFrame:
     return _Columns(shape).table()
 
 
-def read_boxes(piece: JsonPiece, shape: type[Box] = Box) -> ParsedBoxes:
+def read_boxes(piece: JsonPiece, shape: type[JsonBox] = JsonBox) -> ParsedBoxes:
     text, members = piece.as_lists()
     samples = [member.key for member in members]
     columns, faults = _Columns(shape), {}
@@ -142,14 +142,14 @@ def read_boxes(piece: JsonPiece, shape: type[Box] = Box) -> ParsedBoxes:
 
 
 @cache
-def _decoder(shape: type[Box]) -> "msgspec.json.Decoder[list[Box]]":
+def _decoder(shape: type[JsonBox]) -> "msgspec.json.Decoder[list[JsonBox]]":
     """Not strict, so that a number may be written as text."""
     return msgspec.json.Decoder(list[shape], strict=False)  # type: ignore[valid-type]
 
 
 def _decode(
-    file: JsonFile, member: Member, text: bytes, shape: type[Box]
-) -> tuple[list[Box], list[Finding]]:
+    file: JsonFile, member: Member, text: bytes, shape: type[JsonBox]
+) -> tuple[list[JsonBox], list[Finding]]:
     """A sample's boxes. If any is malformed, there are none, and a finding says why."""
     try:
         # Python writes a bare NaN, which is not JSON. Quoting one that stands inside a text breaks
@@ -173,7 +173,7 @@ def _decode(
     return boxes, []
 
 
-def _of_another_task(listed: list[Any], shape: type[Box], place: str) -> list[Finding]:
+def _of_another_task(listed: list[Any], shape: type[JsonBox], place: str) -> list[Finding]:
     """Judged by the first box: it has another task's key, and not this task's key for the class."""
     first = listed[0] if listed and isinstance(listed[0], dict) else {}
     own = shape.__struct_encode_fields__[shape.__struct_fields__.index("category")]

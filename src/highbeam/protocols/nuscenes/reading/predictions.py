@@ -11,7 +11,7 @@ from highbeam.detection.box_tables.table import BoxPart, BoxTable
 from highbeam.formats.tables import Column, is_table
 from highbeam.protocols.nuscenes.columns import PREDICTIONS
 from highbeam.protocols.nuscenes.reading import flat
-from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.box_fields import JsonBox
 from highbeam.protocols.nuscenes.reading.boxes_json import repeated_samples
 from highbeam.protocols.nuscenes.reading.submission import (
     Listed,
@@ -55,7 +55,7 @@ class PredictionIndex:
 def index_predictions(
     path: str,
     scratch: str,
-    shape: type[Box] = Box,
+    shape: type[JsonBox] = JsonBox,
     columns: Sequence[Column] = flat.PREDICTION_COLUMNS,
 ) -> Pending[PredictionIndex]:
     """A submission's boxes have the `shape`, and a flat table has the `columns`."""
@@ -64,7 +64,7 @@ def index_predictions(
     return after(index_submission(path, scratch, shape), partial(_index_submission, path, shape))
 
 
-def _index_submission(path: str, shape: type[Box], submission: Submission) -> PredictionIndex:
+def _index_submission(path: str, shape: type[JsonBox], submission: Submission) -> PredictionIndex:
     listed = {each.sample: each for each in submission.samples}
 
     def reader(samples: pl.Series) -> Callable[[], Boxes]:
@@ -80,7 +80,7 @@ def _index_submission(path: str, shape: type[Box], submission: Submission) -> Pr
     )
 
 
-def _read_submission(path: str, shape: type[Box], samples: Mapping[int, Listed]) -> Boxes:
+def _read_submission(path: str, shape: type[JsonBox], samples: Mapping[int, Listed]) -> Boxes:
     table, findings = read_listed(samples, shape)
     return Boxes(table, place_in(path), findings)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from highbeam.formats.json_members import open_object
 from highbeam.formats.json_pieces import JsonPiece, JsonPieces, read_pieces
-from highbeam.protocols.nuscenes.reading.box_fields import Box
+from highbeam.protocols.nuscenes.reading.box_fields import JsonBox
 from highbeam.protocols.nuscenes.reading.boxes_json import box_findings, no_boxes, read_boxes
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.planning import Pending, after
@@ -35,7 +35,7 @@ class Submission:
     meta: Any
 
 
-def index_submission(path: str, scratch: str, shape: type[Box]) -> Pending[Submission]:
+def index_submission(path: str, scratch: str, shape: type[JsonBox]) -> Pending[Submission]:
     def join(pieces: JsonPieces[list[Listed]]) -> Submission:
         samples = [sample for piece in pieces.results for sample in piece]
         return Submission(samples, pieces.surroundings.get("meta", {}))
@@ -45,7 +45,7 @@ def index_submission(path: str, scratch: str, shape: type[Box]) -> Pending[Submi
 
 
 def read_listed(
-    samples: Mapping[int, Listed], shape: type[Box]
+    samples: Mapping[int, Listed], shape: type[JsonBox]
 ) -> tuple[pl.DataFrame, list[Finding]]:
     """The boxes of some samples, given by `sample_index`. One file is in memory at a time."""
     by_file: dict[str, dict[int, Listed]] = {}
@@ -67,7 +67,7 @@ def _read_file(path: str, samples: Mapping[int, Listed]) -> pl.DataFrame:
     )
 
 
-def _parse(scratch: str, shape: type[Box], piece: JsonPiece) -> list[Listed]:
+def _parse(scratch: str, shape: type[JsonBox], piece: JsonPiece) -> list[Listed]:
     samples, boxes, faults = read_boxes(piece, shape)
     path = files.join(scratch, "submission", f"{piece.start}-{piece.stop}.arrow")
     with files.create(path) as stream:

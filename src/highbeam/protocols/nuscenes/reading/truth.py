@@ -136,7 +136,7 @@ def store_truth(
 
 
 def working_labels(folder: str, place: pl.Expr) -> LabelStore:
-    """Those that this run has stored."""
+    """The labels that this run has just stored in `folder`, which have no digests to verify."""
     return LabelStore(VerifiedFolder(folder, {}, "Run again."), place)
 
 

@@ -12,7 +12,7 @@ demo: install
 	$(VENV)/bin/highbeam demo --output runs/demo
 
 test: install
-	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist loadfile $(FLAGS)
 
 test-slow: install
 	$(VENV)/bin/pytest -q -m "slow and not (reference or browser or torch or cluster)"

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def from_nightly(path, **keys):
     own = {"name": "m"} | (keys or {"settings": {"junctions": "table.csv"}})
     job = written(path, output="o", benchmark="bench2drive", predictions="{date}", models=[own])
     (model,) = read_nightly(job).completed_models()
-    return Candidate.of(model, Runner(), job).settings.junctions
+    return Candidate.of(model, date(2026, 3, 1), Runner(), job).settings.junctions
 
 
 def from_nightlys_config(path):

@@ -75,7 +75,9 @@ def models_keep_their_names(models):
     with TemporaryDirectory() as folder:
         site = Site(Path(folder), models, predictions="{date}.csv")
         for day, found in {2: 100, 3: 60}.items():
-            CARS.head(found).with_columns(score=0.9).write_csv(f"{folder}/2026-03-0{day}.csv")
+            CARS.sort("x", "sample").head(found).with_columns(score=0.9).write_csv(
+                f"{folder}/2026-03-0{day}.csv"
+            )
             run_nightly(str(site.config), datetime.date(2026, 3, day), lambda _: None)
 
         for model in models:

@@ -21,7 +21,11 @@ def study(command, tmp_path):
                 if isinstance(records, list):
                     runs[condition] = f"{len(model)}-{number}.json"
                     write_results(tmp_path / runs[condition], *records)
-        document = {"models": models, "settings": {"routes": routes}, **keys}
+        document = {
+            "models": models,
+            "settings": {"routes": routes, "missing_samples": "empty"},
+            **keys,
+        }
         (tmp_path / "study.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
         return command("study", tmp_path / "study.yaml", "--output", tmp_path / "out", *flags)
 

@@ -112,7 +112,7 @@ def test_a_night_names_drift_beside_its_gate_and_can_block_on_it(tmp_path, comma
 
     site.configure(drift="block")
     site.deliver(3, 119)
-    CARS.head(60).write_csv(tmp_path / "truth.csv")
+    CARS.sort("x", "sample").head(60).write_csv(tmp_path / "truth.csv")
     ended = command(*site.arguments(3))
     assert ended.status == 3
     assert "car labels fell from 120 to 60" in ended.stdout

@@ -19,12 +19,14 @@ from highbeam.quality.suites import judge_suites, read_suite
 from tests.nights import CARS
 from tests.suites import mini_val, save
 
+GAPS = {"missing_samples": "empty"}
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     found = CARS.head(95).with_columns(score=0.9)
     return highbeam.evaluate(
-        "boxes", truth=CARS, predictions=found, output=tmp_path_factory.mktemp("r")
+        "boxes", truth=CARS, predictions=found, output=tmp_path_factory.mktemp("r"), settings=GAPS
     )
 
 
@@ -123,6 +125,7 @@ def test_a_drafted_suite_passes_its_run_and_blocks_a_lost_class(run, tmp_path, c
     assert command("expectations", run.path, "--output", suite).status == 2
     assert len(gx.ExpectationSuite(**json.loads(suite.read_text())).expectations) > 6
     inputs = {"predictions": CARS.head(95).with_columns(score=0.9), "expectations": [suite]}
+    inputs["settings"] = GAPS
     again = highbeam.evaluate("boxes", truth=CARS, **inputs, output=tmp_path / "again")
     assert all(each.passed for each in again.checks() if each.suite == "boxes")
     with pytest.raises(highbeam.QualityError, match="class car: labels is 12"):
@@ -257,7 +260,7 @@ def test_every_type_holds_and_fails_through_to_the_published_run(run, tmp_path):
         "boxes",
         truth=CARS,
         predictions=CARS.head(95).with_columns(score=0.9),
-        settings={"sample_tags": str(tmp_path / "tags.parquet")},
+        settings=GAPS | {"sample_tags": str(tmp_path / "tags.parquet")},
         expectations=[save(tmp_path / "a.json", *holding), save(tmp_path / "b.json", *failing)],
         output=tmp_path / "run",
     )

@@ -1,5 +1,7 @@
 """The benchmarks by name: ours and other packages', each imported only when it is asked for."""
 
+import sys
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -21,6 +23,12 @@ class BrokenPluginError(InputError):
 
 def installed() -> dict[str, list[EntryPoint]]:
     """The entry points by name. No other package can take over a name of highbeam's."""
+    return _installed_on(tuple(sys.path))
+
+
+@cache
+def _installed_on(_path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
+    """A search reads every package's metadata, and a comparison asks dozens of times."""
     found: dict[str, list[EntryPoint]] = {}
     for entry in sorted(entry_points(group=GROUP), key=lambda entry: not _is_ours(entry)):
         if not any(map(_is_ours, others := found.setdefault(entry.name, []))):
@@ -32,6 +40,8 @@ def find_benchmark(named: str | BenchmarkType) -> BenchmarkType:
     """The class of that name. A class itself is checked, and known by its name from then on."""
     if not isinstance(named, str):
         return _admit(named)
+    if named not in installed() and named not in _passed:
+        _installed_on.cache_clear()  # A notebook may have installed it since.
     if named in (entries := installed()):
         return _load(*entries[named])
     if named in _passed:

@@ -39,7 +39,7 @@ def test_a_one_scene_split_and_that_scenes_slice_equal_the_devkit(data, tmp_path
 
 
 def test_serialised_boxes_serve_as_truth_where_no_cycle_is_in_a_rack(data, tmp_path):
-    run = evaluate_real(data, "pointpillars", tmp_path, truth="mini_val_evalboxes.json")
+    run = evaluate_real(data, "pointpillars", tmp_path, truth="mini_val_evalboxes.json", split=None)
     assert largest_difference(tmp_path, data / "nuscenes/pointpillars/expected") < 1e-9
     assert "no_racks" in {check.name for check in run.checks() if not check.passed}
 

@@ -34,7 +34,8 @@ def plan_shapes(job: Job[ShapeNetPartSettings]) -> Plan:
     truth, listed = _labelled_shapes(job)
     predicted = _shape_files(job.predictions, [".txt", ".npy"])
     plan = plan_files(job, truth, predicted, listed, _SHAPES_PER_SHARD)
-    whole = check_truth_is_whole(truth, predicted, job.split, job.predictions)
+    with_links = _shape_files(job.required_truth, [".txt"])
+    whole = check_truth_is_whole(with_links, predicted, job.split, job.predictions)
     return replace(plan, findings=[*plan.findings, whole])
 
 

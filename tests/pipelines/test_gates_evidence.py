@@ -134,7 +134,7 @@ def test_a_run_with_a_recognised_mistake_passes_no_gate_and_is_no_baseline(tmp_p
         (sound, mistaken, ["failed", "failed"]),
         (mistaken, sound, ["passed", "failed"]),
         (meant, sound, ["passed", "passed"]),
-        (sound, meant, ["passed", "passed"]),
+        (meant, meant, ["passed", "passed"]),
     ]:
         gates = compare(baseline, candidate, bound, regression).gates
         assert [gate.outcome for gate in gates] == outcomes

@@ -123,7 +123,9 @@ def judge(
         return result("failed", f"it is null: {change.note}")
     reasons = list(_bounds(gate, change.candidate))
     if gate.max_regression is not None and has_baseline:
-        holds, words = _regression(gate, change, row["units"], among, scale)
+        holds, words = _regression(gate, change, row["units"], among)
+        if holds and _is_lost(change, scale, among):
+            holds, words = False, f"{words}. That is a total loss, which no limit allows"
         reasons.append((holds, f"against {row[AGAINST]}, {words}" if row.get(AGAINST) else words))
     if broken := [words for holds, words in reasons if not holds]:
         return result("failed", "; ".join(broken), change.candidate)
@@ -156,13 +158,14 @@ def _bounds(gate: Gate, value: float) -> Iterator[_Reason]:
         yield holds, f"{value:.6g} is {'at most' if holds else 'above'} {gate.max:g}"
 
 
-def _is_lost(baseline: float, candidate: float, scale: Scale, among: int) -> bool:
+def _is_lost(change: Change, scale: Scale, among: int) -> bool:
     """Whether next to nothing is left of a figure, which no limit and no noise allows.
 
     A pattern also matches rare classes, whose figures come and go near the worst end.
     """
     worst = scale.low if scale.higher_is_better else scale.high
-    if scale.higher_is_better is None or not isfinite(worst):
+    baseline, candidate = change.baseline, change.candidate
+    if change.direction != "worse" or baseline is None or candidate is None or not isfinite(worst):
         return False
     span = scale.high - scale.low
     negligible = NEAR_WORST * (span if isfinite(span) else 1) if among > 1 else 0
@@ -170,7 +173,7 @@ def _is_lost(baseline: float, candidate: float, scale: Scale, among: int) -> boo
     return lead > negligible and abs(candidate - worst) < REMNANT * lead
 
 
-def _regression(gate: Gate, change: Change, units: int, among: int, scale: Scale) -> _Reason:
+def _regression(gate: Gate, change: Change, units: int, among: int) -> _Reason:
     if change.change is None or change.baseline is None:
         return False, f"the change cannot be judged: {change.note}"
     if change.direction == "same":
@@ -178,9 +181,6 @@ def _regression(gate: Gate, change: Change, units: int, among: int, scale: Scale
     size, limit = abs(change.change), gate.max_regression or 0
     way = change.direction or "moved"
     moved = f"{way} by {size:.4g} ({change.baseline:.4f} to {change.candidate:.4f})"
-    lost = _is_lost(change.baseline, change.baseline + change.change, scale, among)
-    if lost and (gate.significant or size <= limit + ROUNDING):
-        return False, f"{moved}, which is a total loss"
     if change.direction == "better" or size <= limit + ROUNDING:
         return True, moved
     if not gate.significant:

@@ -136,6 +136,6 @@ class _Vehicle:
         if self._poses:
             known, keys = self._moments.with_row_index(), self._moments.columns
             own = pairs.join(known, keys, "left", nulls_equal=True, maintain_order="left")
-            return self._found[own["index"].to_numpy()]
+            return np.asarray(self._found[own["index"].to_numpy()])
         own = pairs.select("sample").join(self._samples, "sample", "left", maintain_order="left")
         return stated_poses(own)

@@ -93,7 +93,7 @@ class _Work(_Part):
         self._first_fault = inf
 
     def process(self, group: tuple[int, Iterable[Carried]]) -> Iterator[Carried]:
-        if processes.is_running(self._staging.run_id):
+        if processes.exists(self._staging.run_id):
             self._for_the_pool += group[1]
         else:
             yield from self._results(list(group[1]))

@@ -21,7 +21,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from highbeam.schemas.errors import RunError
 
@@ -32,12 +32,14 @@ EXPECTATIONS = "Great Expectations"
 """The pool of one process that imports that library, beside everything else."""
 
 _IDLE_S = 300
+_WORTH_A_START_S = 2.0
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 _NOT_FROM_HERE = "PYTHONSAFEPATH"
 """Without this variable, a new interpreter would import a `queue.py` in the working directory."""
 
 _pools: dict[str, Any] = {}
+_on_call: dict[str, Callable[[], None]] = {}
 _starting = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pools.clear)  # A fork cannot reach its parent's workers.
@@ -78,23 +80,34 @@ def start_expectations() -> None:
         start(EXPECTATIONS, 1, ["great_expectations", "highbeam.quality.expectations"])
 
 
+def start_if_slow(name: str, starting: Callable[[], None]) -> None:
+    """`in_order` will call `starting` once the tasks for that pool prove to be worth a start."""
+    _on_call[name] = starting
+
+
 def stop(name: str) -> None:
     """Kills the pool's workers, whatever they are doing."""
+    _on_call.pop(name, None)
     if stopped := _pools.pop(name, None):
         stopped.shutdown(kill_workers=True)
 
 
-def is_running(name: str) -> bool:
-    return name in _pools
+def exists(name: str) -> bool:
+    """Whether this process has that pool, or may yet start it."""
+    return name in _pools or name in _on_call
 
 
 def in_order(name: str, function: Callable[[U], T], tasks: Sequence[U]) -> Generator[T, None, None]:
-    """The results, from the pool `name`. Where that was not started, as on a cluster, from here."""
-    if name not in _pools:
-        yield from map(function, tasks)
-        return
+    """The results, from the pool `name`. While there is none, as on a cluster, from here."""
+    done, began = 0, time.monotonic()
+    while done < len(tasks) and name not in _pools:
+        yield function(tasks[done])
+        done += 1
+        left_s = (time.monotonic() - began) / done * (len(tasks) - done)
+        if left_s > _WORTH_A_START_S and name in _on_call:
+            _on_call.pop(name)()
     try:
-        yield from _pools[name].map(function, tasks)
+        yield from _pools[name].map(function, tasks[done:]) if done < len(tasks) else ()
     except BrokenExecutor as error:
         stop(name)  # The next run starts it afresh.
         raise RunError(
@@ -105,7 +118,7 @@ def in_order(name: str, function: Callable[[U], T], tasks: Sequence[U]) -> Gener
 
 def call(name: str, function: Callable[..., T], *arguments: Any) -> T:
     (result,) = in_order(name, operator.call, [partial(function, *arguments)])
-    return cast(T, result)
+    return result
 
 
 def tune_this_process() -> None:

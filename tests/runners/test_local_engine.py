@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import math
 import multiprocessing
+import operator
 import os
 import socket
 import subprocess
@@ -19,8 +21,7 @@ from highbeam import processes
 from highbeam.plugin import check_contract
 from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.catalogue import find_benchmark
-from highbeam.runners.local import pool_size
-from highbeam.storage.files import File
+from highbeam.runners.local import most_workers
 from tests.faults.launcher import wait_until
 from tests.nights import Site
 from tests.small_inputs import INPUTS
@@ -98,11 +99,21 @@ def test_a_process_that_may_have_no_children_does_the_work_itself(synthetic, tmp
 
 
 @pytest.mark.parametrize(
-    ("megabytes", "cores", "gigabytes", "size"),
-    [(1, 64, 256, 1), (4000, 2, 24, 2), (4000, 64, 256, 64), (4000, 64, 4, 4), (4000, 8, 0, 1)],
+    ("cores", "gigabytes", "size"), [(2, 24, 2), (64, 256, 64), (64, 4, 4), (8, 0, 1)]
 )
-def test_the_pool_follows_the_input_the_cores_and_the_memory(megabytes, cores, gigabytes, size):
-    assert pool_size([File("input", megabytes << 20, 0)], cores, gigabytes << 30) == size
+def test_the_pool_follows_the_cores_and_the_memory(cores, gigabytes, size):
+    assert most_workers(cores, gigabytes << 30) == size
+
+
+@pytest.mark.parametrize(("worth_s", "here"), [(math.inf, 3), (0, 1)])
+def test_a_pool_on_call_takes_over_once_the_tasks_prove_slow(monkeypatch, worth_s, here):
+    monkeypatch.setattr(processes, "_WORTH_A_START_S", worth_s)
+    processes.start_if_slow("later", lambda: processes.start("later", 1, []))
+    try:
+        done_by = list(processes.in_order("later", operator.call, [os.getpid] * 3))
+    finally:
+        processes.stop("later")
+    assert (len(done_by), done_by.count(os.getpid())) == (3, here)
 
 
 @pytest.fixture
@@ -123,7 +134,7 @@ def test_a_worker_that_died_while_idle_is_replaced_by_the_next_run(pool):
 
 
 def in_a_child(name):
-    assert not processes.is_running(name)
+    assert not processes.exists(name)
     processes.start(name, 1, [])
     assert processes.call(name, os.getppid) == os.getpid()
 

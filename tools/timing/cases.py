@@ -74,7 +74,7 @@ def write_drives(folder: Path) -> Inputs:
 
 def write_waymo(folder: Path) -> Inputs:
     paths = {"truth": folder / "gt.bin", "predictions": folder / "predictions.bin"}
-    write_frames(make_frames(WAYMO_FRAMES), *map(str, paths.values()))
+    write_frames(make_frames(WAYMO_FRAMES), str(paths["truth"]), str(paths["predictions"]))
     return paths
 
 

@@ -55,7 +55,7 @@ def time_both(case: str, other: str, repeats: int) -> list[str]:
 
 def seconds_with_the_lock(python: str) -> float:
     """In the launcher alone, on val from raw tables. py-spy samples whether it is held."""
-    spy = [Path(sys.executable).with_name("py-spy"), "record", "--gil", "--nonblocking"]
+    spy = [str(Path(sys.executable).with_name("py-spy")), "record", "--gil", "--nonblocking"]
     spy += [f"--rate={SAMPLES_PER_SECOND}", "--format=raw", f"--output={WORK / 'lock.txt'}", "--"]
     subprocess.run([*spy, *command(python, "nuscenes/raw")], capture_output=True, check=False)
     counts = re.findall(r"(?m) (\d+)$", (WORK / "lock.txt").read_text())
@@ -86,6 +86,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     os.environ["HIGHBEAM_CACHE_DIR"] = str(CACHE)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     print(markdown(["Case", "Other, s", "This, s", "Times as fast", "Other, GB", "This, GB"], []))
     for case in arguments.only:
         print(f"| {' | '.join(row(case, arguments.python, arguments.repeats))} |", flush=True)

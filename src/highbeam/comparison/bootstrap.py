@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from math import sqrt
 
 import numpy as np
+import scipy  # Loads scipy.special on first use, which an evaluation never comes to.
 from numpy.typing import NDArray
-from scipy.special import ndtr, stdtrit
 
 from highbeam.schemas.bootstrap import Weights
 
@@ -51,7 +51,9 @@ def interval(replicates: NDArray[np.float64], units: int) -> tuple[float, float]
     defined = replicates[np.isfinite(replicates)]
     if units < MIN_UNITS or len(defined) < MIN_DEFINED * len(replicates):
         return None
-    tail = ndtr(sqrt(units / (units - 1)) * stdtrit(units - 1, (1 - CONFIDENCE) / 2))
+    tail = scipy.special.ndtr(
+        sqrt(units / (units - 1)) * scipy.special.stdtrit(units - 1, (1 - CONFIDENCE) / 2)
+    )
     low, high = np.quantile(defined, [tail, 1 - tail])
     return float(low), float(high)
 
@@ -62,7 +64,10 @@ def widening(units: int, comparisons: int) -> float:
     The replicates are too few to show such far tails, so Student's distribution gives them.
     """
     tail = (1 - CONFIDENCE) / 2
-    return float(stdtrit(units - 1, tail / comparisons) / stdtrit(units - 1, tail))
+    return float(
+        scipy.special.stdtrit(units - 1, tail / comparisons)
+        / scipy.special.stdtrit(units - 1, tail)
+    )
 
 
 def weighted_mean(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:

@@ -24,7 +24,7 @@ P_co = TypeVar("P_co", covariant=True)
 LABELLED = "labelled"
 """If some scored samples are not in the truth, this column of the samples says which are."""
 
-_ROWS_PER_SHARD = 250_000
+_ROWS_PER_SHARD = 125_000
 
 
 class Indexed(Protocol[P_co]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,33 @@ from highbeam.storage.files import File
 
 _WORKER_BYTES = 1 << 30
 """The memory that each worker is allowed for."""
-_INPUT_BYTES_PER_WORKER = 24 << 20
-"""Less input than this is done sooner than another worker has started."""
+_LARGE_BYTES = 48 << 20
 _BYTES_PER_FILE = 8 << 10
 """Opening a file is work too, however small the file is."""
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def pool_size(inputs: Sequence[File], cores: int, memory_bytes: int) -> int:
-    """One means that the launcher does the work itself."""
-    weight = sum(file.size + _BYTES_PER_FILE for file in inputs)
-    return max(1, min(cores, memory_bytes // _WORKER_BYTES, weight // _INPUT_BYTES_PER_WORKER))
+def most_workers(cores: int, memory_bytes: int) -> int:
+    return max(1, min(cores, memory_bytes // _WORKER_BYTES))
 
 
 @contextmanager
 def local_workers(name: str, inputs: Sequence[File], options: Options) -> Iterator[None]:
-    """The pool of one run. Where Beam is told to start workers of its own, there is none."""
+    """The pool of one run. With a small input it starts only once the tasks prove slow.
+
+    There is none for a single worker, nor where Beam is told to start workers of its own.
+    """
     import loky
 
     cores, asked = loky.cpu_count(), int(value_of(options, "direct_num_workers") or 0)
-    size = asked or pool_size(inputs, cores, _usable_memory())
+    size = asked or most_workers(cores, _usable_memory())
+    start = partial(processes.start, name, size, ["highbeam.driver.order"], max(1, cores // size))
     try:
         if size > 1 and _in_memory(options):
-            processes.start(name, size, ["highbeam.plugin"], threads=max(1, cores // size))
+            if asked or sum(file.size + _BYTES_PER_FILE for file in inputs) > _LARGE_BYTES:
+                start()
+            else:
+                processes.start_if_slow(name, start)
         yield
     finally:
         processes.stop(name)

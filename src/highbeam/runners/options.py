@@ -157,9 +157,10 @@ def _beam_parser() -> argparse.ArgumentParser:
 def _check(options: Options, parser: argparse.ArgumentParser, source: str) -> Options:
     """With a list under its plural name, and a switch as bare if on and without values if off."""
     known, checked = vars(parser.parse_args([])), Options()
+    switched: Options = {"true": [None], "false": []}
     for name, values in options.items():
         if name not in _TAKE_A_TRUTH_VALUE:
-            values = {"true": [None], "false": []}.get(str(values[-1]).lower(), values)
+            values = switched.get(str(values[-1]).lower(), values)
         try:
             # Asked for help, the parser would print it and exit.
             if name == "help" or parser.parse_known_args(as_flags({name: values or [None]}))[1]:

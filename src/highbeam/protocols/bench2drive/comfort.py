@@ -64,11 +64,15 @@ def comfort(trace: Trace, *, old_rule: bool = False) -> float:
 
 @cache
 def _savitzky_golay(steps: int) -> tuple[Floats, Floats]:
-    """The filter and its first derivative, as (steps, steps) matrices that multiply rows."""
-    from scipy.signal import savgol_filter  # Slow to import, and most runs have no traces.
+    """The filter and its first derivative, as (steps, steps) matrices that multiply rows.
 
-    impulses, window = np.eye(steps), min(_WINDOW, steps)
-    return (
-        savgol_filter(impulses, window, 2),
-        savgol_filter(impulses, window, 2, deriv=1, delta=_STEP_S),
-    )
+    They are SciPy's `savgol_filter`, which would take each worker most of a second to import: a
+    parabola is fitted to the window round each step, or near the ends to the outermost one.
+    """
+    smooth, slope = np.zeros((2, steps, steps))
+    window = min(_WINDOW, steps)
+    for step in range(steps):
+        near = np.arange(window) + np.clip(step - window // 2, 0, steps - window)
+        parabola = np.linalg.pinv(np.vander((near - step) * _STEP_S, 3, increasing=True))
+        smooth[near, step], slope[near, step] = parabola[:2]
+    return smooth, slope

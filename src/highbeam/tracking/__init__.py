@@ -20,6 +20,7 @@ from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.text_rows import TextRows
 from highbeam.quality.checks import MISSING_LABELS
 from highbeam.quality.coverage import check_any_label
+from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.storage.files import stat
 from highbeam.tracking.benchmark import TrackBenchmark
 from highbeam.tracking.checks import check_tracks
@@ -48,6 +49,7 @@ __all__ = [
     "by_iou",
     "check_any_label",
     "check_tracks",
+    "check_truth_is_whole",
     "classes",
     "files_by_sample",
     "filters",

@@ -9,8 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from highbeam.plugin import Batch, InputError, Job, Plan, cover, list_files, read_split, read_text
-from highbeam.quality.whole_truth import check_truth_is_whole
-from highbeam.tracking import IMAGE_BOX, MISSING_LABELS, TextRows, files_by_sample, stat
+from highbeam.tracking import (
+    IMAGE_BOX,
+    MISSING_LABELS,
+    TextRows,
+    check_truth_is_whole,
+    files_by_sample,
+    stat,
+)
 
 _VEHICLES = ("Car", "Car_2", "Van", "Truck", "Tram")
 TYPES = (*_VEHICLES, "Pedestrian", "Person", "Cyclist", "Misc", "DontCare")

@@ -19,7 +19,7 @@ from highbeam.schemas.display import Entry, Explorer, TopView
 if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
-_MOST_LABELS, _WHOLE_SAMPLES, _AROUND_M = 2000, 30, 9.0
+_MOST_LABELS, _WHOLE_SAMPLES, _AROUND_M = 2000, 20, 7.0
 _KEY = ("class", "sample", "row")
 
 

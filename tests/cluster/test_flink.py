@@ -1,9 +1,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
 import highbeam
+from examples import fleet
 from highbeam.protocols.catalogue import find_benchmark
 from highbeam.protocols.nuscenes import NuScenes
 from tests.cluster.flink import flink_cluster
@@ -94,6 +96,28 @@ def test_waymo_and_the_two_passes_of_tracking_equal_the_local_runs(flink, data, 
         ended = command(*evaluation(benchmark, inputs, folder / "flink", *on(flink)))
         assert ended.status == 0, ended.stderr
         assert_same_result(highbeam.load_run(folder / "flink"), locally(benchmark, inputs, folder))
+
+
+def test_a_fleets_logs_and_their_tracks_equal_the_local_runs(flink, command, tmp_path):
+    tables = {
+        "truth": [each.labels() for each in fleet.DRIVES],
+        "predictions": [each.seen_from_vehicle(each.predictions()) for each in fleet.DRIVES],
+        "poses": [each.poses() for each in fleet.DRIVES],
+        "ignore_zones": [pl.DataFrame([fleet.DEPOT])],
+    }
+    settings = {name: str(tmp_path / f"{name}.parquet") for name in tables}
+    for name, parts in tables.items():
+        pl.concat(parts).write_parquet(settings[name])
+    inputs = {side: settings.pop(side) for side in ("truth", "predictions")}
+    settings |= {"timestamp_unit": "ns", "truth_frame": "map", "prediction_frame": "ego"}
+    flags = [f"--set={name}={value}" for name, value in settings.items()]
+
+    for benchmark in ("boxes", "tracks"):
+        folder = tmp_path / benchmark
+        ended = command(*evaluation(benchmark, inputs, folder / "flink", *flags, *on(flink)))
+        assert ended.status == 0, ended.stderr
+        expected = locally(benchmark, inputs | {"settings": settings}, folder)
+        assert_same_result(highbeam.load_run(folder / "flink"), expected)
 
 
 def test_a_plug_in_that_the_workers_have_installed_equals_the_local_run(

@@ -53,7 +53,12 @@ def run_locally(build: Callable[[Any], None], options: Options) -> None:
     workers = ["1"] if _in_memory(options) else options.get("direct_num_workers", ["0"])
     flags = as_flags(options | {"direct_num_workers": [*workers]})
     build(pipeline := beam.Pipeline(FnApiRunner(), PipelineOptions(flags)))
-    pipeline.run(test_runner_api=False)
+    try:
+        pipeline.run(test_runner_api=False)
+    except RuntimeError as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # Beam takes it for a step's failure.
+            raise error.__context__ from None
+        raise
 
 
 def _in_memory(options: Options) -> bool:

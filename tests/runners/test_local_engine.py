@@ -46,7 +46,8 @@ def look(event, arguments):
 looks, before = [], state()
 sys.addaudithook(look)
 run = highbeam.evaluate("nuscenes", **json.loads(sys.argv[1]))
-print(json.dumps([run.metrics, looks, state() == before, "great_expectations" in sys.modules]))
+changed = [repr(now) for now, then in zip(state(), before) if now != then]
+print(json.dumps([run.metrics, looks, changed, "great_expectations" in sys.modules]))
 """
 
 
@@ -70,14 +71,11 @@ def test_a_script_without_a_guard_behind_a_proxy_has_workers_and_no_socket(synth
         )
 
     assert [line for line in ended.stderr.splitlines() if not line.startswith("[")] == []
-    metrics, looks, unchanged, imported_the_library = json.loads(ended.stdout)
+    metrics, looks, changed, imported_the_library = json.loads(ended.stdout)
     assert metrics == highbeam.evaluate("nuscenes", **arguments(synthetic, tmp_path / "b")).metrics
     assert max(processes for processes, _ in looks) >= 4
-    assert ({sockets for _, sockets in looks}, unchanged, imported_the_library) == (
-        {0},
-        True,
-        False,
-    )
+    assert {sockets for _, sockets in looks} == {0}
+    assert (changed, imported_the_library) == ([], False)
 
 
 @pytest.mark.slow
@@ -187,7 +185,8 @@ def test_a_notebook_scores_fast_bev_and_shows_a_bar(data, tmp_path):
 
     nbclient.NotebookClient(notebook, timeout=300).execute()
 
-    bar, warned, printed = notebook.cells[0].outputs
+    bar, *streams = notebook.cells[0].outputs
+    warned, printed = sorted(streams, key=lambda each: each.name)
     assert "HighbeamWarning: 3 of 10 classes have no label" in warned.text
     assert bar.data["text/html"] == '<progress value="1.000"></progress> done'
     assert (printed.name, printed.text) == ("stdout", "0.416932 True\n")

@@ -11,7 +11,7 @@ from importlib import resources
 from typing import Any
 
 from highbeam.formats.configuration import beside, folder_of, read_mapping
-from highbeam.runners.quiet import import_beam
+from highbeam.runners.quiet import import_beam, quiet_libraries
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.storage import files
 
@@ -141,6 +141,7 @@ def _parse(flags: Sequence[str]) -> Options:
     return options
 
 
+@quiet_libraries()
 def _beam_parser() -> argparse.ArgumentParser:
     parsers: list[argparse.ArgumentParser] = []
     options = import_beam().options.pipeline_options.PipelineOptions([])

@@ -7,6 +7,8 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from highbeam.protocols.catalogue import GROUP
+
 _ELSEWHERE_IN_A_CLONE = ("bridge", "pipelines", "runner_configs", "schemas", "transforms")
 _SETUP = """\
 from setuptools import find_namespace_packages, setup
@@ -15,6 +17,7 @@ setup(
     name="highbeam",
     version={version!r},
     install_requires={requirements!r},
+    entry_points={entries!r},
     packages=find_namespace_packages(include=["highbeam*"]),
     package_data={{"": ["*"]}},
 )
@@ -25,7 +28,9 @@ def pack_highbeam(folder: Path) -> Path:
     """Writes `highbeam-VERSION.tar.gz`, which pins its dependencies to the launcher's versions."""
     version = metadata.version("highbeam")
     root = f"highbeam-{version}"
-    setup = _SETUP.format(version=version, requirements=_requirements()).encode()
+    ours = metadata.distribution("highbeam").entry_points.select(group=GROUP)
+    entries = {GROUP: [f"{each.name} = {each.value}" for each in ours]}
+    setup = _SETUP.format(version=version, requirements=_requirements(), entries=entries).encode()
     with tarfile.open(path := folder / f"{root}.tar.gz", "w:gz", dereference=True) as archive:
         member = tarfile.TarInfo(f"{root}/setup.py")
         member.size = len(setup)

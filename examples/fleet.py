@@ -14,8 +14,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from examples.bags import detected_objects, transform, write_bag
-
 SECOND = 1_000_000_000
 START_NS = 1_767_225_600_123_456_789
 SIZES_M = {"car": (4.5, 1.9, 1.6), "cyclist": (1.8, 0.6, 1.7), "pedestrian": (0.7, 0.7, 1.8)}
@@ -130,7 +128,9 @@ def as_the_team_writes(labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def record(drive: Drive, folder: Path) -> None:
-    """Writes the drive's bag, with Autoware's messages."""
+    """Writes the drive's bag, with Autoware's messages. Only this needs the extra `ros`."""
+    from examples.bags import detected_objects, transform, write_bag
+
     poses = drive.poses().rows(named=True)
     topics = {"/tf": [transform(each["timestamp"], "map", "base_link", each) for each in poses]}
     for name, retrained in (("old", False), ("new", True)):

@@ -36,6 +36,8 @@ Decode = Callable[[Any, Any], Any]
 """Parses a text into a shape."""
 Pick = Callable[[Decode, memoryview, Set[str]], Picked]
 """Chooses among the rows of a JSON array, by some tokens."""
+Load = Callable[[], pl.DataFrame]
+"""Reads the picked rows. Until then only their paths travel from round to round."""
 
 _DECODED_BYTES = 256 << 10
 _OFFICIAL_CHANNEL = "LIDAR_TOP"
@@ -66,14 +68,12 @@ class _Tables:
     def names(self, table: str) -> dict[str, str]:
         return {row.token: row.name for row in self.small(table, rows.Named)}
 
-    def scan(
-        self, table: str, pick: Pick, schema: pl.Schema, tokens: pl.Series
-    ) -> Pending[pl.DataFrame]:
+    def scan(self, table: str, pick: Pick, schema: pl.Schema, tokens: pl.Series) -> Pending[Load]:
         """The rows that workers `pick` by `tokens`, from the cache if it has them."""
         digest = xxhash.xxh3_128_hexdigest("\n".join(tokens.sort()).encode())
         key = table, pick.__qualname__, _reader_version(), digest
         if self.cache and (kept := self.cache.get(*key)) is not None:
-            return kept
+            return lambda: kept
         folder = files.join(self.scratch, table)
         files.write(listed := files.join(folder, f"tokens-{digest}.parquet"), tokens.to_frame())
 
@@ -94,7 +94,10 @@ class _Tables:
                 self.cache.offer(found, *key)
             return found
 
-        return after(read_pieces(open_array(self.path(table), self.scratch), task), load)
+        def defer(pieces: JsonPieces[str]) -> Load:
+            return partial(load, pieces)
+
+        return after(read_pieces(open_array(self.path(table), self.scratch), task), defer)
 
 
 def load_tables(
@@ -115,9 +118,9 @@ def load_tables(
     context = pl.concat([samples, every_sample.filter(in_scenes, ~selection.chosen)])
     elsewhere = every_sample.filter(~in_scenes)
 
-    def assemble(annotations: pl.DataFrame, egos: pl.DataFrame) -> Truth:
+    def assemble(annotations: Load, egos: pl.DataFrame) -> Truth:
         frames = context.join(egos, on="sample", how="left", maintain_order="left")
-        labels = _labels(tables, annotations, context)
+        labels = _labels(tables, annotations(), context)
         name = pl.lit(tables.path("sample_annotation"))
         place = pl.format("{}: sample {}, annotation {}", name, "sample", "token")
         in_split = labels.select("sample", "token", "dangling").filter(
@@ -208,7 +211,7 @@ def _poses(decode: Decode, text: memoryview, tokens: Set[str]) -> Picked:
     ]
 
 
-def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pending[pl.DataFrame]:
+def _egos(tables: _Tables, channel: str | None, key_frames: Load) -> Pending[pl.DataFrame]:
     """Each sample's poses: those of the channel's key frame, or the last if it has several."""
     sensors = {row.token: row for row in tables.small("sensor", rows.Sensor)}
     calibrations = tables.small("calibrated_sensor", rows.CalibratedSensor)
@@ -218,7 +221,7 @@ def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pen
         if row.sensor_token in sensors
     }
     of_frame = pl.col("calibration").replace_strict(channels, default=None, return_dtype=pl.String)
-    frames = key_frames.with_columns(channel=of_frame)
+    frames = key_frames().with_columns(channel=of_frame)
     in_use = set(frames["channel"])
     used = [sensor for sensor in sensors.values() if sensor.channel in in_use]
     frames = frames.filter(channel=_ego_channel(channel, used, tables.path("sensor")))
@@ -227,8 +230,8 @@ def _egos(tables: _Tables, channel: str | None, key_frames: pl.DataFrame) -> Pen
         _mountings(calibrations, set(frames["calibration"])), "calibration", "left"
     )
 
-    def locate(found: pl.DataFrame) -> pl.DataFrame:
-        located = frames.join(found.unique("pose", keep="last"), on="pose")
+    def locate(found: Load) -> pl.DataFrame:
+        located = frames.join(found().unique("pose", keep="last"), on="pose")
         # A NaN position would switch the range filter off, where a null one blocks.
         poses = located.select("sample", pl.col(*EGO_POSE, *SENSOR_POSE).fill_nan(None))
         rotations = located.rename({f"ego_{name}": name for name in ROTATION})

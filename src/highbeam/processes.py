@@ -8,6 +8,7 @@ This module imports little, so that a worker can be started before anything else
 import atexit
 import ctypes
 import gc
+import importlib.util
 import multiprocessing
 import multiprocessing.util
 import operator
@@ -33,6 +34,9 @@ EXPECTATIONS = "Great Expectations"
 
 _IDLE_S = 300
 _WORTH_A_START_S = 2.0
+_LAST_WORDS_S = 0.2
+_FOR_EVER_S = 4e6
+"""Polars' handler of SIGINT makes a wait without a timeout go on, so that Ctrl-C does nothing."""
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 _NOT_FROM_HERE = "PYTHONSAFEPATH"
@@ -70,8 +74,8 @@ def start(name: str, size: int, preload: Sequence[str], threads: int = 1) -> Non
             env=environment,
         )
         _pools[name].submit(int)
-    # A child of `multiprocessing` would otherwise wait for its idle workers before it ends.
-    multiprocessing.util.Finalize(None, stop, [name], exitpriority=20)
+        if len(_pools) == 1:
+            multiprocessing.util.Finalize(None, _stop_all, exitpriority=20)
 
 
 def start_expectations() -> None:
@@ -92,6 +96,16 @@ def stop(name: str) -> None:
         stopped.shutdown(kill_workers=True)
 
 
+def _stop_all() -> None:
+    """At exit. A child of `multiprocessing` would otherwise wait for its idle workers."""
+    for name in list(_pools):
+        stop(name)
+    # loky leaves a thread to free a pool's semaphores. Cut short, it makes Python warn of a leak.
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(_LAST_WORDS_S)
+
+
 def exists(name: str) -> bool:
     """Whether this process has that pool, or may yet start it."""
     return name in _pools or name in _on_call
@@ -107,7 +121,8 @@ def in_order(name: str, function: Callable[[U], T], tasks: Sequence[U]) -> Gener
         if left_s > _WORTH_A_START_S and name in _on_call:
             _on_call.pop(name)()
     try:
-        yield from _pools[name].map(function, tasks[done:]) if done < len(tasks) else ()
+        if done < len(tasks):
+            yield from _pools[name].map(function, tasks[done:], timeout=_FOR_EVER_S)
     except BrokenExecutor as error:
         stop(name)  # The next run starts it afresh.
         raise RunError(
@@ -148,6 +163,7 @@ def _begin(parent: int, preload: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C ends.
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     tune_this_process()
+    _import_on_first_use("scipy.stats")  # A third of Great Expectations' import, for rare checks.
     for module in preload:
         import_module(module)
     if bars := sys.modules.get("tqdm"):
@@ -155,6 +171,15 @@ def _begin(parent: int, preload: Sequence[str]) -> None:
         bars.tqdm.set_lock(threading.RLock())
     gc.freeze()
     atexit.register(os._exit, 0)  # Its parent would wait while it takes its modules apart.
+
+
+def _import_on_first_use(name: str) -> None:
+    if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        package, _, own_name = name.rpartition(".")
+        setattr(sys.modules[package], own_name, module)
 
 
 def _end_with(parent: int) -> None:

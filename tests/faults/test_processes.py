@@ -4,16 +4,33 @@ import os
 import resource
 import shutil
 import signal
+import sys
 
+import polars as pl
 import psutil
 import pytest
 
+from highbeam import processes
+from highbeam.quality.expectations import validate
 from tests.faults import launcher as at
 from tests.faults.launcher import launched
 
 pytestmark = pytest.mark.slow
 
 TWO_WORKERS = ("--", "--direct_num_workers=2")
+
+
+def test_a_check_that_needs_scipy_s_statistics_works_in_the_process_that_postpones_them():
+    even = {"values": [1, 2], "weights": [0.5, 0.5]}
+    arguments = {"column": "n", "partition_object": even, "threshold": 0.1}
+    check = {"type": "expect_column_kl_divergence_to_be_less_than", "kwargs": arguments}
+    processes.start(processes.EXPECTATIONS, 1, ["great_expectations"])
+    try:
+        assert not processes.call(processes.EXPECTATIONS, lambda: "scipy.optimize" in sys.modules)
+        results = [validate(pl.DataFrame({"n": n}), [check])[0] for n in ([1, 2], [1, 1, 1, 2])]
+    finally:
+        processes.stop(processes.EXPECTATIONS)
+    assert [(each.passed, each.unjudged) for each in results] == [(True, None), (False, None)]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +83,8 @@ def test_ctrl_c_while_a_run_is_published_leaves_a_whole_one(rerun, moment, survi
 def test_the_workers_end_with_their_launcher(rerun, fault):
     with launched(*rerun.arguments(), *TWO_WORKERS, until=at.MATCHING) as run:
         workers = psutil.Process(run.process.pid).children(recursive=True)
+        # From then on, no result wakes the launcher.
+        assert any("1 of 2 done" in line for line in run.process.stderr)
         run.process.kill() if fault == "kill -9" else run.press_ctrl_c()
         ended = run.end()  # They hold its pipes open for as long as they live.
 

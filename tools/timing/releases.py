@@ -58,6 +58,8 @@ def seconds_with_the_lock(python: str) -> float:
     spy = [str(Path(sys.executable).with_name("py-spy")), "record", "--gil", "--nonblocking"]
     spy += [f"--rate={SAMPLES_PER_SECOND}", "--format=raw", f"--output={WORK / 'lock.txt'}", "--"]
     subprocess.run([*spy, *command(python, "nuscenes/raw")], capture_output=True, check=False)
+    if not (OUTPUT / "metrics.json").exists():  # py-spy does not pass the command's status on.
+        raise SystemExit(f"The run of {python} under py-spy failed.")
     counts = re.findall(r"(?m) (\d+)$", (WORK / "lock.txt").read_text())
     return sum(map(int, counts)) / SAMPLES_PER_SECOND
 

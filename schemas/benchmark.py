@@ -13,7 +13,7 @@ import polars as pl
 
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Section, Table
-from highbeam.schemas.errors import InputError
+from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.planning import Pending
 from highbeam.schemas.profile import Rule, Suite
 from highbeam.schemas.settings import Settings
@@ -38,6 +38,8 @@ class Job(Generic[S]):
     suites: Sequence[Suite] = ()
     delivered: str | None = None
     """Where the predictions came from a pipeline, in no order: a JSON list of their samples."""
+    package: str | None = None
+    """As in the run's manifest."""
     cache: Any = None
     """For truth that is slow to read, in a local run: a `highbeam.storage.cache.Cache`."""
 
@@ -161,6 +163,15 @@ class Scores:
     findings: Sequence[Finding] = ()
     text: str = ""
 
+    def __post_init__(self) -> None:
+        """Takes NumPy's numbers as Python's."""
+        plain = {name: each if each is None else float(each) for name, each in self.metrics.items()}
+        object.__setattr__(self, "metrics", plain)
+        for name in set(self.headline.values()) - plain.keys():
+            raise InputError(
+                f"The headline names {name!r}, which is no metric. {suggest(name, plain)}"
+            )
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -204,6 +215,14 @@ class Wording(NamedTuple):
     """The metric to chart by class, with `{}` for the class's name: `map_{}`."""
     recall_metric: str = "recall"
     """The name of the recall in a slice of labels alone. That of a class adds `_NAME`."""
+    class_title: str = "score"
+    """What `class_metric` is, as in "APH at level 2"."""
+
+    def class_of(self, metric: str) -> str | None:
+        """The class whose `class_metric` that is, if any."""
+        start, gap, end = self.class_metric.partition("{}")
+        fits = gap and metric.startswith(start) and metric.endswith(end)
+        return metric.removeprefix(start).removesuffix(end) if fits else None
 
 
 def named_columns(rows: pl.DataFrame) -> dict[str, pl.Expr]:
@@ -228,6 +247,8 @@ class Benchmark(ABC, Generic[S]):
     name: ClassVar[str]
     """As on the command line."""
     title: ClassVar[str]
+    input_help: ClassVar[Mapping[str, str]] = {}
+    """What `truth`, `predictions` and `split` take, in a sentence or two each, for `--help`."""
     Settings: type[S] = Settings  # type: ignore[assignment]
 
     official: ClassVar[bool] = False

@@ -5,8 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 Cell = str | int | float | None
 Tone = Literal["good", "warning", "bad", "neutral"]
+
+_FIGURES = re.compile(r"[-+]?\d+(\.\d+)?( (±|to) [-+]?[\d.]+)?( \([-+][\d.]+\*?\))?")
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,8 @@ class Table:
     """Rows under a header. Floats are shown with `decimals` places, and None as a dash.
 
     Where given, `tones` colours each row, and `links` lead from the cells of some columns, by
-    their number, to relative paths. A `folded` table opens with a click.
+    their number, to relative paths. A `folded` table opens with a click. The `bold` cells are given
+    by row and column.
     """
 
     title: str
@@ -25,6 +30,19 @@ class Table:
     tones: Sequence[Tone] = ()
     links: Mapping[int, Sequence[str | None]] = field(default_factory=dict)
     folded: bool = False
+    bold: Sequence[tuple[int, int]] = ()
+
+    def __post_init__(self) -> None:
+        """Takes NumPy's numbers as Python's."""
+        rows = [[c.item() if isinstance(c, np.generic) else c for c in row] for row in self.rows]
+        object.__setattr__(self, "rows", rows)
+
+    def numeric(self) -> list[bool]:
+        """Whether each column holds only numbers, perhaps written out with their intervals."""
+        return [
+            all(not isinstance(cell, str) or _FIGURES.fullmatch(cell) for cell in cells)
+            for _, *cells in zip(self.columns, *self.rows, strict=False)
+        ]
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,7 @@ class Series:
     """One line, set of bars or row of a heat map. A None breaks a line.
 
     Where given, each point has an interval from `low` to `high`, a text in `hover`, and a tone.
+    In a line chart, a series with no `y` at all marks faults that have no value, such as misses.
     """
 
     name: str
@@ -41,6 +60,10 @@ class Series:
     high: Sequence[float | None] = ()
     hover: Sequence[str] = ()
     tones: Sequence[Tone] = ()
+
+    @property
+    def marks_faults(self) -> bool:
+        return len(self.y) == 0
 
 
 @dataclass(frozen=True)
@@ -166,8 +189,12 @@ def format_cell(cell: Cell, decimals: int) -> str:
     if cell is None:
         return "-"
     if isinstance(cell, float):
-        return f"{cell:.{decimals}f}"
+        return f"{cell:z.{decimals}f}"
     return f"{cell:,}" if isinstance(cell, int) else printable(cell)
+
+
+def abridged(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def printable(text: str) -> str:

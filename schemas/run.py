@@ -98,6 +98,8 @@ class Manifest:
     """The digest of each suite of expectations that the run was held to."""
     tables: list[Table] = field(default_factory=list)
     """Those of `summary`, for a notebook."""
+    package: str | None = None
+    """The name and version of the package that added the benchmark."""
 
     def record_files(self) -> dict[str, list[str]]:
         """The names of each class's files. Classes and files are sorted."""

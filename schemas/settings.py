@@ -1,12 +1,13 @@
 """Validated, frozen configuration, and the settings that benchmarks share."""
 
 import reprlib
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Literal, Self, get_args
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from highbeam.schemas.errors import InputError, suggest
+from highbeam.schemas.errors import InputError
+from highbeam.schemas.unknown_keys import advise
 
 MissingSamples = Literal["block", "few", "empty", "skip"]
 """For a sample that one side lacks: stop, score it as empty, or leave it out. `few` is `empty` for
@@ -26,7 +27,7 @@ class Configuration(BaseModel):
 
     @classmethod
     def parse(cls, values: object, source: str) -> Self:
-        """Validates `values`. An error names `source`, the wrong keys and the nearest valid one."""
+        """Validates `values`. An error names `source`, the wrong keys and how to mend them."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -37,13 +38,21 @@ class Configuration(BaseModel):
 
 
 class Settings(Configuration):
-    """A benchmark's settings. The defaults are the official protocol."""
+    """A benchmark's settings. The defaults are the official protocol.
+
+    The docstring under a field is its description in `highbeam evaluate BENCHMARK --help`.
+    """
 
     missing_samples: MissingSamples = "block"
+    """What to do with a labelled sample that has no predictions: `block` stops the run, `empty`
+    scores it as if nothing was predicted, `skip` leaves it out, and `few` acts as `empty` for
+    scattered gaps of up to 10% of the samples and otherwise as `block`."""
     accept: tuple[str, ...] = ()
-    """The recognised mistakes that are meant, by the names of their checks."""
+    """The names of checks to overrule, for input that highbeam reports as a likely mistake but that
+    you know to be right."""
     independent_samples: bool = False
-    """Whether samples without a scene may be resampled one by one."""
+    """Whether samples that belong to no scene are unrelated to each other, so that
+    `highbeam compare` can give confidence intervals for them."""
 
     NEUTRAL: ClassVar[frozenset[str]] = frozenset({"accept", "independent_samples"})
     """The settings that leave the official figures as they are. A subclass lists only its own."""
@@ -85,23 +94,17 @@ class TableSettings(Settings):
 
     missing_samples: MissingSamples = "few"
     unlabelled_samples: MissingSamples = "few"
-    """For a sample that the predictions or the split have, and the truth does not."""
+    """What to do with a sample that is in the predictions or the split but not in the labels: the
+    choices are those of `missing_samples`, and `empty` counts its predictions as false
+    positives."""
 
 
 def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {place!r}. {suggest(str(problem['loc'][-1]), _keys(model))}"
+        advice = advise(model, problem["loc"], are_settings=issubclass(model, Settings))
+        return f"unknown key {place!r}. {advice}"
     if problem["type"] == "missing":
         return f"{place!r} is required."
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{place} is {_BRIEFLY.repr(problem['input'])}: {reason}." if place else f"{reason}."
-
-
-def _keys(annotation: object) -> Iterator[str]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield field.alias or name
-            yield from _keys(field.annotation)
-    for argument in get_args(annotation):
-        yield from _keys(argument)

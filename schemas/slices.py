@@ -5,6 +5,9 @@ import polars as pl
 SLICES = "slices.parquet"
 DIAGNOSIS = "diagnosis.json"
 
+SLICE_KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
+"""A slice's name without its values: `night & distance` for `night & distance=0-10`."""
+
 SCHEMA = pl.Schema(
     {
         "slice": pl.String,  # `night`, or `key=value` as in `scene=scene-0103`.

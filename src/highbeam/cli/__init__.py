@@ -16,11 +16,12 @@ from typing import Annotated
 import typer
 
 from highbeam import processes
+from highbeam.cli._benchmark_help import BenchmarkCommand
 from highbeam.schemas.errors import HighbeamError
 
 app = typer.Typer(
     help="Scores perception and driving models by the official benchmark protocols. "
-    "Set HIGHBEAM_DEBUG=1 for tracebacks and the engine's logs.",
+    "Set HIGHBEAM_DEBUG=1 for tracebacks and detailed logs.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -29,7 +30,10 @@ app = typer.Typer(
 for _module in pkgutil.iter_modules(__path__):
     if not _module.name.startswith("_"):
         _command = getattr(import_module(f"highbeam.cli.{_module.name}"), _module.name)
-        app.command(short_help=_command.__doc__)(_command)  # Or the list cuts each one short.
+        app.command(
+            cls=BenchmarkCommand if _module.name in ("check", "evaluate") else None,
+            short_help=_command.__doc__,  # Or the list cuts each one short.
+        )(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -13,7 +13,7 @@ def check(
     expectations: options.Expectations = None,
     beam_flags: options.BeamFlags = None,
 ) -> None:
-    """Run the input checks alone."""
+    """Check the labels and predictions for mistakes, without scoring them."""
     options.start_early(None)
     from highbeam import api
     from highbeam.formats.configuration import parse_assignments

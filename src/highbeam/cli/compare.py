@@ -8,11 +8,21 @@ from highbeam.schemas.errors import GateError
 
 
 def compare(
-    baseline: Annotated[str, Argument(metavar="BASELINE_RUN", help="The run to measure against.")],
-    candidate: Annotated[str, Argument(metavar="CANDIDATE_RUN", help="The run to judge.")],
+    baseline: Annotated[
+        str,
+        Argument(metavar="BASELINE_RUN", help="The output folder of the run to compare against."),
+    ],
+    candidate: Annotated[
+        str, Argument(metavar="CANDIDATE_RUN", help="The output folder of the run to judge.")
+    ],
     output: options.Output,
     gates: Annotated[
-        str | None, Option(metavar="FILE", help="Regression gates. A failed one gives status 4.")
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A YAML or JSON file of limits on the metrics, such as how far each may drop. "
+            "If one is broken, the command exits with status 4.",
+        ),
     ] = None,
     replicates: options.Replicates = 1000,
     seed: options.Seed = 0,

@@ -13,26 +13,48 @@ def convert(
     ],
     path: Annotated[str, Argument(metavar="PATH", help="The file or folder to read.")],
     output: Annotated[str, Option(metavar="TABLE", help="The .parquet or .csv file to write.")],
-    scene: Annotated[str | None, Option(metavar="NAME", help="The scene of every frame.")] = None,
+    scene: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The scene (drive or recording) to put every frame in."),
+    ] = None,
     calibration: Annotated[
-        str | None, Option(metavar="PATH", help="kitti: gives the boxes in the lidar's frame.")
+        str | None,
+        Option(
+            metavar="PATH",
+            help="For kitti: the calib folder, or one calibration file, to get the boxes "
+            "in the lidar's coordinates.",
+        ),
     ] = None,
     frame: Annotated[
         str | None,
-        Option(metavar="NAME", help="openlabel: the coordinate system. rosbag: the vehicle's."),
+        Option(
+            metavar="NAME",
+            help="For openlabel: the coordinate system to give the boxes in. "
+            "For rosbag: the name of the vehicle's coordinate frame.",
+        ),
     ] = None,
     cuboid: Annotated[
-        str | None, Option(metavar="NAME", help="openlabel: which of an object's cuboids.")
+        str | None,
+        Option(metavar="NAME", help="For openlabel: the cuboid to use if an object has several."),
     ] = None,
-    topic: Annotated[str | None, Option(metavar="NAME", help="rosbag: the boxes' topic.")] = None,
+    topic: Annotated[
+        str | None, Option(metavar="NAME", help="For rosbag: the topic that holds the boxes.")
+    ] = None,
     poses: Annotated[
-        str | None, Option(metavar="TABLE", help="rosbag: also write the vehicle's poses here.")
+        str | None,
+        Option(metavar="TABLE", help="For rosbag: also write the vehicle's poses to this file."),
     ] = None,
     pose_topic: Annotated[
-        str | None, Option(metavar="NAME", help="rosbag: /tf, or a topic of odometry.")
+        str | None,
+        Option(
+            metavar="NAME", help="For rosbag: the topic of the poses, /tf or an odometry topic."
+        ),
     ] = None,
     map_frame: Annotated[
-        str | None, Option(metavar="NAME", help="rosbag: the frame that the poses are in.")
+        str | None,
+        Option(
+            metavar="NAME", help="For rosbag: the fixed coordinate frame that the poses are in."
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:

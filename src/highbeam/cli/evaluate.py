@@ -12,7 +12,12 @@ def evaluate(
     output: options.Output,
     truth: options.Truth = None,
     name: Annotated[
-        str | None, Option("--name", metavar="TEXT", help="The model, for the pages.")
+        str | None,
+        Option(
+            "--name",
+            metavar="TEXT",
+            help="What to call this run in reports, such as the model's name.",
+        ),
     ] = None,
     split: options.Split = None,
     config: options.Config = None,
@@ -20,12 +25,17 @@ def evaluate(
     expectations: options.Expectations = None,
     runner_config: options.RunnerConfig = None,
     shards: Annotated[
-        int | None, Option(metavar="N", help="How many shards. The result is the same for any.")
+        int | None,
+        Option(
+            metavar="N",
+            help="How many pieces to divide the data into for parallel work. By default this "
+            "follows from its size. It affects speed and memory, but never the result.",
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
     beam_flags: options.BeamFlags = None,
 ) -> None:
-    """Score predictions and write a run folder."""
+    """Score a model's predictions, and write the metrics and a report to a folder."""
     options.start_early(runner_config)
     from highbeam import api
     from highbeam.formats.configuration import parse_assignments

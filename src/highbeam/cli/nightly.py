@@ -6,16 +6,26 @@ from typer import Argument, Option
 
 
 def nightly(
-    config: Annotated[str, Argument(metavar="CONFIG", help="The models and gates, in YAML.")],
+    config: Annotated[
+        str,
+        Argument(
+            metavar="CONFIG",
+            help="A YAML file that lists the models, where their predictions are, "
+            "and the limits (gates) that their metrics must meet.",
+        ),
+    ],
     date: Annotated[
         datetime | None,
-        Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The night. By default, today."),
+        Option(
+            formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The date to score. By default, today."
+        ),
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Score and judge the date again, though nothing changed.")
+        bool,
+        Option("--overwrite", help="Score and judge the date again, even if nothing has changed."),
     ] = False,
 ) -> None:
-    """Score each model's predictions of one date, apply the gates and update the history."""
+    """Score each model's predictions of one date, look for regressions and update the history."""
     from highbeam.pipelines.nightly import require_passed, run_nightly
     from highbeam.reports.history_report import format_nights
     from highbeam.schemas.display import printable

@@ -1,19 +1,29 @@
 import sys
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from highbeam.cli import _options as options
 
 
 def slice(
-    run: Annotated[str, Argument(metavar="RUN", help="A run of a box benchmark.")],
+    run: Annotated[
+        str, Argument(metavar="RUN", help="The output folder of a run that scored boxes.")
+    ],
     output: options.Output,
     config: options.Config = None,
-    assignments: options.Assignments = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting that needs no new matching, such as slices, metrics, sample_tags or "
+            "at_precision. `highbeam evaluate BENCHMARK --help` describes them. May be repeated.",
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write a run with other slices or operating points, without the inputs."""
+    """Break a finished run down by other conditions or score thresholds, without its inputs."""
     from highbeam import comparisons
     from highbeam.formats.configuration import parse_assignments
     from highbeam.reports.terminal import format_failures

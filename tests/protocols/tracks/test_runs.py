@@ -67,6 +67,11 @@ def test_the_order_of_the_rows_is_not_that_of_time(tmp_path):
     assert run.metrics["IDSW"] == 1
 
 
+def test_scores_may_be_empty_unless_min_score_needs_them(tmp_path):
+    coasting = [each | {"score": None if n % 3 else 0.9} for n, each in enumerate(STEADY)]
+    assert evaluate(tmp_path, STEADY, coasting).metrics["HOTA"] == 1
+
+
 def test_min_score_drops_predictions_first_and_needs_scores(tmp_path):
     scored = [row | {"score": 0.5} for row in STEADY] + [box(0, "a", x=30, score=0.4)]
     assert evaluate(tmp_path / "scored", STEADY, scored, min_score=0.5).metrics["HOTA"] == 1

@@ -35,6 +35,14 @@ from highbeam.schemas.slices import SLICES
 class Bench2Drive(Benchmark[Bench2DriveSettings], Resampling):
     name = "bench2drive"
     title = "Bench2Drive closed-loop driving"
+    input_help: ClassVar = {
+        "truth": (
+            "Optional. The routes XML, or a table with the columns route_id, town and "
+            "scenario_type. It tells which routes are missing."
+        ),
+        "predictions": "A result JSON from CARLA's leaderboard evaluator, or a folder of them.",
+        "split": "Not accepted. To score only some routes, list them in --truth.",
+    }
     Settings = Bench2DriveSettings
     official = True
     unit, samples_are_units = "route", True

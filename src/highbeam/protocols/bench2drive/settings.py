@@ -122,16 +122,23 @@ class Bench2DriveSettings(Settings):
     }
 
     routes: int = Field(default=220, ge=1, le=1_000_000)
-    """How many routes there are, when no truth lists them."""
+    """The number of routes that should have been driven, when no --truth lists them."""
     missing_samples: MissingSamples = "few"
+    """What to do with a route that has no result: `block` stops the run, `empty` scores it as 0,
+    `skip` leaves it out, and `few` acts as `empty` for up to 10% of the routes and otherwise as
+    `block`."""
     repeated_routes: Repeats = "block"
-    """Which of the differing records of one route and repetition counts."""
+    """Which result counts when the same repetition of a route has several different ones; `block`
+    stops the run instead."""
     traces: str | None = None
-    """The folder of `<save_name>/metric_info.json`, if it is not that of the results."""
+    """The folder with each route's `<save_name>/metric_info.json`, from which comfort is computed,
+    if it is not the folder of the results."""
     junctions: str | None = None
-    """A table of `route_id` and `junction_completion`, which makes Traffic_Signs exact."""
+    """The path of a table with the columns `route_id` and `junction_completion`, which makes the
+    Traffic_Signs ability an exact figure instead of a range."""
     version: Literal["0.0.4", "0.0.3", "0.0.4-old-comfort"] = "0.0.4"
-    """Whose rules Traffic_Signs and comfort follow."""
+    """The version of Bench2Drive whose rules Traffic_Signs and comfort follow; use 0.0.3 to compare
+    with older tables, such as the paper's."""
 
     @model_validator(mode="before")
     @classmethod

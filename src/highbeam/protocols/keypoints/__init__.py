@@ -9,7 +9,7 @@ from highbeam.protocols.keypoints import matching, report, scores
 from highbeam.protocols.keypoints.reading import planning
 from highbeam.protocols.keypoints.reading.loading import read_scenes
 from highbeam.protocols.keypoints.settings import MEASURES, KeypointSettings
-from highbeam.reports.spreadsheets import render_csv
+from highbeam.reports.spreadsheets import table_csv
 from highbeam.schemas.abilities import Resampling
 from highbeam.schemas.benchmark import (
     COUNT,
@@ -25,12 +25,27 @@ from highbeam.schemas.benchmark import (
 )
 from highbeam.schemas.bootstrap import Statistics
 from highbeam.schemas.checks import Finding
+from highbeam.schemas.display import Table
 from highbeam.schemas.planning import Pending
 
 
 class Keypoints(Benchmark[KeypointSettings], Resampling):
     name = "keypoints"
     title = "3D keypoint repeatability"
+    input_help: ClassVar = {
+        "truth": (
+            "The data set's root folder, with an .ini file for each scene, and the PLY clouds and "
+            ".xf poses that these name."
+        ),
+        "predictions": (
+            "A folder with a .feat file for each detector and cloud, such as "
+            "MeshDoG_scene005_0.3.feat."
+        ),
+        "split": (
+            "Optional. The name of a folder in the data set, or a file with one scene name per "
+            "line."
+        ),
+    }
     Settings = KeypointSettings
     official = True
     samples_are_units = True
@@ -59,7 +74,7 @@ class Keypoints(Benchmark[KeypointSettings], Resampling):
             headline=report.headline(groups),
             tables=[report.summary_table(groups)],
             sections=report.sections(pairs, groups),
-            files={report.PAIRS_FILE: render_csv(pairs)},
+            files={report.PAIRS_FILE: table_csv(Table("", pairs.columns, pairs.rows()))},
         )
 
     def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Loads scipy.spatial on first use, which the launcher never comes to.
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 Floats = NDArray[np.float64]
 
@@ -39,7 +39,9 @@ class Surface:
 
     def __init__(self, vertices: Floats) -> None:
         # Sliding midpoints build twice as fast as medians, and the queries are few.
-        self._tree = KDTree(vertices, leafsize=64, balanced_tree=False, compact_nodes=False)
+        self._tree = scipy.spatial.KDTree(
+            vertices, leafsize=64, balanced_tree=False, compact_nodes=False
+        )
 
     def touches(self, points: Floats, radii: Floats) -> NDArray[np.bool_]:
         """Whether a vertex lies within each point's radius, the boundary included."""
@@ -58,7 +60,7 @@ def nearest(points: Floats, candidates: Floats) -> tuple[Floats, NDArray[np.int6
         return np.full(len(points), np.inf), np.full(len(points), -1)
     order = np.lexsort(candidates.T)
     firsts = np.sort(order[np.diff(candidates[order], axis=0, prepend=np.inf).any(axis=1)])
-    tree = KDTree(candidates[firsts], balanced_tree=False)
+    tree = scipy.spatial.KDTree(candidates[firsts], balanced_tree=False)
     (distances, runners_up), (rows, _) = (each.T for each in tree.query(points, k=2))
     for tied in np.flatnonzero(distances == runners_up):
         rows[tied] = min(tree.query_ball_point(points[tied], distances[tied] * (1 + 1e-12)))

@@ -18,15 +18,21 @@ MEASURES = ("absolute_repeatability", "relative_repeatability", "scale_repeatabi
 
 
 class KeypointSettings(Settings):
-    """Both radii are in mesh resolutions. `mesh_resolution` is in the clouds' own unit: one length
-    for every model, or lengths by the name that the INI gives a model, without `.ply`."""
+    """A model's name is the one that the INI gives it, without `.ply`."""
 
     NEUTRAL = frozenset({"noise_levels"})
 
     epsilon: PositiveFloat = 2.0
+    """A model's keypoint is repeated if a keypoint of the scene is closer than this many mesh
+    resolutions."""
     occlusion_radius: PositiveFloat = 2.0
+    """A model's keypoint is visible if a vertex of the scene lies within this many mesh
+    resolutions."""
     mesh_resolution: PositiveFloat | dict[str, PositiveFloat] | None = None
+    """The mesh resolution in the clouds' own unit, for all models or by name as in
+    `{Doll018: 0.0024}`; by default, each model's mean edge length."""
     noise_levels: list[NonNegativeFloat] | None = Field(None, min_length=1)
+    """The noise levels to score, such as `[0.1, 0.3]`; by default, all that the data set has."""
 
     def resolution_of(self, model: str) -> float | None:
         if isinstance(self.mesh_resolution, dict):

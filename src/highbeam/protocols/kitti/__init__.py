@@ -1,7 +1,7 @@
 """KITTI object detection: 2D, orientation, bird's-eye view and 3D, at three difficulties."""
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -46,6 +46,17 @@ class Kitti(BoxBenchmark[KittiSettings]):
 
     name = "kitti"
     title = "KITTI object detection"
+    input_help: ClassVar = {
+        "truth": "The label_2 folder, with one NNNNNN.txt for each frame.",
+        "predictions": (
+            "A folder with one NNNNNN.txt for each frame, in the label format with a score at the "
+            "end of each line."
+        ),
+        "split": (
+            "Optional. A file with one frame id per line, such as ImageSets/val.txt. By default, "
+            "every labelled frame."
+        ),
+    }
     Settings = KittiSettings
     official = True
     unit = "drive"
@@ -59,6 +70,7 @@ class Kitti(BoxBenchmark[KittiSettings]):
         found="matched in 3D at hard",
         on="above the class's 3D IoU (at the hard difficulty)",
         class_metric="{}_3d/moderate_R40",
+        class_title="3D AP, moderate, R40",
         recall_metric="recall_3d",
     )
 

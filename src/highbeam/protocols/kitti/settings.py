@@ -57,8 +57,14 @@ def metric_name(class_name: str, metric: str, difficulty: str, average: str) -> 
 
 class KittiSettings(DetectionSettings):
     overlaps: Literal["strict", "loose"] = "strict"
+    """The IoU that a match must exceed: `strict` is the official 0.7 for cars and 0.5 for the rest,
+    and `loose` lowers these to 0.5 and 0.25 in bird's-eye view and 3D."""
     drives: str | None = None
+    """The path of the devkit's `mapping` folder, which tells each frame's drive, so that
+    `highbeam compare` can give confidence intervals."""
     truncation: Literal["fraction", "ignored"] = "fraction"
+    """Whether the labels' second column is the truncated fraction of the object, or is to be
+    ignored, as for View-of-Delft."""
 
     PATHS = DetectionSettings.PATHS | {"drives"}
     NEUTRAL = frozenset({"missing_samples", "drives"})

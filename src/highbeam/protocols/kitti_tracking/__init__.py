@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -33,12 +34,20 @@ MIN_HEIGHT_PX, MAX_SHARE_DONT_CARE = 25, 0.5
 
 class KittiTrackingSettings(SliceSettings):
     frame_rate_hz: PositiveFloat = 10.0
-    """KITTI's own. Only the metrics in seconds use it."""
+    """The frames per second, which only the metrics `first_found_s` and `longest_gap_s` use."""
 
 
 class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
     name = "kitti-tracking"
     title = "KITTI tracking"
+    input_help: ClassVar = {
+        "truth": "The label_02 folder, with a file such as 0001.txt for each sequence.",
+        "predictions": "A folder with a file of the same name and format for each sequence.",
+        "split": (
+            "Optional. A sequence map such as evaluate_tracking.seqmap.training, or a file with "
+            "one sequence name per line."
+        ),
+    }
     Settings = KittiTrackingSettings
     official = True
     pooled = False

@@ -1,7 +1,7 @@
 """The Lyft Perception Challenge: pixel F-beta for car and road, less a frame-rate penalty."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -36,6 +36,14 @@ _SCALES = {
 class Lyft(Benchmark[LyftSettings], Resampling):
     name = "lyft"
     title = "Lyft Perception Challenge"
+    input_help: ClassVar = {
+        "truth": (
+            "The answer key in JSON, a folder with PNG masks in car/ and road/, or a folder of "
+            "CARLA label images."
+        ),
+        "predictions": "The submission JSON, or a folder with PNG masks in car/ and road/.",
+        "split": "Optional. A file with one frame number per line, counted from 1.",
+    }
     Settings = LyftSettings
     official = True
     unit = "frame"

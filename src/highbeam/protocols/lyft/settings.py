@@ -34,10 +34,17 @@ class LyftSettings(Settings):
     NEUTRAL = frozenset({"fps", "max_class_id"})
 
     fps: PositiveFloat | None = None
+    """The frames per second that your program achieved, without which there is no final score."""
     car_ids: _ClassIds = (10,)
+    """The class ids that count as a car in CARLA label images."""
     road_ids: _ClassIds = (6, 7)
+    """The class ids that count as road in CARLA label images."""
     hood_row: PositiveInt | None = 496
+    """The row of a CARLA label image, counted from 0, from which car pixels are the vehicle's own
+    hood and do not count as a car; `null` if no hood is visible."""
     max_class_id: _ClassId | None = None
+    """The highest class id that a CARLA label image may hold; by default 12, or 255 if you change
+    `car_ids` or `road_ids`."""
 
     @model_validator(mode="after")
     def _classes_differ(self) -> Self:

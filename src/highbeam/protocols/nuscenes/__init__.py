@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -51,6 +51,17 @@ SPEEDS = (0.2, 2.0, 8.0)
 class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
     name = "nuscenes"
     title = "nuScenes 3D detection"
+    input_help: ClassVar = {
+        "truth": (
+            "The nuScenes data root or its version folder, or the folder that `highbeam prepare` "
+            "wrote. A table of boxes (CSV or Parquet) also works."
+        ),
+        "predictions": "The official submission JSON, or a table of boxes with scores.",
+        "split": (
+            "Optional. An official split such as val or mini_val, or a file of scene names or "
+            "sample tokens. By default, every labelled sample."
+        ),
+    }
     Settings = NuScenesSettings
     official = True
     planning_rounds = inputs.PLANNING_ROUNDS
@@ -71,6 +82,7 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
             on=f"within {settings.dist_th_tp:g} m",
             near=f"within {settings.near_m:g} m",
             class_metric="map_{}",
+            class_title="AP",
             recall_metric=f"recall_{settings.dist_th_tp}",
         )
 

@@ -6,7 +6,7 @@ and the second pass gives each record its event at the threshold that is reporte
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -49,11 +49,26 @@ class NuScenesTracking(
 ):
     name = "nuscenes-tracking"
     title = "nuScenes tracking"
+    input_help: ClassVar = {
+        "truth": (
+            "The nuScenes data root or its version folder, or the folder that `highbeam prepare` "
+            "wrote. A table of boxes with track ids also works."
+        ),
+        "predictions": (
+            "The official tracking submission JSON, or a table of boxes with scores and track ids."
+        ),
+        "split": (
+            "Optional. An official split such as val or mini_val, or a file of scene names or "
+            "sample tokens. By default, every labelled sample."
+        ),
+    }
     Settings = TrackingSettings
     official = True
     planning_rounds = inputs.PLANNING_ROUNDS
     by_class = True
-    wording = Wording(found="tracked at the reported threshold", class_metric="amota_{}")
+    wording = Wording(
+        found="tracked at the reported threshold", class_metric="amota_{}", class_title="AMOTA"
+    )
 
     def plan(self, job: Job[TrackingSettings]) -> Pending[Plan]:
         return reading.plan(job)

@@ -159,8 +159,9 @@ def _course(track: pl.DataFrame) -> Chart:
         line(f"id {each}", pl.col("predicted_track") == each, pl.col("distance_m"))
         for each in partners
     ]
-    if MISS in track["event"]:
-        series.append(line("missed", pl.col("event") == MISS, pl.lit(0.0)))
+    if missed := list((track["event"] == MISS).arg_true()):
+        hover = [samples[n] for n in missed]
+        series.append(Series("missed", [frames[n] for n in missed], (), hover=hover))
     return Chart("The same over time", "line", "frame", "metres to the predicted box", series)
 
 

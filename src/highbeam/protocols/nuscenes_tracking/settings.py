@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from highbeam.detection.box_tables.logs.settings import Frame, LogSettings
 from highbeam.detection.pairs import Floats
 from highbeam.protocols.nuscenes.settings import CLASS_RANGE_M, ClassRanges, FilterSettings
+from highbeam.schemas.settings import MissingSamples
 
 CLASSES = ("car", "truck", "bus", "trailer", "pedestrian", "motorcycle", "bicycle")
 
@@ -34,15 +35,34 @@ class TrackingSettings(FilterSettings, LogSettings):
 
     class_range: ClassRanges = {name: CLASS_RANGE_M[name] for name in CLASSES}  # noqa: RUF012
     min_recall: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The lowest of the recalls over which AMOTA and AMOTP are averaged."""
     num_thresholds: Annotated[int, Field(ge=1, le=1000)] = 40
+    """The number of recalls, evenly spaced from `min_recall` to 1, over which AMOTA and AMOTP are
+    averaged."""
     metric_worst: dict[str, float] = WORST
+    """The value that each metric takes where a class does not reach the recall; -1 means that it is
+    derived from the labels."""
     tracking_names: tuple[str, ...] = ()
+    """The tracked classes as the devkit's configuration file lists them, which must be those of
+    `class_range`."""
     pretty_tracking_names: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    """The classes' display names, which are only copied to the devkit's output files."""
     tracking_colors: dict[str, str] = {}  # noqa: RUF012
+    """The classes' colours, which are only copied to the devkit's output files."""
 
     other_classes: Literal["block", "drop"] = "block"
+    """Whether predicted barriers, traffic cones and construction vehicles, which are not tracked,
+    stop the run (`block`) or are left out (`drop`)."""
+    missing_samples: MissingSamples = "block"
+    """What to do with a labelled sample that has no predictions: `block` stops the run, `empty`
+    counts its labels as missed, `skip` leaves out its whole scene, and `few` acts as `empty` for
+    scattered gaps of up to 10% of the samples and otherwise as `block`."""
     sample_tags: str | None = None
+    """The path of a table with a `scene` or `sample` column, whose other columns (such as the
+    weather) are used to break the results down by groups of whole scenes."""
     min_slice_labels: PositiveInt = 10
+    """A result for a part of the data is marked as unreliable if that part has fewer labels than
+    this."""
 
     PATHS = frozenset({"sample_tags"})
     NEUTRAL = PATHS | _STYLES | {"tracking_names", "other_classes", "min_slice_labels", "frame"}

@@ -1,7 +1,7 @@
 """ScanNet instance segmentation: the average precision of point masks."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -31,10 +31,21 @@ from highbeam.schemas.profile import Rule
 class ScanNet(Benchmark[ScanNetSettings], Resampling):
     name = "scannet"
     title = "ScanNet instance segmentation"
+    input_help: ClassVar = {
+        "truth": (
+            "A folder with a SCENE.txt for each scene. Each line is a vertex's label id times "
+            "1000, plus its instance number."
+        ),
+        "predictions": (
+            "A folder with a SCENE.txt for each scene. Each line has the relative path of a mask "
+            "file, a label id and a confidence."
+        ),
+        "split": "Optional. A file with one scene name per line, such as scannetv2_val.txt.",
+    }
     Settings = ScanNetSettings
     official = True
     samples_are_units = by_class = True
-    wording = Wording(found="matched above IoU 0.5", class_metric="AP/{}")
+    wording = Wording(found="matched above IoU 0.5", class_metric="AP/{}", class_title="AP")
 
     def plan(self, job: Job[ScanNetSettings]) -> Pending[Plan]:
         return reading.plan_scenes(job)

@@ -1,14 +1,12 @@
 """What a ScanNet run shows, and the official script's result file."""
 
-from collections.abc import Mapping, Sequence
-
-import polars as pl
+from collections.abc import Mapping
 
 from highbeam.detection.curves import score_texts
 from highbeam.protocols.scannet.scores import ABSENT, ClassResult, Curve
 from highbeam.protocols.scannet.settings import AVERAGES, THRESHOLDS, ScanNetSettings
-from highbeam.reports.spreadsheets import render_csv
-from highbeam.schemas.display import Chart, Section, Series, Table
+from highbeam.reports.spreadsheets import table_csv
+from highbeam.schemas.display import Cell, Chart, Section, Series, Table
 
 Metrics = Mapping[str, float | None]
 
@@ -75,11 +73,8 @@ def _line(name: str, curve: Curve) -> Series:
 
 def official_csv(metrics: Metrics, settings: ScanNetSettings) -> bytes:
     """The file that the official script writes, with `nan` for a class without labels."""
-    columns: dict[str, Sequence[object]] = {
-        "class": list(settings.scored_classes),
-        "class id": list(settings.scored_classes.values()),
-    }
-    for column, ending in zip(("ap", "ap50", "ap25"), AVERAGES, strict=True):
-        aps = (metrics[f"AP/{name}{ending}"] for name in settings.scored_classes)
-        columns[column] = ["nan" if ap is None else repr(ap) for ap in aps]
-    return render_csv(pl.DataFrame(columns))
+    rows: list[list[Cell]] = []
+    for name, number in settings.scored_classes.items():
+        aps = (metrics[f"AP/{name}{ending}"] for ending in AVERAGES)
+        rows.append([name, number, *("nan" if ap is None else repr(ap) for ap in aps)])
+    return table_csv(Table("", ["class", "class id", "ap", "ap50", "ap25"], rows))

@@ -51,8 +51,11 @@ class ScanNetSettings(Settings):
     classes: Mapping[Annotated[str, StringConstraints(min_length=1)], PositiveInt] = Field(
         default=CLASSES, min_length=1
     )
+    """The classes to score, each with its label id."""
     class_agnostic: bool = False
+    """Whether to treat all the classes as one, and disregard the predicted labels."""
     min_points: PositiveInt = 100
+    """Predicted masks and true instances with fewer vertices than this are not scored."""
 
     @field_validator("classes")
     @classmethod

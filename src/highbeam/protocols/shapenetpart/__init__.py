@@ -1,7 +1,7 @@
 """ShapeNetPart part segmentation: instance and class mIoU."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -27,10 +27,23 @@ from highbeam.schemas.planning import Pending
 class ShapeNetPart(Benchmark[ShapeNetPartSettings], Resampling):
     name = "shapenetpart"
     title = "ShapeNetPart part segmentation"
+    input_help: ClassVar = {
+        "truth": (
+            "A folder with a .txt file for each shape. Each line is a point, with its part in the "
+            "last column."
+        ),
+        "predictions": (
+            "A folder with the same file names: .txt with one part per line, or .npy with parts or "
+            "logits."
+        ),
+        "split": (
+            "Optional. test, val or train, or a file that lists shapes, in JSON or one per line."
+        ),
+    }
     Settings = ShapeNetPartSettings
     official = True
     unit, samples_are_units = "shape", True
-    wording = Wording(class_metric="mIoU/{}")
+    wording = Wording(class_metric="mIoU/{}", class_title="mIoU")
 
     def plan(self, job: Job[ShapeNetPartSettings]) -> Pending[Plan]:
         return reading.plan_shapes(job)

@@ -33,7 +33,10 @@ _Parts = Annotated[tuple[Annotated[int, Field(ge=0, lt=MAX_PARTS)], ...], Field(
 
 class ShapeNetPartSettings(Settings):
     part_ids: Mapping[_Category, _Parts] = Field(default=PART_IDS, min_length=1)
+    """The shape categories, each with the ids of its parts."""
     restrict_to_category: bool = False
+    """For predictions that are logits, whether to choose only among the parts of the shape's own
+    category, as PointNet does, instead of among all parts."""
 
     @field_validator("part_ids")
     @classmethod

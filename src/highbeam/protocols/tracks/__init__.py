@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -46,6 +46,21 @@ TRACK = Column("track", pl.String, fallbacks=["track_id", "tracking_id", "instan
 class Tracks(TrackBenchmark[TrackSettings]):
     name = "tracks"
     title = "3D tracks"
+    input_help: ClassVar = {
+        "truth": (
+            "A table (CSV, Parquet, Feather or JSON Lines) with one row for each box, and the "
+            "columns sample, scene, timestamp, track, class, x, y, z, length, width, height and "
+            "yaw."
+        ),
+        "predictions": (
+            "A table with the same columns. It may leave out scene and timestamp, and may add a "
+            "score."
+        ),
+        "split": (
+            "Optional. A file with one sample id per line, or a table of all samples, which can "
+            "also list those without objects."
+        ),
+    }
     Settings = TrackSettings
     columns = RecordColumns(
         internal=(*OF_SAMPLES, "timestamp", "time_s"),

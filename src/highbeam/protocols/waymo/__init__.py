@@ -1,7 +1,7 @@
 """Waymo Open Dataset 3D detection: AP and APH at two levels, by type and by range."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -44,6 +44,17 @@ POINT_COUNTS = (6, 20, 100)
 class Waymo(BoxBenchmark[WaymoSettings]):
     name = "waymo"
     title = "Waymo 3D detection"
+    input_help: ClassVar = {
+        "truth": "An Objects file such as gt.bin, version 2 lidar_box files, or a table of boxes.",
+        "predictions": (
+            "An Objects file such as results.bin, a submission (.tar.gz or its folder), lidar_box "
+            "files with scores, or a table of boxes with scores."
+        ),
+        "split": (
+            "Optional. A file with one frame per line, written as SEGMENT/TIMESTAMP or as in your "
+            "table's sample column."
+        ),
+    }
     Settings = WaymoSettings
     official = True
     skips_unlabelled = False
@@ -51,7 +62,10 @@ class Waymo(BoxBenchmark[WaymoSettings]):
         internal=("labelled",), of_objects=(*BOX, "range"), of_labels=(*BOX, "level")
     )
     wording = Wording(
-        found="matched at some cut-off", on="at the type's IoU", class_metric="aph_l2_{}"
+        found="matched at some cut-off",
+        on="at the type's IoU",
+        class_metric="aph_l2_{}",
+        class_title="APH at level 2",
     )
 
     def plan(self, job: Job[WaymoSettings]) -> Pending[Plan]:

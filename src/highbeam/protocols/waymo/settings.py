@@ -41,6 +41,7 @@ def metric_name(kind: str, level: int, name: str, ending: str = "") -> str:
 
 class WaymoSettings(TableSettings, DetectionSettings):
     prediction_origin: Literal["center", "bottom"] = "center"
+    """Whether `z` is the centre of a predicted box or its bottom face."""
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0)
 
     NEUTRAL = frozenset({"prediction_origin"})

@@ -70,7 +70,7 @@ def _measured(outcomes: list[Trial]) -> list[Trial]:
 
 
 def _span(estimate: Estimate) -> str | None:
-    return None if estimate.low is None else f"[{estimate.low:.3f}, {estimate.high:.3f}]"
+    return None if estimate.low is None else f"[{estimate.low:z.3f}, {estimate.high:z.3f}]"
 
 
 def _degrades(outcome: Trial) -> bool:

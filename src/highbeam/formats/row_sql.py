@@ -69,13 +69,30 @@ def rewrite(sql: str, floats: Collection[str], texts: Mapping[str, str]) -> str:
             _spell_for_polars(node)
         tree = exp.paren(tree, copy=False)  # So that the root can be replaced too.
         for node in list(tree.walk()):
-            if isinstance(node, exp.Column) and node.name in texts and _beside_text(node):
+            if isinstance(node, exp.Column) and node.name == "class":
+                _in_any_case(node)
+            elif isinstance(node, exp.Column) and node.name in texts and _beside_text(node):
                 node.replace(exp.column(texts[node.name]))
             elif (isinstance(node, exp.Column) and node.name in floats) or _ends_in_nan(node):
                 _null_if_nan(node)
         return tree.sql(_DIALECT, identify=True, comments=False, unsupported_level=ErrorLevel.RAISE)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def compared_texts(sql: str) -> list[tuple[str, str, bool]]:
+    """Each column with a text that it is compared to, and whether `sql` needs them equal."""
+    found = []
+    for test in _parse(sql).find_all(exp.EQ, exp.NEQ, exp.In):
+        parts, outer = list(test.iter_expressions()), test.parent
+        while isinstance(outer, exp.And | exp.Paren):
+            outer = outer.parent
+        for column in (each for each in parts if isinstance(each, exp.Column)):
+            required = outer is None and isinstance(test, exp.EQ)
+            found += [
+                (column.name.lower(), each.name, required) for each in parts if each.is_string
+            ]
+    return found
 
 
 def _parse(sql: str) -> exp.Expr:
@@ -142,6 +159,18 @@ def _beside_text(column: exp.Expr) -> bool:
     return not isinstance(call, exp.Case | exp.If) and any(
         each.is_string for each in call.iter_expressions()
     )
+
+
+def _in_any_case(column: exp.Expr) -> None:
+    """Classes that differ only in letter case are one class."""
+    if isinstance(test := column.parent, exp.EQ | exp.NEQ | exp.In | exp.Like) and _beside_text(
+        column
+    ):
+        for each in list(test.iter_expressions()):
+            if each.is_string:
+                each.set("this", each.name.lower())
+            elif isinstance(each, exp.Column):
+                each.replace(exp.Anonymous(this="lower", expressions=[exp.cast(each, "text")]))
 
 
 def _ends_in_nan(node: exp.Expr) -> bool:

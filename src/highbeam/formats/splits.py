@@ -32,11 +32,11 @@ def is_split_file(split: str) -> bool:
     return (os.path.isabs(split) or files.is_remote(split)) and files.is_file(split)
 
 
-def is_table_split(split: str) -> bool:
-    """Whether a split is a table with the column `sample`. A CSV file may be a bare list too."""
+def is_table_split(split: str, keys: Sequence[Column] = _SAMPLE) -> bool:
+    """Whether a split is a table with one of the columns `keys`. A CSV file may be a bare list."""
     if not (is_split_file(split) and is_table(split) and files.stat(split).size):
         return False
-    return bool(locate(_SAMPLE, peek_header(table_spans(split), _SAMPLE), split))
+    return bool(locate(keys, peek_header(table_spans(split), keys), split))
 
 
 def read_split(path: str) -> list[str]:

@@ -204,6 +204,30 @@ def test_a_folder_of_bags_is_written_in_batches(bag, tmp_path, converted, refuse
     assert "The bags differ" in refused("rosbag", tmp_path / "bags")
 
 
+def test_the_bags_of_one_scene_cannot_share_a_stamp(bag, tmp_path, converted, refused):
+    for name, time in (("a", T0), ("b", T0 + 1)):
+        bag(f"bags/{name}", found=[detections(time, "lidar", CAR)])
+    arguments = ("rosbag", tmp_path / "bags", "--scene", "drive")
+    assert converted(*arguments)[0].height == 2
+    bag("bags/c", found=[detections(T0, "lidar", CAR)])
+    assert "would become one frame" in refused(*arguments)
+
+
+def test_no_pose_is_made_up_while_a_link_is_silent(bag, tmp_path, converted, refused):
+    tenth = SECOND // 10
+    tf = [transform(T0 + n * tenth, "odom", "base_link", at(n)) for n in range(40)]
+    heard = [*range(5), *range(35, 40)]
+    tf += [transform(T0 + n * tenth, "map", "odom", at(n)) for n in heard]
+    flags = ("--poses", poses := tmp_path / "poses.parquet", "--map-frame", "map")
+
+    converted("rosbag", bag(found=[detections(T0, "base_link", CAR)], tf=tf), *flags)
+
+    assert values(pl.read_parquet(poses), "timestamp") == [(n * tenth,) for n in heard]
+    poses.unlink()
+    other = bag("other", found=[detections(T0, "odom", CAR)], tf=tf)
+    assert "'odom', where they stay" in refused("rosbag", other, *flags, "--frame", "base_link")
+
+
 def test_several_topics_need_a_choice(bag, converted, refused):
     path = bag(old=[detections(T0, "lidar", CAR)], new=[detections(T0, "lidar", CAR, CAR)])
     assert "'/new', '/old'. Choose with --topic" in refused("rosbag", path)

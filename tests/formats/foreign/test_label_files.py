@@ -116,6 +116,13 @@ def test_sustech_scenes_are_told_apart_and_their_calibration_is_passed_over(fold
     assert converted("sustech", scenes / "a")[0]["sample"].to_list() == ["0"]
 
 
+def test_sustech_files_that_are_named_by_numbers_have_times(folder, converted):
+    timed = folder({"1767000000.100.json": "[]", "1767000000.200.json": "[]"})
+    assert converted("sustech", timed)[0]["timestamp"][0] == "1767000000.100"
+    mixed = folder({"1.json": "[]", "last.json": "[]"}, "other")
+    assert "timestamp" not in converted("sustech", mixed)[0]
+
+
 def test_each_format_has_its_own_order_of_euler_angles(folder, converted):
     angles = (0.5, 0, pi / 4)
     first, said = converted("sustech", folder({"0.json": json.dumps([sustech(angles)])}))

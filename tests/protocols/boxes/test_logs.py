@@ -168,6 +168,7 @@ def test_a_dot_reaches_into_nested_columns(run, ending):
             "row 2 has a value that is empty",
         ),
         ({"ignore_zones": [{"zone": "z", "x": 0, "y": 0}] * 2}, "row 1 is no zone"),
+        ({"ignore_zones": [at(10**18)]}, "row 1 has a timestamp, but would apply at all times"),
     ],
 )
 def test_nothing_is_guessed(run, settings, message):
@@ -184,13 +185,81 @@ def test_a_labelled_frame_takes_the_nearest_predicted_one_within_the_tolerance(r
         seen(0, scene="c"),
     ]
     assert run(truth, predictions, timestamp_unit="ms").findings["missing_samples"].blocks
-    scored = run(truth, predictions, timestamp_unit="ms", missing_samples="empty")
+    policies = {"missing_samples": "empty", "unlabelled_samples": "skip"}
+    scored = run(truth, predictions, timestamp_unit="ms", **policies)
     assert predicted(scored, "sample", "x") == [("a/1000", 0.103), ("a/2000", 0.195)]
     assert scored.findings["missing_samples"].failed == 2
-    assert "scene c" in scored.failed["unlabelled_scenes"]
+    assert "c/0" in scored.failed["unlabelled_samples"]
     assert [row[1] for row in scored.scores.tables[-1].rows] == pytest.approx(
         [5, 2, 8, 5, -50, 0, 30]
     )
+
+
+def drive(step=100_000, start=1_767_000_000_000_000, scene="a", frames=40):
+    """Four cars that move by 0.3 m a frame, with times in microseconds."""
+    return pl.DataFrame(
+        seen(start + n * step, scene=scene, x=10.0 * car + 0.3 * n, y=5.0 * car, car=car)
+        for n in range(frames)
+        for car in range(4)
+    )
+
+
+def test_a_drive_that_the_truth_lacks_is_unlabelled(run):
+    truth, found = drive(), pl.concat([drive(), drive(scene="b")])
+    assert run(truth, found, timestamp_unit="us").findings["unlabelled_samples"].blocks
+    for policy, count in (("skip", 160), ("empty", 320)):
+        scored = run(truth, found, timestamp_unit="us", unlabelled_samples=policy)
+        assert len(predicted(scored, "sample")) == count
+
+
+TIME = pl.col("timestamp")
+
+
+@pytest.mark.parametrize(
+    ("of_truth", "of_predictions", "unit", "sign"),
+    [
+        (TIME, TIME, "ns", "only 0.1 ms apart"),
+        (TIME + 1000 * pl.col("car"), TIME, "us", "parts of one"),
+        (TIME, TIME + 20_000 * (pl.col("car") // 2), "us", "parts of one"),
+        (*[(TIME / 1e6).cast(pl.Float32)] * 2, "s", "rounded"),
+        (*[pl.lit("1.76700E+15")] * 2, "us", "rounded"),
+    ],
+)
+def test_times_that_are_not_those_of_frames_are_recognised(
+    run, of_truth, of_predictions, unit, sign
+):
+    sides = (drive().with_columns(timestamp=each) for each in (of_truth, of_predictions))
+    assert sign in run(*sides, timestamp_unit=unit).failed["frame_times"]
+
+
+def test_whole_frames_may_come_fast_or_unevenly(run):
+    assert not run(drive(10_000), drive(10_000), timestamp_unit="us").failed
+    again = drive().with_columns(TIME + 2000)
+    assert not run(drive(), pl.concat([drive(), again]), timestamp_unit="us").failed
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_table_of_frames_states_the_empty_ones_by_their_time(run, tmp_path, named):
+    truth, found = (each.rename({"scene": "drive"}) for each in (drive(frames=30), drive()))
+    frames = found.select("drive", "timestamp").unique(maintain_order=True)[1:]
+    frames = frames.with_row_index("sample") if named else frames
+    frames.write_csv(split := tmp_path / "frames.csv")
+    scored = run(truth, found, split=str(split), timestamp_unit="us", columns={"scene": "drive"})
+    assert (len(predicted(scored, "sample")), scored.blocked) == (4 * 39, False)
+
+
+def test_poses_in_other_units_are_recognised(run):
+    turned = pl.col("timestamp") * 0.3 + 20  # A yaw may count its turns.
+    poses = pl.DataFrame(pose(n / 10) for n in range(100))
+    poses = poses.with_columns(x=30 * turned.sin(), y=-30 * turned.cos(), yaw=turned)
+
+    def said(**changes):
+        settings = {"poses": poses.with_columns(**changes), "truth_frame": "ego"}
+        return run([at(1.0)], [seen(1.0)], timestamp_unit="s", **settings).failed.get("pose_units")
+
+    assert said() is None
+    assert "degrees" in said(yaw=(turned % (2 * pi)).degrees())
+    assert "latitude" in said(x=11 + pl.col("x") / 74_000, y=48 + pl.col("y") / 111_000)
 
 
 def test_a_log_without_any_prediction_blocks_unless_that_is_meant(run):
@@ -298,6 +367,21 @@ def test_a_clock_that_is_off_by_a_constant_is_recognised(run, late_s):
         "clock_offset"
         not in run(labels, late, poses=poses, **IN_FRAMES, clock_offset_s=-late_s).failed
     )
+
+
+@pytest.mark.parametrize("late_s", [1.0, 1.3])
+def test_a_clock_that_is_off_by_about_a_second_is_recognised(run, late_s):
+    late = drive(frames=150).with_columns(TIME + round(late_s * 1e6))
+    assert (
+        f"{late_s:.3f} s"
+        in run(drive(frames=150), late, timestamp_unit="us").failed["clock_offset"]
+    )
+
+
+def test_one_column_cannot_serve_as_two(run):
+    sides = [at(0, sample="1")], [seen(0, sample="1")]
+    said = run(*sides, columns={"class": "sample"}).failed["missing_columns"]
+    assert "that is read as 'class'" in said
 
 
 def test_sensors_that_tick_at_different_moments_are_no_mistake(run):

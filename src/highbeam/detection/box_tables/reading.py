@@ -1,5 +1,6 @@
 """A table of labels and one of predictions: their shards, and the boxes of one shard."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,10 +16,11 @@ from highbeam.detection.box_tables.classes import (
     tally,
 )
 from highbeam.detection.box_tables.logs.aligning import align
-from highbeam.detection.box_tables.logs.naming import sliced_columns
+from highbeam.detection.box_tables.logs.naming import renamed, sliced_columns
 from highbeam.detection.box_tables.logs.opening import Logs, open_logs
 from highbeam.detection.box_tables.logs.poses import Poses, index_poses
 from highbeam.detection.box_tables.logs.settings import LogSettings
+from highbeam.detection.box_tables.logs.spacing import check_spacing
 from highbeam.detection.box_tables.logs.zones import read_zones
 from highbeam.detection.box_tables.settings import BoxTableSettings
 from highbeam.detection.box_tables.table import BoxPart, BoxTable, Source, TablePair, index_boxes
@@ -29,6 +31,7 @@ from highbeam.formats.tables.formats import Span, table_spans
 from highbeam.formats.tables.times import with_times
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.planning import Pending, after, together
+from highbeam.storage import files
 
 BoxShard: TypeAlias = TableShard[BoxPart]
 
@@ -78,7 +81,7 @@ def index_pair(
     return together(
         *(index_boxes(each, job.scratch, unit=unit) for each in (logs.truth, predicted)),
         index_poses(settings.poses, logs.names, unit, job.scratch) if settings.poses else None,
-        then=partial(_aligned, job.split, settings, logs),
+        then=partial(_aligned, job, settings, logs),
     )
 
 
@@ -97,6 +100,8 @@ def read_boxes(shard: BoxShard, *, checked: bool = True) -> Batch:
         standard = (each.name for each in columns.OPTIONAL_OF_LABELS if each in part.part.columns)
         absent = {"score", *standard}.difference(part.present, ["ignore"])
         sides.append(rows := rows.drop(*absent, strict=False))
+        if any(each.name == "score" and not each.required for each in part.part.columns):
+            rows = rows.drop("score", strict=False)  # No figure depends on it.
         findings += [*found, *(validation.check_boxes(rows, part.place) if checked else ())]
     return Batch(shard.samples, sides[0], sides[1], findings, tallies)
 
@@ -114,6 +119,7 @@ def cut_pair(job: Job[Any], tables: TablePair, *, sequences: bool = False) -> Pl
         absent = (name for name in columns.EGO if name not in truth.samples)
         poses = truth.samples.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
         truth = replace(truth, samples=poses)
+    job = replace(job, split=tables.split) if tables.split else job
     plan = plan_shards(job, truth, predictions, sequences=sequences)
     if not plan.shards:
         return plan
@@ -127,7 +133,7 @@ def cut_pair(job: Job[Any], tables: TablePair, *, sequences: bool = False) -> Pl
 
 
 def _aligned(
-    split: str | None,
+    job: Job[Any],
     settings: LogSettings,
     logs: Logs,
     truth: BoxTable,
@@ -137,21 +143,41 @@ def _aligned(
     truth = truth.noting(*poses.table.findings) if poses else truth
     if truth.blocked or predictions.blocked:
         return TablePair(truth, predictions)
-    if split and is_table_split(split):
-        truth = _with_stated_samples(truth, split, settings)
+    if "time_ns" in truth.samples and "scene" in truth.samples:
+        truth = truth.noting(check_spacing(truth, labels=True, by_stamp=logs.by_stamp[0]))
+    if logs.by_stamp[1]:
+        predictions = predictions.noting(check_spacing(predictions, labels=False, by_stamp=True))
+    split, keys = None, renamed([columns.SAMPLE, columns.TIMESTAMP], logs.names)
+    if job.split and is_table_split(job.split, keys):
+        truth, names = _with_stated_samples(truth, job.split, settings, logs)
+        files.write(split := files.join(job.scratch, "split.json"), json.dumps(names).encode())
+    tables = TablePair(truth, predictions)
     framed = settings.truth_frame or settings.prediction_frame or settings.compensate_motion
-    if not (logs.by_time or framed or settings.ignore_zones):
-        return TablePair(truth, predictions)
-    areas = read_zones(settings.ignore_zones, logs.names) if settings.ignore_zones else None
-    return align(TablePair(truth, predictions), settings, poses, areas, by_time=logs.by_time)
+    if logs.by_time or framed or settings.ignore_zones:
+        areas = read_zones(settings.ignore_zones, logs.names) if settings.ignore_zones else None
+        tables = align(tables, settings, poses, areas, by_time=logs.by_time)
+    return tables._replace(split=split)
 
 
-def _with_stated_samples(truth: BoxTable, split: str, settings: LogSettings) -> BoxTable:
-    """A split that is a table of frames states that all of them are labelled."""
+def _with_stated_samples(
+    truth: BoxTable, split: str, settings: LogSettings, logs: Logs
+) -> tuple[BoxTable, list[str]]:
+    """A split that is a table of frames states that all of them are labelled.
+
+    Also gives their names, which are the truth's where frames are known by their time.
+    """
     timed = [replace(columns.TIMESTAMP, required=False)] * ("timestamp" in truth.samples)
-    stated = read_small_table(split, [columns.SAMPLE, columns.SCENE, *timed])
+    sample = replace(columns.SAMPLE, unless="timestamp" if logs.by_time else "")
+    stated = read_small_table(split, renamed([sample, columns.SCENE, *timed], logs.names))
+    if logs.by_time:
+        made = pl.concat_str(pl.col("scene").fill_null(""), "timestamp", separator="/")
+        stated = stated.with_columns(pl.coalesce("sample", made))
     stated = with_times(stated, settings.timestamp_unit, split) if timed else stated
+    if logs.by_time:
+        known = truth.samples.select("scene", "time_ns", known="sample")
+        stated = stated.join(known, ["scene", "time_ns"], "left", maintain_order="left")
+        stated = stated.with_columns(sample=pl.coalesce("known", "sample"))
     stated = stated.drop_nulls("sample").unique("sample", maintain_order=True)
     empty = stated.join(truth.samples, "sample", "anti").with_columns(rows=0)
     samples = pl.concat([truth.samples, empty], how="diagonal_relaxed")
-    return replace(truth, samples=samples.select(truth.samples.columns))
+    return replace(truth, samples=samples.select(truth.samples.columns)), stated["sample"].to_list()

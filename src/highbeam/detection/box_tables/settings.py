@@ -40,14 +40,27 @@ class BoxTableSettings(TableSettings, LogSettings):
     NEUTRAL = frozenset({"origin", "prediction_origin"})
 
     origin: Origin = "center"
+    """Whether `z` is the centre of a box or its bottom face."""
     prediction_origin: Origin | None = None
-    """Where the predictions differ from `origin`."""
+    """Whether `z` is the centre or the bottom face of a predicted box, if that differs from
+    `origin`."""
     category_map: dict[str, str | None] = Field(default_factory=dict)
+    """Renames classes in both tables, as in `{worker: pedestrian}`, or drops those that are mapped
+    to `null`."""
     class_range: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """For each class, the distance from the vehicle in metres at which its boxes are no longer
+    scored, as in `{car: 50}`."""
     min_range: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    """For each class, the distance from the vehicle in metres below which its boxes are not
+    scored."""
     min_points: NonNegativeInt = 0
+    """Excludes the labels whose `points` column shows fewer lidar points than this."""
     region: Region | None = None
+    """Scores only the boxes whose centres lie within these bounds around the vehicle, as in
+    `{forward_m: [0, 60], left_m: [-10, 10], up_m: [-1, 3]}`."""
     excluded_labels: Literal["drop", "ignore"] = "drop"
+    """Whether a label that is excluded by range, region or points is removed (`drop`), or stays so
+    that a prediction on it is neither right nor wrong (`ignore`)."""
 
     @property
     def listed_classes(self) -> Sequence[str]:

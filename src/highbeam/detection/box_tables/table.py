@@ -146,11 +146,12 @@ class BoxTable:
 
 
 class TablePair(NamedTuple):
-    """`facts` are for the run's `Plan`."""
+    """`facts` are for the run's `Plan`. `split` stands in for a job's that is a table of frames."""
 
     truth: BoxTable
     predictions: BoxTable
     facts: Mapping[str, Any] = {}
+    split: str | None = None
 
 
 def index_boxes(

@@ -1,5 +1,7 @@
 """SUSTechPOINTS' labels: a JSON file for each frame, in a scene's folder `label`."""
 
+import re
+
 import polars as pl
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -49,11 +51,14 @@ def read_sustech(request: Request) -> pl.DataFrame:
     found = label_files(request.path, [".json"], nested=True)
     # A scene has other JSON too, such as its calibration.
     in_scenes = {name: file for name, file in found.items() if name.split("/")[-2:-1] == ["label"]}
+    # The tool has no times, but its files are named by their time or their number.
+    timed = all(re.fullmatch(r"(.*/)?[0-9]+(\.[0-9]+)?", name) for name in in_scenes or found)
     rows = []
     for name, file in (in_scenes or found).items():
         *folders, stem = name.split("/")
         scene = "/".join(folders[:-1] if in_scenes else folders)
         frame = {"sample": f"{scene}/{stem}" if scene else stem, "scene": scene or None}
+        frame["timestamp"] = stem if timed else None
         rows += [frame | box for box in _boxes(file) or [{}]]
     return one_table([from_rows(rows)])
 

@@ -108,10 +108,13 @@ def describe_missing(columns: Sequence[Column], header: Sequence[str], source: s
     spelling = locate(columns, header, source)
     unused = {fold(name): name for name in header if name not in spelling.values()}
     listed = ", ".join(repr(name[:40]) for name in header[:20])
+    taken = {fold(name): column for column, name in spelling.items()}
     return [
         f"{source}: no column {column.preferred or column.name!r}"
         + (
-            f"; the nearest is {unused[nearest[0]]!r}"
+            f", since that is read as {taken[column.name]!r} and cannot serve as both"
+            if column.name in taken
+            else f"; the nearest is {unused[nearest[0]]!r}"
             if (nearest := get_close_matches(column.preferred or column.name, unused, n=1))
             else f" among {listed}"
         )

@@ -1,5 +1,6 @@
 """Times, from the text of a column `timestamp`."""
 
+import numpy as np
 import polars as pl
 from polars.exceptions import ComputeError
 
@@ -9,6 +10,7 @@ from highbeam.schemas.settings import TimeUnit
 NS_PER_SECOND = 1_000_000_000
 
 _NANOSECONDS = {"s": NS_PER_SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
+_LONGEST_GAP_S, _LONGEST_GAP_STEPS = 1, 10
 
 
 def with_times(rows: pl.DataFrame, unit: TimeUnit | None, source: str) -> pl.DataFrame:
@@ -45,6 +47,12 @@ def require_unit(rows: pl.DataFrame, source: str) -> pl.DataFrame:
             "to s, ms, us or ns."
         )
     return rows
+
+
+def longest_gap_ns(times: np.ndarray) -> float:
+    """Between poses at these sorted times, a longer gap is a dropout, in which none is known."""
+    step = np.median(np.diff(times)) if len(times) > 1 else 0
+    return float(max(_LONGEST_GAP_S * NS_PER_SECOND, _LONGEST_GAP_STEPS * step))
 
 
 def _dates(text: pl.Series) -> pl.Series:

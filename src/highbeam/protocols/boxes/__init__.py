@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -55,6 +55,17 @@ class Boxes(BoxBenchmark[BoxSettings]):
 
     name = "boxes"
     title = "Oriented 3D boxes"
+    input_help: ClassVar = {
+        "truth": (
+            "A table (CSV, Parquet, Feather or JSON Lines) with one row for each box, and the "
+            "columns sample, class, x, y, z, length, width, height and yaw."
+        ),
+        "predictions": "A table with the same columns, and a score.",
+        "split": (
+            "Optional. A file with one sample id per line, or a table of all samples, which can "
+            "also list those without objects."
+        ),
+    }
     Settings = BoxSettings
     columns = RecordColumns(
         internal=OF_SAMPLES,

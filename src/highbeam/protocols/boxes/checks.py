@@ -20,7 +20,8 @@ _SCORED_BY_ERRORS: tuple[Aspect, ...] = ("footprint", "height", "direction")
 
 
 def recognise_mistakes(batch: Batch, settings: BoxSettings) -> Batch:
-    scored = {*mistakes.SCORED_BY[settings.criterion], *_SCORED_BY_ERRORS * settings.errors}
+    errors = settings.errors or any(each.columns & {"ase", "aoe"} for each in settings.metrics)
+    scored = {*mistakes.SCORED_BY[settings.criterion], *_SCORED_BY_ERRORS * errors}
     return mistakes.recogniser(settings, scored)(batch)
 
 

@@ -21,15 +21,26 @@ ERRORS = ("ate", "ase", "aoe", "ave")
 
 class BoxSettings(BoxTableSettings, DetectionSettings):
     criterion: Literal["iou_3d", "iou_bev", "center_distance"] = "iou_3d"
+    """How a prediction is matched to a label: by 3D IoU, by IoU as seen from above, or by the
+    distance between their centres as seen from above."""
     thresholds: (
         Annotated[tuple[NonNegativeFloat, ...] | dict[str, NonNegativeFloat], Field(min_length=1)]
         | None
     ) = None
-    """For any criterion: a list for every class, or one for each of the classes to score."""
+    """The IoUs or the distances in metres that decide a match, as a list for all classes or as
+    `{car: 0.7}` to score only the named ones; if not set, `iou_thresholds` or 2 m."""
     iou_thresholds: tuple[Threshold, ...] = Field(_DEFAULT_THRESHOLDS, min_length=1, max_length=100)
+    """The IoUs that a match must exceed, each of which gives its own AP; an alternative to a list
+    in `thresholds`."""
     iou_per_class: Annotated[dict[str, Threshold], Field(min_length=1)] | None = None
+    """The classes to score, each with the IoU that a match must exceed; an alternative to a mapping
+    in `thresholds`."""
     interpolation: Interpolation = "all"
+    """Whether AP uses all points of the precision-recall curve, or KITTI's 11 or 40 recall
+    positions."""
     errors: bool = False
+    """Whether to also report the matches' errors in position, size, heading and velocity, and AP
+    weighted by heading (APH)."""
 
     @field_validator("iou_thresholds", "thresholds", mode="before")
     @classmethod

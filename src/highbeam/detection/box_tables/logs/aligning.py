@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.box_tables.columns import EGO
-from highbeam.detection.box_tables.logs import checks, pairing
+from highbeam.detection.box_tables.logs import pairing
 from highbeam.detection.box_tables.logs.clock import check_clock
 from highbeam.detection.box_tables.logs.motion import Motion
 from highbeam.detection.box_tables.logs.poses import Poses, as_ego_columns, inverted, stated_poses
@@ -42,16 +42,20 @@ def align(
         if truth.blocked or predictions.blocked:
             return TablePair(truth, predictions)
         nearest = pairing.nearest_frames(truth.samples, predictions.samples)
-        pairs = pairing.within(nearest, settings.tolerance_s)
+        paired = pairing.within(nearest, settings.tolerance_s)
+        pairs = pl.concat([paired, pairing.of_other_scenes(truth.samples, predictions.samples)])
     else:
         pairs = pairing.same_samples(truth.samples, predictions.samples)
 
     vehicle, facts = _Vehicle(truth, pairs, poses, settings), {}
+    truth = truth.noting(*vehicle.findings)
     if by_time:
         counts = truth.samples.height, predictions.samples.height
-        facts = {PAIRING: describe_pairs(*counts, pairs, settings.tolerance_s)}
-        clock = check_clock(truth, predictions, pairs, settings.tolerance_s, vehicle.to_predictions)
-        predictions = _named_as_labelled(predictions.noting(clock), truth, pairs)
+        facts = {PAIRING: describe_pairs(*counts, paired, settings.tolerance_s)}
+        clock = check_clock(
+            truth, predictions, paired, settings.tolerance_s, vehicle.to_predictions
+        )
+        predictions = _named_as_labelled(predictions.noting(clock), pairs)
     if settings.compensate_motion and "vx" not in predictions.index.present:
         raise InputError(f"compensate_motion needs the columns vx and vy in {predictions.path}.")
     frames = pairs.select("sample", "frame", pairing.OFFSET_S.fill_null(0))
@@ -67,16 +71,10 @@ def align(
     return TablePair(truth, predictions, facts)
 
 
-def _named_as_labelled(predictions: BoxTable, truth: BoxTable, pairs: pl.DataFrame) -> BoxTable:
-    scenes = predictions.samples.unique("scene", maintain_order=True)
-    unlabelled = checks.UNLABELLED_SCENES.test(
-        scenes,
-        ~pl.col("scene").is_in(truth.samples["scene"].implode()),
-        pl.format("{}: scene {}", pl.lit(predictions.path), "scene"),
-    )
+def _named_as_labelled(predictions: BoxTable, pairs: pl.DataFrame) -> BoxTable:
     frames = predictions.samples.rename({"sample": "frame"})
     samples = pairs.select("sample", "frame").join(frames, "frame", maintain_order="left")
-    return replace(predictions, samples=samples.drop("frame")).noting(unlabelled)
+    return replace(predictions, samples=samples.drop("frame"))
 
 
 class _Vehicle:
@@ -98,10 +96,12 @@ class _Vehicle:
                 "setting poses, or ego_x, ego_y and ego_yaw in the truth. If both tables are in "
                 "one frame, set truth_frame and prediction_frame alike."
             )
+        self.findings = []
         if poses:  # The table is read once, for every moment that may be asked for.
             sides = (truth.samples, pairs, pairs.with_columns(time_ns="predicted_ns"))
             self._moments = pl.concat(each.select("scene", "time_ns") for each in sides).unique()
-            self._found = poses.at(self._moments)
+            self._found, units = poses.at(self._moments)
+            self.findings.append(units)
 
     def placed(self, truth: BoxTable) -> BoxTable:
         """With the vehicle's pose in the truth's own frame, where that is not its origin."""

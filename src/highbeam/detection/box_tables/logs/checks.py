@@ -9,11 +9,19 @@ CLOCK_OFFSET = Check(
     "Stamp each prediction with the time of its sensor data, on the labels' clock, or add the "
     "difference with the setting clock_offset_s.",
 )
-UNLABELLED_SCENES = Check(
-    "unlabelled_scenes",
-    "warning",
-    "predicted scenes have no labelled frame, and are not scored",
-    "Check that the truth is whole, and that both tables name their scenes alike.",
+FRAME_TIMES = Check(
+    "frame_times",
+    "mistake",
+    "tables have timestamps that cannot be those of their frames",
+    "Check the setting timestamp_unit. Give all rows of a frame one timestamp, with all its "
+    "digits, which a spreadsheet or a 32-bit float does not keep.",
+)
+POSE_UNITS = Check(
+    "pose_units",
+    "mistake",
+    "scenes have poses that are not in metres and radians",
+    "Give x and y in metres, as in UTM, and the yaw in radians, counter-clockwise from +x.",
+    tolerance=0.1,  # A fleet may have a scene in which the vehicle turns on the spot.
 )
 UNUSED_ZONE = Check(
     "unused_zone",

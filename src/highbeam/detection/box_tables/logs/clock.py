@@ -76,7 +76,7 @@ def _lateness(
     truth: BoxTable, predictions: BoxTable, probes: pl.DataFrame, transforms: Floats
 ) -> Iterator[float]:
     """For each probe in which something moves, how much later its labels are predicted."""
-    labelled = _centres(truth, probes["sample"])
+    labelled = centres(truth, probes["sample"])
     for (sample, _, scene, time_ns, _), transform in zip(probes.rows(), transforms, strict=True):
         labels = (labelled[sample] @ transform[:3, :3].T + transform[:3, 3])[:, :2]
         if not len(labels) or np.isnan(labels).any():
@@ -85,11 +85,14 @@ def _lateness(
         frames = frames.select("sample", late_s=(pl.col("time_ns") - time_ns) / NS_PER_SECOND)
         for window_s in _WINDOWS_S:
             near = frames.filter(pl.col("late_s").abs() <= window_s)
-            found = [each[:, :2] for each in _centres(predictions, near["sample"]).values()]
-            costs = np.array([_nearest(labels, each)[1].clip(max=_FAR_M).mean() for each in found])
+            found = [each[:, :2] for each in centres(predictions, near["sample"]).values()]
+            costs = np.array([nearest(labels, each)[1].clip(max=_FAR_M).mean() for each in found])
             if costs.min(initial=_FAR_M) < 0.7 * _FAR_M:
-                yield from _passing_time(labels, found, near["late_s"].to_numpy(), costs)
-                break
+                times, best = near["late_s"].to_numpy(), costs.argmin()
+                # Beyond the window's edge, a frame may fit better still.
+                if 0 < best < len(times) - 1 or abs(times[best]) < window_s / 2:
+                    yield from _passing_time(labels, found, times, costs)
+                    break
 
 
 def _passing_time(
@@ -100,9 +103,9 @@ def _passing_time(
     best = best if costs[best] < 0.7 * costs[paired] else paired
     if not 0 < best < len(frames) - 1:
         return
-    here, apart = _nearest(labels, frames[best])
+    here, apart = nearest(labels, frames[best])
     earlier, later = (
-        (_nearest(here, frames[n])[0] - here) / (times[n] - times[best])
+        (nearest(here, frames[n])[0] - here) / (times[n] - times[best])
         for n in (best - 1, best + 1)
     )
     velocity = (earlier + later) / 2
@@ -115,7 +118,7 @@ def _passing_time(
         yield float(times[best] + np.median(ahead_s))
 
 
-def _centres(table: BoxTable, frames: pl.Series) -> dict[str, Floats]:
+def centres(table: BoxTable, frames: pl.Series) -> dict[str, Floats]:
     """By frame, the centres (N, 3) of its surest boxes."""
     rows = table.index.part(frames.to_list()).read()
     rows = rows.filter(pl.all_horizontal(pl.col(*"xyz").is_finite()))
@@ -126,7 +129,7 @@ def _centres(table: BoxTable, frames: pl.Series) -> dict[str, Floats]:
     return {name: found.get((name,), none).head(_MOST_BOXES).to_numpy() for name in frames}
 
 
-def _nearest(points: Floats, others: Floats) -> tuple[Floats, Floats]:
+def nearest(points: Floats, others: Floats) -> tuple[Floats, Floats]:
     """For each point, the nearest of `others` and its distance. With none, that is far away."""
     if not len(others):
         return np.full_like(points, np.nan), np.full(len(points), _FAR_M)

@@ -18,12 +18,16 @@ _EGO_Z = Column("ego_z", pl.Float64, required=False, of_sample=True)
 
 
 class Logs(NamedTuple):
-    """`names` is the setting `columns`, by each column's main name."""
+    """`names` is the setting `columns`, by each column's main name.
+
+    `by_stamp` says of either table whether its frames have only a time, and no `sample`.
+    """
 
     truth: Source
     predictions: Source
     by_time: bool
     names: dict[str, str]
+    by_stamp: list[bool]
 
 
 def open_logs(truth: Source, predictions: Source, settings: LogSettings) -> Logs:
@@ -59,4 +63,4 @@ def open_logs(truth: Source, predictions: Source, settings: LogSettings) -> Logs
 
     truth = finished(truth, of_truth, names, "sample" in keys[0])
     predictions = finished(predictions, of_predictions, names | own, "sample" in keys[1])
-    return Logs(truth, predictions, by_time, names)
+    return Logs(truth, predictions, by_time, names, [by_time and "sample" not in k for k in keys])

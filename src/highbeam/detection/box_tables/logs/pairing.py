@@ -35,6 +35,19 @@ def within(pairs: pl.DataFrame, tolerance_s: float) -> pl.DataFrame:
     return pairs.filter(apart_ns <= round(tolerance_s * NS_PER_SECOND))
 
 
+def of_other_scenes(labelled: pl.DataFrame, predicted: pl.DataFrame) -> pl.DataFrame:
+    """`PAIRS` in which each frame of a scene without labels is an unlabelled sample."""
+    name = pl.col("sample")
+    taken = name.is_in(labelled["sample"].implode())
+    return predicted.join(labelled, "scene", "anti", maintain_order="left").select(
+        pl.when(taken).then(pl.format("{}/{}", "scene", name)).otherwise(name).alias("sample"),
+        frame=name,
+        scene="scene",
+        time_ns="time_ns",
+        predicted_ns="time_ns",
+    )
+
+
 def same_samples(labelled: pl.DataFrame, predicted: pl.DataFrame) -> pl.DataFrame:
     """`PAIRS` for every predicted sample, by its name. A side without times has the other's."""
     unknown = pl.DataFrame(schema={"sample": pl.String, "scene": pl.String, "time_ns": pl.Int64})

@@ -1,6 +1,6 @@
 """The vehicle's pose at any time within a table of poses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import polars as pl
 import scipy  # Loads scipy.spatial on first use.
 
 from highbeam.detection.box_tables import columns
+from highbeam.detection.box_tables.logs import checks
 from highbeam.detection.box_tables.logs.naming import renamed
 from highbeam.detection.box_tables.table import SAME_HEADING
 from highbeam.detection.headings import ROTATION, angle_between, rotation_from_yaw, yaw
@@ -17,13 +18,14 @@ from highbeam.formats.tables import Column, FlatTable
 from highbeam.formats.tables.columns import locate
 from highbeam.formats.tables.formats import peek_header, table_spans
 from highbeam.formats.tables.index import index_spans
-from highbeam.formats.tables.times import NS_PER_SECOND, require_unit, with_times
+from highbeam.formats.tables.times import NS_PER_SECOND, longest_gap_ns, require_unit, with_times
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after
 from highbeam.schemas.settings import TimeUnit
 
-_LONGEST_GAP_S, _LONGEST_GAP_STEPS = 1, 10
-"""A gap that is longer than both is a dropout, and no pose within it is known."""
+_MOST_DEGREES_PER_S = 0.002
+"""No vehicle changes its latitude or longitude faster, and none that steers is so slow in m/s."""
 
 _ROWS_AT_ONCE = 250_000
 _POSE = (*"xyz", *ROTATION)
@@ -36,20 +38,22 @@ class Poses(NamedTuple):
     unit: TimeUnit | None
     table: FlatTable
 
-    def at(self, moments: pl.DataFrame) -> Floats:
+    def at(self, moments: pl.DataFrame) -> tuple[Floats, Finding]:
         """From the vehicle's frame to the map's (N, 4, 4), at each `scene` and `time_ns`.
 
-        It is NaN where the table does not tell.
+        It is NaN where the table does not tell. The finding is on the units of those scenes.
         """
         found = np.full((moments.height, 4, 4), np.nan)
         asked = moments.select("scene", "time_ns").with_row_index().drop_nulls()
         by_scene = asked.partition_by("scene", as_dict=True)
         scenes = self.table.samples.filter(pl.col("sample").is_in(asked["scene"].implode()))
+        signs: list[str] = []
         for _, some in scenes.group_by(pl.col("rows").cum_sum() // _ROWS_AT_ONCE):
             for scene, poses in self._read(some["sample"]).group_by("sample"):
                 own = by_scene[scene]
                 found[own["index"].to_numpy()] = _interpolate(poses, own["time_ns"].to_numpy())
-        return found
+                signs += (f"{self.path}, scene {scene[0]}: {each}" for each in _other_units(poses))
+        return found, checks.POSE_UNITS.found(sorted(signs), examined=scenes.height)
 
     def _read(self, scenes: pl.Series) -> pl.DataFrame:
         part = self.table.part(scenes.to_list())
@@ -127,14 +131,31 @@ def _as_before(*names: str) -> pl.Expr:
     return pl.all_horizontal(pl.col(names).eq_missing(pl.col(names).shift()))
 
 
+def _other_units(poses: pl.DataFrame) -> Iterator[str]:
+    """What one scene's poses show, taken twice a second so that their noise plays no part."""
+    poses = poses.filter((pl.col("time_ns") // (NS_PER_SECOND // 2)).is_first_distinct())
+    east, north = pl.col("x").diff(), pl.col("y").diff()
+    speed = (east**2 + north**2).sqrt() / (pl.col("time_ns").diff() / NS_PER_SECOND)
+    # A yaw in radians that counts its turns still lies along the way, forwards or backwards.
+    astray = (pl.arctan2(north, east) - yaw()).sin().abs().filter(speed > 0.1).median()
+    wound = (pl.col("yaw").abs() > 4 * np.pi).mean() > 0.05
+    steers = angle_between(yaw(), yaw().first(), 2 * np.pi).max() > 0.1
+    degrees, geographic = poses.select(
+        degrees=wound & (astray.fill_null(1) > 0.1),
+        geographic=steers & speed.max().is_between(0, _MOST_DEGREES_PER_S, "none"),
+    ).row(0)
+    if geographic:
+        yield "the vehicle steers but barely moves, as if x and y were longitude and latitude"
+    elif degrees:
+        yield "the yaw exceeds two full turns, as if in degrees"
+
+
 def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:
     """Along a straight line, and by the shortest turn, between the poses on either side."""
     known = poses["time_ns"].to_numpy()
     before = (known.searchsorted(times, side="right") - 1).clip(0)
     later = known.searchsorted(times).clip(max=len(known) - 1)
     gaps = known[later] - known[before]
-    step = np.median(np.diff(known)) if len(known) > 1 else 0
-    longest = max(_LONGEST_GAP_S * NS_PER_SECOND, _LONGEST_GAP_STEPS * step)
     share = np.where(gaps, (times - known[before]) / np.maximum(gaps, 1), 0)[:, None]
 
     places, turns = poses.select(*"xyz").to_numpy(), poses.select(*ROTATION[1:], "qw").to_numpy()
@@ -144,5 +165,5 @@ def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:
     turned = rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
     found[:, :3, :3] = (start * turned).as_matrix()
     found[:, :3, 3] = places[before] + share * (places[later] - places[before])
-    found[(times < known[0]) | (times > known[-1]) | (gaps > longest)] = np.nan
+    found[(times < known[0]) | (times > known[-1]) | (gaps > longest_gap_ns(known))] = np.nan
     return found

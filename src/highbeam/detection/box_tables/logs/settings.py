@@ -14,18 +14,32 @@ DEFAULT_TOLERANCE_S = 0.05
 
 class LogSettings(Settings):
     columns: dict[str, Name] = Field(default_factory=dict)
-    """By highbeam's name for a column, the user's."""
+    """Your tables' own names for the columns that highbeam expects, as in
+    `{class: label, yaw: heading}`."""
     prediction_columns: dict[str, Name] = Field(default_factory=dict)
+    """Like `columns`, but for the predictions alone, where it takes precedence."""
     timestamp_unit: TimeUnit | None = None
+    """The unit of timestamps that are plain numbers."""
     time_tolerance_s: Annotated[float, Field(ge=0, le=1e6)] | None = None
-    """Where it is given, frames are paired by time even if both tables name their samples."""
+    """How many seconds a predicted frame may be from its labelled frame (0.05 if not set); setting
+    it pairs frames by time even if both tables name their samples."""
     clock_offset_s: Annotated[float, Field(ge=-4e9, le=4e9)] = 0.0
-    """What is added to the predictions' times."""
+    """The seconds to add to the predictions' timestamps, if their clock differs from that of the
+    labels."""
     compensate_motion: bool = False
+    """Whether to move each prediction by its own velocity (`vx`, `vy`) to the time of the labelled
+    frame."""
     poses: str | None = None
+    """The path of a table of the vehicle's poses, with the columns `scene`, `timestamp`, `x`, `y`,
+    `z`, and `yaw` or a quaternion."""
     truth_frame: Frame | None = None
+    """Whether the labels are in the vehicle's coordinates (`ego`) or, as is assumed otherwise, in
+    the map's."""
     prediction_frame: Frame | None = None
+    """Whether the predictions are in the vehicle's coordinates (`ego`) or in the map's, if that
+    differs from `truth_frame`."""
     ignore_zones: str | None = None
+    """The path of a table of areas, given as boxes or polygons, in which nothing is scored."""
 
     PATHS = frozenset({"poses", "ignore_zones"})
     # These say how the inputs are written, which may differ between two models.

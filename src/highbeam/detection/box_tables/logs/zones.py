@@ -22,6 +22,7 @@ _COLUMNS = (
     *(Column(name, pl.Float64) for name in "xy"),
     *(Column(n, pl.Float64, unless="zone", fallbacks=[columns.SIZES[n]]) for n in ("dx", "dy")),
     Column("yaw", pl.Float64, unless="zone"),
+    replace(columns.TIMESTAMP, required=False),
 )
 _CORNERS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
 
@@ -72,7 +73,13 @@ class Zones(NamedTuple):
 def read_zones(path: str, names: Mapping[str, str]) -> pl.DataFrame:
     """`Zones.areas`. A row with sizes is a box. The others are the corners of their `zone`."""
     rows = read_small_table(path, renamed(_COLUMNS, names)).with_row_index("row", 1)
-    rows = rows.with_columns(pl.col("sample", "scene", "zone").replace("", None))
+    rows = rows.with_columns(pl.col("sample", "scene", "zone", "timestamp").replace("", None))
+    for row in rows.filter(pl.col("sample").is_null(), pl.col("timestamp").is_not_null())["row"]:
+        raise InputError(
+            f"{path}, row {row} has a timestamp, but would apply at all times. Name its frame in "
+            "the column `sample`, as SCENE/TIMESTAMP if the labels have none, or drop the time."
+        )
+    rows = rows.drop("timestamp")
     is_box = pl.any_horizontal(pl.col("dx", "dy").is_not_null())
     is_finite = {name: pl.col(name).is_finite().fill_null(False) for name in rows.columns[4:]}
     sound = pl.when(is_box).then(pl.all_horizontal(*is_finite.values(), pl.col("dx", "dy") > 0))

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from highbeam.formats.foreign.ros.bags import Bag, frame_name, time_ns
 from highbeam.formats.foreign.ros.objects import xyz, xyzw
 from highbeam.formats.foreign.rows import CENTRE, QUATERNION, require_sound
+from highbeam.formats.tables.times import longest_gap_ns
 from highbeam.schemas.errors import InputError
 
 TF, ODOMETRY = "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
@@ -116,7 +117,8 @@ class Frames:
     def poses(self, route: Sequence[Step]) -> Iterator[tuple[NDArray[np.int64], Pose]]:
         """Batches of times and poses, at the times of the route's most frequent link.
 
-        As in tf, other moving links are interpolated, and never extrapolated.
+        As in tf, other moving links are interpolated, and never extrapolated. Nor are they
+        interpolated across a dropout.
         """
         waiting: dict[Link, dict[int, Values]] = {
             s.link: {} for s in route if s.link in self.moving
@@ -138,6 +140,8 @@ class Frames:
             return
         first, last = max(map(min, waiting.values())), min(map(max, waiting.values()))
         times = np.array(sorted(time for time in waiting[lead] if first <= time <= last))
+        for link in waiting.keys() - {lead} if len(times) else ():
+            times = times[~_in_dropout(waiting[link], times)]
         if len(times):
             at = {link: _interpolate(known, times) for link, known in waiting.items()}
             yield times, self.along(route, at)
@@ -167,6 +171,15 @@ def _transforms(bag: Bag, topic: str) -> Iterator[tuple[str, Link, int, Values]]
         for each, shift, turn in stated:
             link = Link(frame_name(each.header.frame_id), frame_name(each.child_frame_id))
             yield place, link, time_ns(each.header), (*xyz(shift), *xyzw(turn))
+
+
+def _in_dropout(known: dict[int, Values], times: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """A link that is the same after a silence has lost nothing."""
+    stamps = np.array(sorted(known))
+    values = np.array([known[stamp] for stamp in stamps.tolist()])
+    before, after = stamps.searchsorted(times, "right") - 1, stamps.searchsorted(times)
+    silent = stamps[after] - stamps[before] > longest_gap_ns(stamps)
+    return np.asarray(silent & (values[after] != values[before]).any(axis=1))
 
 
 def _interpolate(known: dict[int, Values], times: NDArray[np.int64]) -> Pose:

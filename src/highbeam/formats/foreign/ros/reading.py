@@ -27,6 +27,7 @@ _WORLD_FRAMES = ("earth", "world", "map", "odom")
 def read_bags(request: Request) -> Iterator[tuple[Literal["boxes", "poses"], pl.DataFrame]]:
     """Each bag is a scene. All of them must agree on their topics and frames."""
     first: tuple[str, str] | None = None
+    stamps: dict[int, str] = {}
     for name, path in find_bags(request.path).items():
         with open_bag(path) as bag:
             drive = _Drive.plan(bag, request.scene or name, request)
@@ -42,7 +43,7 @@ def read_bags(request: Request) -> Iterator[tuple[Literal["boxes", "poses"], pl.
                         f"The bags differ. {first[0]}: {first[1]} {path}: {drive.describe()}"
                     )
                 request.say(drive.describe())
-            yield from (("boxes", batch) for batch in drive.boxes())
+            yield from (("boxes", batch) for batch in drive.boxes(stamps))
             yield from (("poses", batch) for batch in drive.poses())
 
 
@@ -81,6 +82,11 @@ class _Drive:
         frames = Frames.survey(bag, source)
         maps, asked = frames.maps(vehicle), request.map_frame
         if recorded in maps:  # Boxes that are in a map's frame stay there.
+            if asked not in (None, recorded):
+                raise InputError(
+                    f"{bag.path} has its boxes in the frame {recorded!r}, where they stay, so the "
+                    f"poses cannot be in {asked!r}. Leave out --map-frame."
+                )
             frame, maps = recorded, [recorded]
         what = f"frame in which {vehicle!r} moves"
         chosen = choose(maps, asked, place=f"{bag.path}, {source}", what=what, flag="--map-frame")
@@ -97,8 +103,11 @@ class _Drive:
             f"frame is `{setting}` in the settings."
         )
 
-    def boxes(self) -> Iterator[pl.DataFrame]:
-        """A message without boxes gives a row with only its scene and time."""
+    def boxes(self, stamps: dict[int, str]) -> Iterator[pl.DataFrame]:
+        """A message without boxes gives a row with only its scene and time.
+
+        `stamps` has the bag of each time so far, where several bags make one scene.
+        """
         kind = MESSAGE_TYPES[self.bag.topics(MESSAGE_TYPES)[self.topic]]
         schema: dict[str, type[pl.DataType]] = {"timestamp": pl.Int64}
         schema |= dict.fromkeys(("frame", "track", "class"), pl.String)
@@ -107,6 +116,11 @@ class _Drive:
         times = array("q")
         for place, message in self.bag.messages(self.topic):
             times.append(time := time_ns(message.header))
+            if self.request.scene and stamps.setdefault(time, self.bag.path) != self.bag.path:
+                raise InputError(
+                    f"{place} has the stamp {time} ns, as a message of {stamps[time]} does, and "
+                    "both would become one frame. Leave out --scene, or one of the bags."
+                )
             found = kind.boxes(place, message, self.request.notes) or [{}]
             if len(rows) >= _ROWS_AT_ONCE:
                 yield self._finished(pl.DataFrame(rows, schema))

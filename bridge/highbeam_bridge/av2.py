@@ -23,6 +23,7 @@ __all__ = ["DetectionCfg", "evaluate"]
 _GROUP = ["log_id", "timestamp_ns", "category"]
 _CENTRE, _SIZES = ["tx_m", "ty_m", "tz_m"], ["length_m", "width_m", "height_m"]
 _BOX = [*_CENTRE, *_SIZES, "qw", "qx", "qy", "qz"]
+_TINY, _HUGE = 1e-30, 1e12
 _THRESHOLDS_M = (0.5, 1.0, 2.0, 4.0)
 _WORST_ERRORS = {"ATE": 2.0, "ASE": 1.0, "AOE": pi}
 _FIXED: dict[str, Any] = {
@@ -61,12 +62,12 @@ def evaluate(
     if cfg.eval_only_roi_instances and cfg.dataset_dir is None:
         raise InputError("The region of interest needs cfg.dataset_dir, such as sensor/val.")
     dts, gts = _in_order(dts, "dts", "score"), _in_order(gts, "gts", "num_interior_pts")
-    # av2 finds a box without a centre out of range, and takes a size that has underflowed.
+    # av2 finds a box without a centre out of range.
     placed = np.flatnonzero(
         np.abs(dts[_CENTRE].to_numpy(float)).max(axis=1) < cfg.max_range_m * 1e3
     )
-    written = dts.iloc[placed][[*_GROUP, *_BOX, "score"]].reset_index(drop=True)
-    written[_SIZES] = written[_SIZES].astype(float).replace(0.0, 1e-30)
+    written, of_dts = _usable(dts.iloc[placed], "dts", "score")
+    labels, of_gts = _usable(gts, "gts", "num_interior_pts")
     settings = {
         "roi": bool(cfg.eval_only_roi_instances),
         "max_range_m": cfg.max_range_m,
@@ -76,7 +77,7 @@ def evaluate(
     }
     with TemporaryDirectory(prefix="highbeam-") as scratch:
         truth, predictions = Path(scratch, "truth"), Path(scratch, "predictions.feather")
-        _write_logs(truth, gts, cfg.dataset_dir if settings["roi"] else None)
+        _write_logs(truth, labels, cfg.dataset_dir if settings["roi"] else None)
         written.to_feather(predictions)
         output = run_dir or Path(scratch, "run")
         run = evaluate_quietly(
@@ -84,7 +85,7 @@ def evaluate(
         )
         wanted = ["kind", "sample", "row", "apart_m", "ate", "ase", "aoe"]
         records = pd.read_parquet(Path(run.path, "matches"), columns=wanted)
-    show_warnings(run.warnings.values())
+    show_warnings([*of_dts, *of_gts, *run.warnings.values()])
 
     found, labelled = (records[records["kind"] == kind] for kind in ("prediction", "label"))
     log_starts = gts["log_id"].to_numpy(str).searchsorted
@@ -107,9 +108,30 @@ def _in_order(boxes: pd.DataFrame, name: str, own: str) -> pd.DataFrame:
     return boxes.astype({"log_id": str, "category": str}).sort_values(_GROUP)
 
 
+def _usable(boxes: pd.DataFrame, name: str, own: str) -> tuple[pd.DataFrame, list[str]]:
+    """With the nearest numbers that highbeam takes, as av2 scores any box. Also the warning."""
+    usable, columns = boxes[[*_GROUP, *_BOX, own]].reset_index(drop=True), [*_BOX, own]
+    given = usable[columns].to_numpy(float)
+    numbers = np.nan_to_num(given, nan=-_HUGE).clip(-_HUGE, _HUGE)
+    numbers[:, 3:6] = numbers[:, 3:6].clip(min=_TINY)
+    numbers[~(np.isfinite(given[:, 6:10]).all(1) & given[:, 6:10].any(1)), 6:10] = 1, 0, 0, 0
+    # A size that has underflowed to zero is scored exactly as in av2.
+    changed = np.flatnonzero(~(np.abs(numbers - given) <= _TINY).all(axis=1))
+    usable[columns] = numbers
+    if not len(changed):
+        return usable, []
+    first = boxes.iloc[changed[0]]
+    return usable, [
+        f"{len(changed):,} of {len(boxes):,} boxes of {name} have a negative size, no rotation, or "
+        "a number that is huge or not finite [unusable_boxes]\n"
+        f"    {', '.join(f'{column} {first[column]}' for column in usable)}\n"
+        "    Each is scored with the nearest usable numbers, so ASE and AOE can differ from av2's."
+    ]
+
+
 def _write_logs(folder: Path, gts: pd.DataFrame, split: PathLike | None) -> None:
     """The caller's labels, beside links to the data set's maps and poses."""
-    for key, labels in gts[[*_GROUP, *_BOX, "num_interior_pts"]].groupby("log_id"):
+    for key, labels in gts.groupby("log_id"):
         log = str(key)
         if Path(log).name != log or log == "..":
             raise InputError(f"gts has the log_id {log!r}, which cannot be the name of a folder.")
@@ -144,6 +166,7 @@ def _with_outcomes(
 
 
 def _metrics_table(metrics: Any, categories: Sequence[str]) -> pd.DataFrame:
+    categories = [getattr(name, "value", name) for name in categories]  # av2 has an enum of them.
     scored = [name[len("CDS/") :] for name in metrics if name.startswith("CDS/")]
     for name in sorted(set(categories) - set(scored)):
         raise InputError(f"cfg.categories has {name!r}, and av2 scores {', '.join(scored)}.")

@@ -34,17 +34,24 @@ def from_uniad(results: Any, path: PathLike) -> str:
 def from_vad(results: Any, infos: Any, path: PathLike) -> str:
     """VAD saves each step's offset, for three commands. This sums those of the sample's command.
 
-    The results name no sample, so `infos` must be those that the model ran on.
+    A list of results names no sample, so `infos` must be those that the model ran on. They are not
+    read for `results_nusc.pkl`, which has its plans by token.
     """
 
-    def commanded(result: Mapping[str, Any]) -> Any:
+    def listed(result: Mapping[str, Any]) -> Any:
         saved = result.get("pts_bbox", result)
-        plans, command = floats(saved["ego_fut_preds"]), floats(saved["ego_fut_cmd"]).ravel()
+        return commanded(saved["ego_fut_preds"], saved["ego_fut_cmd"])
+
+    def commanded(offsets: Any, one_hot: Any) -> Any:
+        plans, command = floats(offsets), floats(one_hot).ravel()
         if len(chosen := np.flatnonzero(command)) != 1 or len(command) != len(plans):
             raise ValueError(f"ego_fut_cmd is {command}, which is not one of {len(plans)} plans")
         return _path(plans[chosen[0]]).cumsum(axis=0)
 
-    paths = _each(_listed(results), "results", commanded)
+    if isinstance(results, Mapping) and isinstance(named := results.get("plan_results"), Mapping):
+        paths = _each(list(named.values()), "plan_results", lambda pair: commanded(*pair))
+        return _write(list(named), paths, path)
+    paths = _each(_listed(results), "results", listed)
     return _write(_tokens(infos, len(paths)), paths, path)
 
 
@@ -62,7 +69,12 @@ def from_sparsedrive(results: Any, infos: Any, path: PathLike) -> str:
 
 
 def _listed(results: Any) -> Any:
-    return results.get("bbox_results") if isinstance(results, Mapping) else results
+    if isinstance(results, Mapping) and "bbox_results" not in results:
+        raise InputError(
+            f"results has the keys {list(results)[:5]}, and no bbox_results. Give the list that "
+            "the framework's test script saves with --out."
+        )
+    return results["bbox_results"] if isinstance(results, Mapping) else results
 
 
 def _tokens(infos: Any, count: int) -> list[str]:

@@ -41,7 +41,9 @@ def test_each_framework_s_results_give_the_same_paths(paths, infos, tmp_path):
     shuffled = {"infos": infos["infos"][::-1]}
     uniad = {"bbox_results": [as_uniad(*each) for each in paths.items()]}
     vad = [as_vad(path, number % 3) for number, path in enumerate(paths.values())]
+    by_token = {token: list(each["pts_bbox"].values()) for token, each in zip(paths, vad)}
     for written in (
+        from_vad({"plan_results": by_token}, None, tmp_path / "named.json"),
         from_uniad(uniad, tmp_path / "uniad.json"),
         from_vad(vad, shuffled, tmp_path / "vad.json"),
         from_sparsedrive(
@@ -70,6 +72,7 @@ def test_converted_results_score_the_official_figures(paths, data, tmp_path):
     ("results", "message"),
     [
         ("results.pkl", "Load the file yourself"),
+        ({"results": {}}, "no bbox_results"),
         ([as_vad(AHEAD, 0)], "1 results for 2 infos"),
         ([as_vad(AHEAD, 0), as_sparsedrive(AHEAD)], r"results\[1\]: 'ego_fut_preds' is missing"),
         ([{"ego_fut_preds": [AHEAD] * 3, "ego_fut_cmd": [1, 1, 0]}] * 2, "not one of 3 plans"),

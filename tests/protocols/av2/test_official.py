@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sysconfig
+from enum import Enum
+from math import inf, nan
 
 import pandas as pd
 import pytest
 
+from highbeam.bridge import HighbeamWarning
 from highbeam.bridge.av2 import DetectionCfg, evaluate
 from highbeam.protocols.av2.logs import find_logs
 from highbeam.protocols.av2.region import read_region
-from tests.av2_files import score, write_awkward
+from tests.av2_files import found, label, score, write_awkward
 
 pytestmark = pytest.mark.filterwarnings("ignore::highbeam.bridge.HighbeamWarning")
 
@@ -67,6 +70,19 @@ def test_the_bridge_gives_the_official_table_for_the_classes_asked_for(data, exp
     pd.testing.assert_frame_equal(metrics, table.round(3))
     for boxes, kind in ((dts, "predictions"), (gts, "labels")):
         assert boxes[boxes["category"] == "BUS"]["is_evaluated"].sum() == official["BUS"][kind]
+
+
+def test_the_bridge_scores_any_box_and_takes_an_enum_of_classes():
+    faults = [{"length_m": size} for size in (inf, 3e12, -0.01, nan)]
+    faults += [{"qw": 0.0}, {"qz": nan}, {"score": nan}, {"score": inf}, {}]
+    dts = pd.DataFrame(found(10 * n) | fault for n, fault in enumerate(faults))
+    gts = pd.DataFrame([*(label(10 * n) for n in range(8)), label(80, size=(2, 2, 0)), label(nan)])
+    names = Enum("Names", {"BUS": "BUS"}, type=str)
+    with pytest.warns(HighbeamWarning) as caught:
+        *_, metrics = evaluate(dts, gts, DetectionCfg(tuple(names), eval_only_roi_instances=False))
+    assert metrics.loc["BUS", ["AP", "ASE", "AOE"]].tolist() == [1, round(5 / 9, 3), 0]
+    for start in ("8 of 9 boxes of dts", "1 of 10 boxes of gts"):
+        assert any(str(each.message).startswith(start) for each in caught)
 
 
 @pytest.mark.reference

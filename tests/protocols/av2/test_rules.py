@@ -42,6 +42,10 @@ def test_a_distant_prediction_blocks_a_close_one(run):
     assert run([label(0)], [found(30, score=0.9), found(0)]).metrics["AP/BUS"] == 0
 
 
+def test_a_box_that_is_too_high_to_match_is_badly_placed(run):
+    assert list(run([label(0)], [found(0, 0, 3)]).records["diagnosis"]) == ["badly_placed"] * 2
+
+
 def test_the_errors_and_the_means_over_all_classes(run):
     metrics = run([label(0)], [found(0, 0, 1, size=(1, 4, 2), qz=1.0)]).metrics
     errors = [metrics[f"{name}/BUS"] for name in ("AP", "ATE", "ASE", "AOE", "CDS")]
@@ -92,6 +96,7 @@ def test_any_flat_table_with_highbeams_names_will_do(perfect):
         (lambda rows: rows.filter(log_id="a"), "missing_samples"),
         (lambda rows: rows.clear(), "missing_samples"),
         (lambda rows: rows.cast({"timestamp_ns": pl.Float64}), "no_common_sample"),
+        (lambda rows: rows.cast({"timestamp_ns": pl.Float64}), "rounded_timestamp"),
         (lambda rows: rows.with_columns(pl.col("timestamp_ns").shift()), "no_timestamp"),
         (lambda rows: rows.with_columns(qw=0.0), "not_finite"),
         (lambda rows: rows.drop("score"), "missing_columns"),
@@ -111,6 +116,17 @@ def test_a_log_that_lacks_a_file_gives_no_figure(perfect, name):
     next(perfect.glob(f"val/b/{name}")).unlink()
     assert "val/b: no " in score(perfect).failed["incomplete_log"]
     assert score(perfect, roi=False).blocked == (name == "annotations.feather")
+
+
+def test_a_log_with_nothing_but_sensor_data_gives_no_figure(perfect):
+    (perfect / "val/c/sensors/lidar").mkdir(parents=True)
+    assert "val/c: no annotations.feather" in score(perfect).failed["incomplete_log"]
+
+
+def test_a_log_whose_vehicle_is_not_on_its_map_is_a_mistake(perfect):
+    assert "wrong_map" not in score(perfect).failed
+    rewrite(perfect / "val/b/city_SE3_egovehicle.feather", lambda rows: rows.with_columns(tx_m=900))
+    assert "val/b/map" in score(perfect).failed["wrong_map"]
 
 
 def test_skipping_scores_the_sweeps_that_are_there_as_a_partial_run(perfect):
@@ -173,6 +189,25 @@ def test_the_evaluator_does_not_go_without_the_region_unless_told_to():
     one = {"boxes": [[1, 0, 0, 2, 2, 2, 0]], "labels": [1], "sample": [7]}
     evaluator.update(one | {"scores": [0.5]}, one | {"points": [3]})
     assert evaluator.compute()["CDS/BICYCLE"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("roi", [True, False])
+def test_the_evaluator_refuses_a_repeated_sweep_and_what_it_cannot_read(perfect, roi):
+    one = {"boxes": [[5, 0, 0, 2, 2, 2, 0]], "labels": [1], "sample": [0]}
+
+    def updated(sweeps, points=3):
+        evaluator = highbeam.Av2Evaluator(logs=perfect / "val", roi=roi)
+        evaluator.update(one | {"scores": [0.5]}, one | {"points": [points]}, sweeps)
+        return evaluator
+
+    both = updated([("a", NS)]).merge(updated(zip("b", [NS], strict=True)))
+    assert both.compute()["AP/BICYCLE"] == 1
+    with pytest.raises(highbeam.InputError, match=f"a/{NS} was given twice"):
+        both.merge(updated([("a", NS)])).compute()
+    with pytest.raises(highbeam.InputError, match="a pair"):
+        updated([f"a/{NS}"])
+    with pytest.raises(highbeam.InputError, match="below 0"):
+        updated([("a", NS)], points=-1)
 
 
 def test_a_pipeline_delivers_sweeps_by_name(perfect):

@@ -124,6 +124,61 @@ def test_only_uniad_needs_the_last_six_samples_of_a_scene(run):
         assert (narrowed.metrics, narrowed.partial, narrowed.failed) == (of_vad, False, {})
 
 
+@pytest.mark.parametrize("unusable", [[[nan, nan]] * 6, [[0, 1]]])
+def test_a_path_that_is_not_scored_need_not_be_sound(run, tmp_path, unusable):
+    expected, paths = run(protocols="vad").metrics, PATHS | {"s-8": unusable, "other": unusable}
+    rows = [(s, step, *at) for s, path in paths.items() for step, at in enumerate(path, 1)]
+    pl.DataFrame(rows, ROWS.schema, orient="row").write_csv(tmp_path / "p.csv")
+    for form in (paths, tmp_path / "p.csv"):
+        assert run(form, protocols="vad").metrics == expected
+        assert run(form).blocked
+
+
+def test_runs_of_other_protocols_are_official_and_not_comparable(tmp_path):
+    inputs = {
+        "truth": write_truth(tmp_path, tables_of(DRIVE)),
+        "predictions": write_paths(tmp_path / "paths.json", PATHS),
+    }
+    for name in ("vad", "uniad"):
+        settings = {"protocols": name}
+        assert not NuScenesPlanning.Settings(**settings).departures()
+        highbeam.evaluate("nuscenes-planning", **inputs, settings=settings, output=tmp_path / name)
+    with pytest.raises(highbeam.InputError, match="settings differ: protocols"):
+        highbeam.compare(tmp_path / "vad", tmp_path / "uniad", output=tmp_path / "c")
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "blind", "seeing"),
+    [
+        ("category", {"name": "car"}, "uniad, vad", "sparsedrive"),
+        ("sample_annotation", {"num_lidar_pts": 0}, "vad, sparsedrive", "uniad"),
+    ],
+)
+def test_a_protocol_that_sees_no_obstacle_is_a_mistake(tmp_path, table, change, blind, seeing):
+    tables = tables_of(DRIVE)
+    tables[table] = [row | change for row in tables[table]]
+    assert score(tmp_path, tables, PATHS).failed["no_obstacles"].endswith(f"none for {blind}")
+    assert not score(tmp_path, tables, PATHS, protocols=seeing).failed
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_scene_without_annotations_is_a_mistake(tmp_path, shards):
+    tables = tables_of(DRIVE, bare := Drive(northwards(), name="bare"))
+    tables["sample_annotation"].pop()
+    run = score(tmp_path, tables, PATHS | true_paths(bare), shards=shards)
+    assert list(run.failed) == ["unlabelled_scene"]
+    assert run.failed["unlabelled_scene"].endswith(": bare")
+
+
+def test_another_rate_is_a_mistake_and_one_long_gap_is_not(tmp_path):
+    tables = tables_of(DRIVE)
+    tables["sample"][-1]["timestamp"] += 1_000_000
+    assert not score(tmp_path, tables, PATHS).failed
+    for row in tables["sample"]:
+        row["timestamp"] //= 5
+    assert "are 0.1 s apart" in score(tmp_path, tables, PATHS).failed["sample_rate"]
+
+
 def test_a_split_by_sample_still_has_each_sample_s_future(run, tmp_path):
     (split := tmp_path / "split.txt").write_text("s-2\n")
     expected, truth = run().records.filter(sample="s-2"), tmp_path / "truth"

@@ -39,6 +39,9 @@ def on_map(paths, drives, *, moved=True):
     [
         (lambda p, _: p, set()),
         (lambda p, _: p * [-1, 1], {"mirrored_x"}),
+        (lambda p, _: p * [1, -1], {"mirrored_y"}),
+        (lambda p, _: -p, {"mirrored_x", "mirrored_y"}),
+        (lambda p, _: p[..., ::-1] * [-1, 1], {"swapped_axes"}),
         (lambda p, _: offsets(p), {"offsets"}),
         (lambda p, _: p[..., ::-1], {"swapped_axes"}),
         (lambda p, _: p[..., ::-1] * [1, -1], {"swapped_axes"}),
@@ -60,7 +63,6 @@ def test_no_weak_model_raises_an_alarm_on_all_the_samples_or_on_some(real):
     weak = [
         np.zeros_like(paths),
         straight,
-        paths * [1, -1],
         paths[::-1],
         np.broadcast_to(paths.mean(0), paths.shape),
     ]

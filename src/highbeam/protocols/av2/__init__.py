@@ -1,7 +1,7 @@
 """Argoverse 2 3D detection: AP, three errors and CDS over 26 classes, out to 150 m."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,16 @@ _SIZES = {"length": pl.col("dx"), "width": pl.col("dy"), "height": pl.col("dz")}
 class Av2(BoxBenchmark[Av2Settings]):
     name = "av2"
     title = "Argoverse 2 3D detection"
+    input_help: ClassVar = {
+        "truth": (
+            "The folder of a split, such as sensor/val, with one folder for each log. The sensor "
+            "data is not needed."
+        ),
+        "predictions": (
+            "The official Feather table of detections, or the same columns in CSV or Parquet."
+        ),
+        "split": "Optional. A file with one sweep per line, written as LOG_ID/TIMESTAMP_NS.",
+    }
     Settings = Av2Settings
     official = True
     skips_unlabelled = False
@@ -49,7 +59,9 @@ class Av2(BoxBenchmark[Av2Settings]):
         of_labels=(*BOX, "points"),
         outcomes=("partner", "apart_m"),
     )
-    wording = Wording("matched within 2 m", "within 2 m", "within 4 m", class_metric="CDS/{}")
+    wording = Wording(
+        "matched within 2 m", "within 2 m", "within 4 m", class_metric="CDS/{}", class_title="CDS"
+    )
 
     def plan(self, job: Job[Av2Settings]) -> Pending[Plan]:
         return reading.plan(job)
@@ -105,7 +117,9 @@ class Av2(BoxBenchmark[Av2Settings]):
         return scores.present(metrics, summaries)
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Any]:
-        return neighbours_by_distance(predictions, labels, lambda _: ERRORS_WITHIN_M)
+        return neighbours_by_distance(
+            predictions, labels, lambda _: ERRORS_WITHIN_M, from_above=False
+        )
 
     def check_totals(self, totals: Totals) -> Iterable[Finding]:
         hint = "A label counts if it is of a scored class, has a lidar point, and is within reach."

@@ -28,6 +28,20 @@ NO_POSE = Check(
     "Check log_id, and that timestamp_ns never passed through a float, which rounds it. To leave "
     "out the sweeps that the truth does not list, set unlabelled_samples=skip.",
 )
+WRONG_MAP = Check(
+    "wrong_map",
+    "mistake",
+    "logs have a map on which their own vehicle is mostly off the road",
+    "The region of interest then drops the boxes that should count. Download the map and the poses "
+    "of those logs again.",
+)
+ROUNDED_TIMESTAMP = Check(
+    "rounded_timestamp",
+    "mistake",
+    "predicted sweeps have a timestamp_ns that a float has rounded",
+    "They match no sweep of the truth. Keep the time a 64-bit integer from the data set to the "
+    "table, since converting it back does not restore it.",
+)
 UNKNOWN_CLASS = Check(
     "unknown_class",
     "warning",

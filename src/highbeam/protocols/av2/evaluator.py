@@ -1,7 +1,7 @@
 """Argoverse 2's metrics, inside a training loop."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -55,26 +55,46 @@ class Av2Evaluator(DetectionEvaluator[Av2Settings]):
         self,
         predictions: Mapping[str, Any],
         truth: Mapping[str, Any],
-        sweeps: Sequence[tuple[str, int]] | None = None,
+        sweeps: Iterable[tuple[str, int]] | None = None,
     ) -> None:
         """Matches whole sweeps.
 
         Both have `boxes` (N, 7) as x, y, z, length, width, height and yaw, `labels` (N,) and
         `sample` (N,), and may have `rotations` (N, 4) as w, x, y, z, which replace the yaw.
-        Predictions add `scores`, and the truth `points`. For the region of interest,
-        `sweeps[sample]` is that sample's log id and timestamp in nanoseconds.
+        Predictions add `scores`, and the truth `points`. `sweeps[sample]` is that sample's log id
+        and timestamp in nanoseconds, which the region of interest needs.
         """
         packed = self._pack(predictions, truth)
         if "points" not in truth:
             raise InputError("truth needs the key 'points', since a label with none is not scored.")
-        if not self.settings.roi:
-            return self._add(packed)
+        packed.truth.require_between("points", 0, None)
         if sweeps is None:
-            raise InputError("The region of interest needs sweeps: each log id and timestamp.")
-        rows = packed.of_samples("sweeps", np.arange(len(sweeps)), int)
-        times = packed.of_samples("sweeps", [time for _, time in sweeps], int)
-        logs = np.array([str(log) for log, _ in sweeps], str)
+            if self.settings.roi:
+                raise InputError("The region of interest needs sweeps: each log id and timestamp.")
+            return self._add(packed)
+        try:
+            pairs = [(str(log), time) for log, time in sweeps]
+        except (TypeError, ValueError):
+            raise InputError(
+                "sweeps must hold a pair (log_id, timestamp_ns) for each sample."
+            ) from None
+        rows = packed.of_samples("sweeps", np.arange(len(pairs)), int)
+        times = packed.of_samples("sweeps", [time for _, time in pairs], int)
+        logs = np.array([log for log, _ in pairs], str)
         return self._add(packed, scene=logs[rows], timestamp_ns=times)
+
+    def compute(self) -> dict[str, float | None]:
+        """What `metrics.json` would hold for everything seen so far."""
+        if "scene" in (samples := self._join_parts().samples):
+            sweeps = (
+                samples.select(pl.format("{}/{}", "scene", "timestamp_ns")).to_series().drop_nulls()
+            )
+            for repeated in sweeps.filter(sweeps.is_duplicated()).head(1):
+                raise InputError(
+                    f"The sweep {repeated} was given twice, and would count twice. A distributed "
+                    "sampler pads its last batch that way: leave the repeats out."
+                )
+        return super().compute()
 
     def read(self, batch: Batch) -> Batch:
         labels, predictions = map(with_rotation, (batch.labels, batch.predictions))

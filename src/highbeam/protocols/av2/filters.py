@@ -57,7 +57,7 @@ def keep_the_best(batch: Batch, _: Av2Settings) -> Batch:
 def filter_by_region(batch: Batch, _: Av2Settings) -> Batch:
     """`batch.arrays` are the `Surroundings`. A label that is dropped excuses no prediction."""
     surroundings: Surroundings = batch.arrays
-    sides, lost = (batch.labels, batch.predictions), list[str]()
+    sides, lost, maps = (batch.labels, batch.predictions), list[str](), []
     sweep_of = [groups_of(boxes, batch.samples) // len(CLASSES) for boxes in sides]
     inside = [np.zeros(boxes.height, bool) for boxes in sides]
     for sweeps in batch.samples.with_row_index("number").partition_by("scene"):
@@ -65,6 +65,11 @@ def filter_by_region(batch: Batch, _: Av2Settings) -> Batch:
             lost += (f"log {log} has no map or no poses: sweep {t}" for t in sweeps["timestamp_ns"])
             continue
         region, poses = surroundings.of(log)
+        on_road = region.holds(poses.select(POSITION).to_numpy().T)
+        line = f"{surroundings.logs[log].map} covers {on_road.sum():,} of {len(on_road):,} poses"
+        maps.append(
+            checks.WRONG_MAP.found([line] if 2 * on_road.sum() < len(on_road) else [], examined=1)
+        )
         unposed = sweeps.join(poses, "timestamp_ns", "anti", maintain_order="left")["timestamp_ns"]
         lost += (f"{surroundings.logs[log].poses} has no pose at {time}" for time in unposed)
         poses = sweeps.select("number", "timestamp_ns").join(poses, "timestamp_ns")
@@ -77,7 +82,7 @@ def filter_by_region(batch: Batch, _: Av2Settings) -> Batch:
             marks[rows] = region.touches(boxes[rows], turns.take(at, -1), positions.take(at, -1))
     labels, predictions = map(pl.DataFrame.filter, sides, inside)
     finding = checks.NO_POSE.found(lost, examined=batch.samples.height)
-    return replace(batch, labels=labels, predictions=predictions).noting(finding)
+    return replace(batch, labels=labels, predictions=predictions).noting(finding, *maps)
 
 
 def steps(settings: Av2Settings) -> Mapping[str, Callable[[Batch, Av2Settings], Batch]]:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from glob import glob
+from os.path import dirname
 from typing import NamedTuple
 
 from highbeam.plugin import Finding, InputError, list_files
@@ -10,6 +12,7 @@ from highbeam.protocols.av2 import checks
 
 _LABELS, _POSES = "annotations.feather", "city_SE3_egovehicle.feather"
 _MAP = "map/log_map_archive_*.json"
+_FOLDERS = ("map/", "calibration/", "sensors/")
 _MAP_NAME = re.compile(r"(?<=^map/log_map_archive_)[^/]*(?=\.json$)")
 
 
@@ -26,11 +29,15 @@ class Log(NamedTuple):
 
 
 def find_logs(split: str) -> dict[str, Log]:
-    """By id. The sensor data, which is half a million files in val, is not listed."""
+    """By id. A folder with any part of a log is one.
+
+    The sensor data is half a million files in val. A bucket lists them anyway, and a disk need not.
+    """
     held = defaultdict[str, dict[str, str]](dict)
-    for file in list_files(split, complete=True, without="sensors"):
+    held |= {dirname(folder): {} for folder in glob("*/sensors", root_dir=split)}
+    for file in list_files(split, complete=True, without="" if "://" in split else "sensors"):
         log, _, name = file.path.removeprefix(split.rstrip("/") + "/").partition("/")
-        if name not in (_LABELS, _POSES) and not name.startswith(("map/", "calibration/")):
+        if name not in (_LABELS, _POSES) and not name.startswith(_FOLDERS):
             continue
         if (other := held[log].setdefault(_MAP_NAME.sub("*", name), file.path)) != file.path:
             raise InputError(f"{other} and {file.path} are maps of one log. Keep one of them.")

@@ -137,7 +137,8 @@ def _cut_by_log(
         for side in zip(*listed, strict=True)
     )
     chosen = plan_shards(job, truth, predicted)
-    chosen = replace(chosen, findings=[whole, *table.findings, *chosen.findings])
+    rounded = _check_rounding(truth.samples, predicted.samples, job.predictions)
+    chosen = replace(chosen, findings=[whole, *table.findings, rounded, *chosen.findings])
     if not chosen.shards:
         return chosen
     samples = with_log_and_time(pl.concat(shard.samples for shard in chosen.shards))
@@ -148,6 +149,17 @@ def _cut_by_log(
         names = [each["scene"][0] for each in some]
         shards.append(Shard(pl.concat(some), _among(logs, names), table.part(names)))
     return replace(chosen, shards=shards)
+
+
+def _check_rounding(truth: pl.DataFrame, predicted: pl.DataFrame, source: str) -> Finding:
+    time = pl.col("timestamp_ns")
+    rounded = truth.select("scene", time.cast(pl.Float64).cast(pl.Int64, strict=False), true=time)
+    sweeps = predicted.join(rounded.unique(_SWEEP), _SWEEP, "left", maintain_order="left")
+    return checks.ROUNDED_TIMESTAMP.test(
+        sweeps,
+        pl.col("true").is_not_null() & ~pl.col("sample").is_in(set(truth["sample"])),
+        pl.format("{}: {} is {} in the truth", pl.lit(source), "sample", "true"),
+    )
 
 
 def with_log_and_time(samples: pl.DataFrame) -> pl.DataFrame:

@@ -24,6 +24,10 @@ MOST_OF_A_CLASS = 100
 
 class Av2Settings(TableSettings, DetectionSettings):
     roi: bool = True
+    """Whether to score only the region of interest, which is the drivable area and 5 m around it;
+    with `false`, no maps or poses are needed."""
     max_range_m: float = Field(150.0, gt=0)
+    """Only boxes nearer to the vehicle than this many metres are scored."""
     recall_samples: int = Field(101, ge=2, le=1001)
+    """The number of recall values over which precision is averaged, which was 100 in av2 0.2.1."""
     distance_bands: tuple[PositiveFloat, ...] = (25.0, 50.0, 75.0, 100.0, 125.0, 150.0)

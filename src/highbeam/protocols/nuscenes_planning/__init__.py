@@ -6,6 +6,7 @@ A prediction is a path of six positions. A class is a protocol, so each has its 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from math import inf
+from typing import ClassVar
 
 import polars as pl
 
@@ -23,6 +24,21 @@ Summaries = Mapping[str, pl.DataFrame]
 class NuScenesPlanning(plugin.Benchmark[PlanningSettings], plugin.Resampling, PreparedTables):
     name = "nuscenes-planning"
     title = "nuScenes open-loop planning"
+    input_help: ClassVar = {
+        "truth": (
+            "The nuScenes data root or its version folder, or the folder that `highbeam prepare` "
+            "wrote."
+        ),
+        "predictions": (
+            "A JSON file that maps each sample token to six [x, y] positions, or a table with the "
+            "columns sample, step, x and y. Positions are in metres in the lidar's frame, with x "
+            "to the right and y forward."
+        ),
+        "split": (
+            "Optional. An official split such as val or mini_val, or a file of scene names or "
+            "sample tokens. By default, every labelled sample."
+        ),
+    }
     Settings = PlanningSettings
     official = True
     planning_rounds = inputs.PLANNING_ROUNDS

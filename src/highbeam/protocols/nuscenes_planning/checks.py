@@ -67,6 +67,28 @@ BROKEN_TRACK = Check(
     "vad follows each obstacle along `next`. Use whole tables, or "
     "--set protocols=[uniad,sparsedrive].",
 )
+UNLABELLED_SCENE = Check(
+    "unlabelled_scene",
+    "mistake",
+    "scenes have no annotation at all",
+    "No path can collide there, which lowers the collision rates. Use whole tables, or leave those "
+    "scenes out with --split.",
+)
+NO_OBSTACLES = Check(
+    "no_obstacles",
+    "mistake",
+    "labelled scenes have no label that a protocol takes for an obstacle",
+    "That protocol finds no collision there. uniad and vad need nuScenes' category names, such as "
+    "vehicle.car, and vad and sparsedrive need num_lidar_pts above 0.",
+    tolerance=0.5,
+)
+SAMPLE_RATE = Check(
+    "sample_rate",
+    "mistake",
+    "scenes have samples that are not half a second apart",
+    "Step k is the k-th sample, so the figures at 1, 2 and 3 s are for other times here. Keep "
+    "samples at 2 Hz in the tables, with timestamps in microseconds.",
+)
 SIDEWAYS_LIDAR = Check(
     "sideways_lidar",
     "mistake",
@@ -84,6 +106,12 @@ MIRRORED_X = Check(
     "x must point right. UniAD's saved planning_traj is mirrored: negate x, or convert its results "
     "with highbeam_bridge.planning.from_uniad.",
 )
+MIRRORED_Y = Check(
+    "mirrored_y",
+    "mistake",
+    "runs have paths that go backwards where the truth goes forward",
+    "Give positions in the lidar's frame, where x points right and y forward.",
+)
 OFFSETS = Check(
     "offsets",
     "mistake",
@@ -94,7 +122,7 @@ OFFSETS = Check(
 SWAPPED_AXES = Check(
     "swapped_axes",
     "mistake",
-    "runs have paths that go forward along x",
+    "runs have paths that drive along x",
     "Give positions in the lidar's frame, where x points right and y forward.",
 )
 MAP_FRAME = Check(

@@ -5,6 +5,7 @@ whole run. No other reading does that for a model that is merely weak.
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,20 @@ from highbeam.protocols.nuscenes_planning import checks
 from highbeam.protocols.nuscenes_planning.drives import Drives, Floats
 from highbeam.protocols.nuscenes_planning.settings import TURN_M
 
-_MISTAKES = (checks.MAP_FRAME, checks.SWAPPED_AXES, checks.OFFSETS, checks.MIRRORED_X)
+_MISTAKES = (
+    checks.MAP_FRAME,
+    checks.SWAPPED_AXES,
+    checks.OFFSETS,
+    checks.MIRRORED_X,
+    checks.MIRRORED_Y,
+)
 _FAR_CLOSER = 0.5
 """The largest share of the error that the right reading may leave."""
 _LEAST_SAMPLES = 10
 _LARGEST_ERROR_M = 50.0
 """Errors are capped, so that a few wild paths neither hide a mistake nor feign one."""
 _MOVING_M = 3.0
+_ALONG, _ACROSS = {"forward": 1, "backward": -1}, {"right": 1, "left": -1}
 
 
 class _Reading(NamedTuple):
@@ -42,13 +50,13 @@ def recognise(drives: Drives, paths: Floats, source: str) -> list[Finding]:
     if _is_mirrored(best.paths, truth):
         best = _Reading(best.paths * [-1, 1], best.mistakes | {checks.MIRRORED_X: "with x negated"})
 
-    def example(check: Check) -> str:
+    def example() -> str:
         given, meant = (np.linalg.norm(each - truth, axis=2).mean() for each in (paths, best.paths))
-        reading = best.mistakes[check]
+        reading = " and ".join(best.mistakes.values())
         return f"{source}: a step is {given:.2f} m off on average, but {meant:.2f} m {reading}"
 
     return [
-        check.found([example(check)] if check in best.mistakes else [], examined=1)
+        check.found([example()] if check in best.mistakes else [], examined=1)
         for check in _MISTAKES
     ]
 
@@ -72,12 +80,13 @@ def _readings(drives: Drives, paths: Floats) -> Iterator[_Reading]:
     yield _Reading(from_map(paths), {checks.MAP_FRAME: "as a position on the map"})
     summed = [_Reading(paths.cumsum(axis=1), {checks.OFFSETS: "when the offsets are summed"})]
     for given, so_far in [_Reading(paths, {}), *(summed if _do_not_advance(paths) else [])]:
-        swapped, along_map = given[..., ::-1], from_map(given + origins[..., :2])
         yield _Reading(given, so_far)
-        yield _Reading(swapped, so_far | {checks.SWAPPED_AXES: "with x forward and y right"})
-        left = swapped * [-1, 1]
-        yield _Reading(left, so_far | {checks.SWAPPED_AXES: "with x forward and y left"})
+        yield _Reading(given * [1, -1], so_far | {checks.MIRRORED_Y: "with y negated"})
+        for (x, ahead), (y, right) in product(_ALONG.items(), _ACROSS.items()):
+            swapped = given[..., ::-1] * [right, ahead]
+            yield _Reading(swapped, so_far | {checks.SWAPPED_AXES: f"with x {x} and y {y}"})
         if _headings_vary(drives):
+            along_map = from_map(given + origins[..., :2])
             yield _Reading(along_map, so_far | {checks.MAP_FRAME: "along the map's axes"})
 
 

@@ -25,6 +25,9 @@ _PEDESTRIAN = _CATEGORY.is_in(
 _IN_LIDAR = pl.col("lidar_points") > 0
 _VAD_RANGE_M = (15, 30)
 
+KINDS = {"uniad": _VEHICLE, "vad": (_VEHICLE | _PEDESTRIAN) & _IN_LIDAR, "sparsedrive": _IN_LIDAR}
+"""By protocol, the labels that can be obstacles."""
+
 
 class Obstacles(NamedTuple):
     """Rectangles in their key sample's frame, one for each label at each step of each key.
@@ -78,7 +81,7 @@ class Traffic:
 def of_uniad(traffic: Traffic) -> Obstacles:
     """The vehicles labelled at each step, with or without points, placed by their undersides."""
     drives, frame = traffic.drives, traffic.frame
-    slot, label = traffic.within(drives.steps.ravel(), _VEHICLE)
+    slot, label = traffic.within(drives.steps.ravel(), KINDS["uniad"])
     key = drives.keys[slot // STEPS]
     half_height = traffic.labels["height"].to_numpy()[:, None] / 2
     underside = traffic.poses.origin - half_height * drives.lidar.rotation[frame, :, 2]
@@ -96,7 +99,7 @@ def of_vad(traffic: Traffic) -> Obstacles:
     Step k has the k-th label along a track, even where the track skips a sample.
     """
     drives, poses = traffic.drives, traffic.poses
-    number, first = traffic.within(drives.keys, (_VEHICLE | _PEDESTRIAN) & _IN_LIDAR)
+    number, first = traffic.within(drives.keys, KINDS["vad"])
     at_first = drives.seen_from(drives.keys[number], poses.origin[first])
     nearby = (np.abs(at_first) < _VAD_RANGE_M).all(axis=1)
     number, first = number[nearby], first[nearby]
@@ -119,7 +122,7 @@ def of_vad(traffic: Traffic) -> Obstacles:
 def of_sparsedrive(traffic: Traffic) -> Obstacles:
     """Whatever is labelled at each step and has a lidar point there, of any category."""
     drives = traffic.drives
-    slot, label = traffic.within(drives.steps.ravel(), _IN_LIDAR)
+    slot, label = traffic.within(drives.steps.ravel(), KINDS["sparsedrive"])
     to_key = drives.turned_into(drives.keys[:, None], drives.lidar.rotation[drives.steps])
     facing = np.column_stack([np.cos(traffic.own_heading), np.sin(traffic.own_heading)])
     x, y = np.einsum("nij,nj->in", to_key.reshape(-1, 3, 3)[slot, :2, :2], facing[label])

@@ -2,7 +2,7 @@
 
 import json
 import reprlib
-from collections import Counter
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
@@ -26,10 +26,25 @@ _Path = Annotated[list[tuple[float, float]], msgspec.Meta(min_length=STEPS, max_
 
 
 class Predictions(NamedTuple):
-    """`rows` have the `COLUMNS`. Unless a finding blocks, each sample has its six steps."""
+    """`rows` have the `COLUMNS`, and `findings` are about the whole file.
+
+    For each check on the paths, `faults` has what it examined: the `sample`, and a line that
+    describes its `fault`, or null. A sample without a fault has its six steps.
+    """
 
     rows: pl.DataFrame
     findings: list[plugin.Finding]
+    faults: dict[plugin.Check, pl.DataFrame]
+
+    def samples(self) -> set[str]:
+        return {sample for each in self.faults.values() for sample in each["sample"]}
+
+    def check_paths(self, samples: Collection[str]) -> Iterator[plugin.Finding]:
+        fault = pl.col("fault")
+        for check, rows in self.faults.items():
+            yield check.test(
+                rows.filter(pl.col("sample").is_in(samples)), fault.is_not_null(), fault
+            )
 
 
 def read_predictions(path: str, scratch: str) -> plugin.Pending[Predictions]:
@@ -45,38 +60,42 @@ def read_predictions(path: str, scratch: str) -> plugin.Pending[Predictions]:
 
 def _read_table(path: str, table: Any) -> Predictions:
     if table.blocked:
-        return Predictions(pl.DataFrame(schema=_SCHEMA), list(table.findings))
+        return Predictions(pl.DataFrame(schema=_SCHEMA), list(table.findings), {})
     part = table.part(table.samples["sample"].to_list())
     rows = part.read()
     steps = rows.group_by("sample", maintain_order=True).agg(pl.col("step").sort())
     listed = pl.col("step").list.head(20).cast(pl.List(pl.String)).list.join(", ")
-    wrong_steps = checks.WRONG_STEPS.test(
+    wrong_steps = _faults(
         steps,
         pl.col("step") != list(range(1, STEPS + 1)),
         pl.format("{}: sample {} has the steps [{}]", pl.lit(path), "sample", listed),
     )
-    findings = [*table.findings, wrong_steps, _check_finite(rows, part.place)]
-    return Predictions(rows.select(*_SCHEMA), findings)
+    faults = {checks.WRONG_STEPS: wrong_steps, checks.NOT_FINITE: _not_finite(rows, part.place)}
+    return Predictions(rows.select(*_SCHEMA), list(table.findings), faults)
 
 
 def _read_json(path: str) -> Predictions:
-    members, rows, malformed = _members(path), list[tuple[str, int, float, float]](), []
-    for sample, value in members:
+    rows, forms = list[tuple[str, int, float, float]](), list[tuple[str, str | None]]()
+    for sample, value in _members(path):
         try:
             positions = msgspec.convert(value, _Path)
         except msgspec.ValidationError as error:
             shown = "an object" if isinstance(value, tuple) else reprlib.repr(value)
-            malformed.append(f"{path}: {sample[:80]} is {shown}. {str(error).replace('`', '')}")
+            problem = str(error).replace("`", "")
+            forms.append((sample, f"{path}: {sample[:80]} is {shown}. {problem}"))
         else:
+            forms.append((sample, None))
             rows += ((sample, step, x, y) for step, (x, y) in enumerate(positions, 1))
-    counts, table = Counter(key for key, _ in members), pl.DataFrame(rows, _SCHEMA, orient="row")
-    repeated = (f"{path}: sample {sample}" for sample, count in counts.items() if count > 1)
-    findings = [
-        checks.MALFORMED_PATH.found(malformed, examined=len(members)),
-        checks.REPEATED_SAMPLE.found(repeated, examined=len(counts)),
-        _check_finite(table, pl.format("{}: sample {}, step {}", pl.lit(path), "sample", "step")),
-    ]
-    return Predictions(table, findings)
+    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    malformed = pl.DataFrame(forms, {"sample": pl.String, "fault": pl.String}, orient="row")
+    counts = malformed.group_by("sample", maintain_order=True).len()
+    place = pl.format("{}: sample {}", pl.lit(path), "sample")
+    faults = {
+        checks.MALFORMED_PATH: malformed,
+        checks.REPEATED_SAMPLE: _faults(counts, pl.col("len") > 1, place),
+        checks.NOT_FINITE: _not_finite(table, pl.format("{}, step {}", place, "step")),
+    }
+    return Predictions(table, [], faults)
 
 
 def _members(path: str) -> tuple[tuple[str, Any], ...]:
@@ -92,7 +111,11 @@ def _members(path: str) -> tuple[tuple[str, Any], ...]:
     return members
 
 
-def _check_finite(rows: pl.DataFrame, place: pl.Expr) -> plugin.Finding:
+def _faults(rows: pl.DataFrame, offends: pl.Expr, describe: pl.Expr) -> pl.DataFrame:
+    return rows.select("sample", fault=pl.when(offends).then(describe))
+
+
+def _not_finite(rows: pl.DataFrame, place: pl.Expr) -> pl.DataFrame:
     usable = pl.all_horizontal(pl.col("x", "y").abs() < MAX_COORDINATE_M).fill_null(False)
     x, y = (pl.col(name).cast(pl.String).fill_null("empty") for name in "xy")
-    return checks.NOT_FINITE.test(rows, ~usable, pl.format("{}: x is {}, and y {}", place, x, y))
+    return _faults(rows, ~usable, pl.format("{}: x is {}, and y {}", place, x, y))

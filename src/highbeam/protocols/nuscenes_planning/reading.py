@@ -14,14 +14,20 @@ from highbeam.protocols.nuscenes.reading import truth as stored
 from highbeam.protocols.nuscenes.reading.versions import find_version
 from highbeam.protocols.nuscenes_planning import checks, mistakes
 from highbeam.protocols.nuscenes_planning.drives import POSE, Drives, Floats
-from highbeam.protocols.nuscenes_planning.obstacles import Traffic
+from highbeam.protocols.nuscenes_planning.obstacles import KINDS, Traffic
 from highbeam.protocols.nuscenes_planning.predictions import Predictions, read_predictions
 from highbeam.protocols.nuscenes_planning.protocols import PROTOCOLS
-from highbeam.protocols.nuscenes_planning.settings import MAX_COORDINATE_M, STEPS, PlanningSettings
+from highbeam.protocols.nuscenes_planning.settings import (
+    MAX_COORDINATE_M,
+    SECONDS_PER_STEP,
+    STEPS,
+    PlanningSettings,
+)
 
 Job = plugin.Job[PlanningSettings]
 
 _SAMPLES_PER_SHARD = 1000
+_STEP_TOLERANCE_S = 0.075
 _SIZE = ("length", "width", "height")
 _LABEL_COLUMNS = ("token", "track", "next", "category", "lidar_points", *POSE, *_SIZE)
 
@@ -67,6 +73,7 @@ def _cut(job: Job, truth: stored.Truth, predictions: Predictions) -> plugin.Plan
     )
     rows, drives = _in_order(predictions.rows.sort("step"), scored), _drives(frames, scored)
     findings += [
+        _check_rate(frames.join(samples, "scene", "semi", maintain_order="left"), source),
         mistakes.check_mounting(drives, source),
         *mistakes.recognise(drives, as_paths(rows), job.predictions),
     ]
@@ -84,10 +91,10 @@ def _cut(job: Job, truth: stored.Truth, predictions: Predictions) -> plugin.Plan
 def _cover(
     job: Job, split: Drives, predictions: Predictions
 ) -> tuple[pl.Series, list[plugin.Finding], bool]:
-    """The samples to score. One that none of the protocols counts needs no path."""
+    """The samples to score. Only they need a path, and a sound one."""
     counted = np.any([PROTOCOLS[name].counted(split) for name in job.settings.protocols], axis=0)
     needed, needless = (split.frames["sample"].gather(split.keys[c]) for c in (counted, ~counted))
-    predicted = set(predictions.rows["sample"]).difference(needless)
+    predicted = predictions.samples().difference(needless)
     policy = job.settings.missing_samples
     scored, findings, skips = plugin.cover(needed.to_list(), predicted, policy, job.predictions)
     findings = [
@@ -96,6 +103,8 @@ def _cover(
         else each
         for each in findings
     ]
+    # Where samples are missing, the file's other entries may show why.
+    findings += predictions.check_paths(predicted if any(f.blocks for f in findings) else scored)
     return pl.Series("sample", scored, pl.String), findings, skips
 
 
@@ -106,7 +115,10 @@ def read(job: Job, shard: Shard) -> plugin.Batch:
         shard.samples.hstack(traffic.drives.describe_keys()),
         traffic.labels,
         shard.predictions,
-        list(_check_labels(traffic.labels, job)),
+        [
+            *_check_labels(traffic.labels, job),
+            *_check_obstacles(shard.samples, traffic.labels, job),
+        ],
         arrays=traffic,
     )
 
@@ -161,6 +173,30 @@ def _check_frames(frames: pl.DataFrame, source: str) -> Iterator[plugin.Finding]
     following = pl.col("sample").shift(-1, fill_value="").over("scene")
     yield checks.BROKEN_SCENE.test(frames, pl.col("next").fill_null("") != following, place)
     yield checks.NO_POSE.test(frames, ~(_is_pose("ego_") & _is_pose("sensor_")), place)
+
+
+def _check_rate(frames: pl.DataFrame, source: str) -> plugin.Finding:
+    """By the median, since nuScenes itself has a longer gap here and there."""
+    apart_s = pl.col("timestamp").diff().median() / 1e6
+    return checks.SAMPLE_RATE.test(
+        frames.group_by("scene", maintain_order=True).agg(apart_s=apart_s.round(6)),
+        (pl.col("apart_s") - SECONDS_PER_STEP).abs() > _STEP_TOLERANCE_S,
+        pl.format("{}: those of {} are {} s apart", pl.lit(source), "scene", "apart_s"),
+    )
+
+
+def _check_obstacles(
+    samples: pl.DataFrame, labels: pl.DataFrame, job: Job
+) -> Iterator[plugin.Finding]:
+    """A scene with nothing to hit would count as driven without a collision."""
+    place = pl.format("{}: {}", pl.lit(job.required_truth), "scene")
+    scenes = samples.select(pl.col("scene").unique(maintain_order=True))
+    yield checks.UNLABELLED_SCENE.test(scenes, ~pl.col("scene").is_in(set(labels["scene"])), place)
+    names = (pl.when(~KINDS[name].any()).then(pl.lit(name)) for name in job.settings.protocols)
+    blind = pl.concat_str(names, separator=", ", ignore_nulls=True)
+    labelled = labels.group_by("scene", maintain_order=True).agg(blind=blind)
+    described = pl.format("{} has none for {}", place, "blind")
+    yield checks.NO_OBSTACLES.test(labelled, pl.col("blind") != "", described)
 
 
 def _check_labels(labels: pl.DataFrame, job: Job) -> Iterator[plugin.Finding]:

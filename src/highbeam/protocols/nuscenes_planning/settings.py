@@ -26,11 +26,17 @@ MAX_COORDINATE_M = 1e9
 
 class PlanningSettings(Settings):
     protocols: Annotated[tuple[ProtocolName, ...], Field(min_length=1)] = get_args(ProtocolName)
+    """The papers whose rules for L2 error and collision rate are applied, each of which gives its
+    own figures."""
     missing_samples: Literal["block", "skip"] = "block"
-    """A sample cannot be scored as empty, because no path stands for the lack of one."""
+    """Whether a sample without a planned path stops the run (`block`) or is left out (`skip`)."""
     ego_channel: str | None = None
+    """The sensor whose key frames give the vehicle's position, which by default is LIDAR_TOP or
+    else the only lidar."""
 
-    NEUTRAL = frozenset({"protocols"})
+    def departures(self) -> dict[str, Any]:
+        """Any `protocols` give official figures, though runs to be compared need the same."""
+        return {name: each for name, each in super().departures().items() if name != "protocols"}
 
     @field_validator("protocols", mode="before")
     @classmethod

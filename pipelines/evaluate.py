@@ -10,6 +10,7 @@ from highbeam.driver.evaluation import Evaluation
 from highbeam.driver.publishing import evaluation_workflow
 from highbeam.driver.stores import InFiles
 from highbeam.pipelines.launch import launch
+from highbeam.protocols.catalogue import package_of
 from highbeam.quality.profiling import possible_columns
 from highbeam.quality.suites import read_suite, require_columns
 from highbeam.runners.runner import Runner
@@ -31,6 +32,7 @@ def run_evaluation(
     checks_only: bool = False,
 ) -> Sequence[Verdict]:
     """Publishes the run. With `checks_only`, returns the input checks' verdicts instead."""
+    job = replace(job, package=package_of(benchmark.name))
     if runner.local:
         processes.start_expectations()
         if isinstance(benchmark, Preparation) and (folder := cache_folder()):

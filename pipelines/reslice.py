@@ -11,6 +11,7 @@ import polars as pl
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.checks import UNBINNED_TAG, UNTAGGED_SAMPLE
 from highbeam.detection.completing import tags_among, with_diagnosis, with_tags
+from highbeam.detection.idle_metrics import IDLE_METRIC
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.sliceable import Sliceable
 from highbeam.driver.evaluation import Evaluation, MatchedRun, ScoredRun
@@ -52,7 +53,15 @@ def slice_run(
                 f"{name} decides the matches, so it takes a new evaluation to change it."
             )
     staging, old = Staging(output), run.manifest
-    job = Job(None, run.path, old.split, settings, staging.private("scratch"), name=old.name)
+    job = Job(
+        None,
+        run.path,
+        old.split,
+        settings,
+        staging.private("scratch"),
+        name=old.name,
+        package=old.package,
+    )
     evaluation = Evaluation(type(before)(settings), job, InFiles(staging))
     tags = settings.sample_tags
     # The run's own file of tags may have been edited. Only if it is gone do the stored tags serve.
@@ -114,7 +123,7 @@ def _judge(run: Run, evaluation: Evaluation, scored: ScoredRun, *, retag: bool) 
     """The verdicts on the inputs stand, since those are not read again. `accept` may change."""
     benchmark = evaluation.benchmark
     new = rule_on_mistakes(judge(scored.findings, {}, []).verdicts, benchmark)
-    outdated = {each.name for each in new} | {UNBINNED_TAG.name}
+    outdated = {each.name for each in new} | {UNBINNED_TAG.name, IDLE_METRIC.name}
     outdated |= {UNTAGGED_SAMPLE.name} if retag else set()
     changed = set(benchmark_of(run).settings.accept) ^ set(benchmark.settings.accept)
     kept = [

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 GUIDE = {}
 """The code blocks of the manual's page, by language."""
 for language, block in re.findall(
-    r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/adding-a-benchmark.md").read_text()
+    r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/development.md").read_text()
 ):
     GUIDE.setdefault(language, []).append(block)
 

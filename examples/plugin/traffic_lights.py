@@ -1,7 +1,7 @@
 """How often a model reads the state of a mapped traffic light correctly."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -14,6 +14,7 @@ TWICE = plugin.Check("read_twice", "error", "lights are read twice", "Keep one r
 
 class LightSettings(plugin.Settings):
     ignored_states: tuple[str, ...] = ("off",)
+    """Lights that are labelled with one of these states are not scored."""
 
 
 def drop_ignored(batch: plugin.Batch, settings: LightSettings) -> plugin.Batch:
@@ -23,6 +24,11 @@ def drop_ignored(batch: plugin.Batch, settings: LightSettings) -> plugin.Batch:
 class TrafficLights(plugin.Benchmark[LightSettings], plugin.Resampling):
     name = "traffic-lights"
     title = "Traffic light states"
+    input_help: ClassVar = {
+        "truth": "A table with the columns sample, scene, light and class, which is the state.",
+        "predictions": "A table with the columns sample, light and class.",
+        "split": "Optional. A file with one sample id per line.",
+    }
     Settings = LightSettings
 
     def plan(self, job: plugin.Job[LightSettings]) -> plugin.Pending[plugin.Plan]:

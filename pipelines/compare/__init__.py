@@ -83,7 +83,9 @@ def _conclude(
         benchmark=candidate.manifest.benchmark,
         baseline=baseline.path,
         candidate=candidate.path,
-        verdict=state_verdict(headline, paired.changes, results, drift),
+        verdict=state_verdict(
+            headline, paired.changes, results, drift, benchmark_of(candidate).wording
+        ),
         headline=headline,
         gates=results,
         warnings=[

@@ -7,6 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
+from highbeam.detection.tags import with_opposites
 from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas.benchmark import Totals
@@ -56,6 +57,15 @@ def redefined_metrics(baseline: Run, candidate: Run) -> Mapping[str, Sequence[st
     return {n: redefines[n] for n in other_settings(baseline, candidate) if n in redefines}
 
 
+def other_tags(baseline: Run, candidate: Run) -> set[str]:
+    """The samples' columns that both runs have, and in which some sample differs."""
+    before, after = (with_opposites(run.samples()) for run in (baseline, candidate))
+    shared = (name for name, kind in before.schema.items() if kind == after.schema.get(name))
+    names = [name for name in shared if name != "sample"]
+    both = before.join(after, "sample", suffix=" after")
+    return {name for name in names if both[name].ne_missing(both[f"{name} after"]).any()}
+
+
 def with_labels(run: Run, samples: set[str]) -> set[str]:
     """Those of the `samples` that hold labels, or all of them where the records do not tell."""
     labelled = {sample for sample, _ in _truth_digests(run)}
@@ -96,7 +106,12 @@ def truth_unproven(baseline: Run, candidate: Run) -> bool:
 
 def _benchmarks(baseline: Run, candidate: Run) -> str | None:
     before, after = baseline.manifest.benchmark, candidate.manifest.benchmark
-    return None if before == after else f"their benchmarks differ: {before} and {after}."
+    if before != after:
+        return f"their benchmarks differ: {before} and {after}."
+    old, new = baseline.manifest.package, candidate.manifest.package
+    if old and new and old != new:
+        return f"they were scored by {old} and by {new}. Evaluate both with one version."
+    return None
 
 
 def _settings(baseline: Run, candidate: Run) -> str | None:

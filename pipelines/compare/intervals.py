@@ -1,6 +1,6 @@
 """The part of a comparison that reads the match records: intervals, labels and scenes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -42,7 +42,7 @@ class Drawn(NamedTuple):
     """Runs under the same weights. Each has its slices by name, and the whole run under None."""
 
     unit: str
-    runs: list[dict[str | None, Resampled]]
+    runs: Sequence[Mapping[str | None, Resampled]]
     resampling: comparison.Draws | None
     advice: str | None
 
@@ -73,9 +73,9 @@ def pair_runs(baseline: Run, candidate: Run, replicates: int = REPLICATES, seed:
 
 
 def resample_runs(
-    runs: Sequence[Run], replicates: int, seed: int, *, sliced: bool = True
+    runs: Sequence[Run], replicates: int, seed: int, slices: Container[str] | None = None
 ) -> Drawn | None:
-    """None if the runs cannot be resampled at all. Unless `sliced`, each is taken as a whole."""
+    """None if the runs cannot be resampled at all. `slices` are those needed, by default all."""
     benchmark = benchmark_of(runs[-1])
     if not (isinstance(benchmark, Resampling) and all(map(comparable.has_records, runs))):
         return None
@@ -90,7 +90,8 @@ def resample_runs(
 
     def load(statistics: Callable[..., Statistics], records: object, own: Totals) -> Statistics:
         found = statistics(records, own)
-        return {key: each for key, each in found.items() if key is None or (sliced and resampling)}
+        needed = () if resampling is None else found if slices is None else slices
+        return {key: each for key, each in found.items() if key is None or key in needed}
 
     def loaders(run: Run, own: Totals) -> dict[str, Callable[[], Statistics]]:
         of = _resampling_of(run)

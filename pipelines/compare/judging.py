@@ -10,6 +10,7 @@ import polars as pl
 from highbeam.comparison import changes
 from highbeam.comparison.gates import OWED, gated_rows, idle_limit, judge_all, unknown, unknown_name
 from highbeam.detection.settings import SliceSettings
+from highbeam.detection.view import MATCH_ERRORS
 from highbeam.pipelines.compare import comparable
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import slices
@@ -62,10 +63,25 @@ def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
     if isinstance(after.settings, SliceSettings):
         redefined = after.settings.redefined(before.settings)
         table = changes.withhold(table, "the two runs define it differently", redefined)
+        if "sample_tags" in comparable.other_settings(baseline, candidate):
+            retagged = after.settings.using(comparable.other_tags(baseline, candidate))
+            table = changes.withhold(table, "the two runs' samples have other tags", retagged)
+        table = _without_flattered_means(table, after.settings)
     for setting, patterns in comparable.redefined_metrics(baseline, candidate).items():
         names = [n for n in table["metric"].unique() if any(_fits(n, each) for each in patterns)]
         reason = f"the setting {setting} gives it another meaning in each run"
         table = changes.withhold(table, reason, pl.col("metric").is_in(names))
+    return table
+
+
+def _without_flattered_means(table: pl.DataFrame, settings: SliceSettings) -> pl.DataFrame:
+    """A mean of one's own over the matches would gain by losing the class that it does worst on."""
+    whole, metric = pl.col("slice").is_null(), pl.col("metric")
+    lost = table.filter(whole, pl.col("candidate").is_null()).drop_nulls("baseline")
+    for name in (each.name for each in settings.metrics if each.columns & set(MATCH_ERRORS)):
+        for own in lost.filter(metric.str.starts_with(f"{name}/"))["metric"][:1]:
+            reason = f"the candidate leaves out {own}"
+            table = changes.withhold(table, reason, whole & (metric == name))
     return table
 
 
@@ -119,7 +135,8 @@ def named_mistakes(run: Run) -> str | None:
 def _of_lost_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
     """Whether a figure is of a class that has labels, and a main figure of zero or none.
 
-    Its nulls are then the model's doing. A figure of the whole run has its class in its name.
+    Its nulls are then the model's doing. That goes for a slice's figures over all classes too. A
+    figure of the whole run has its class in its name.
     """
     main, figures = benchmark.wording.class_metric, figures_of(run)
     if not main:
@@ -130,6 +147,9 @@ def _of_lost_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
     place = pl.struct("slice", "class")
     in_slices = nothing.filter(is_main, pl.col("labels") > 0).select(place).to_series()
     lost = place.is_in(in_slices.implode()).fill_null(False)
+    lost |= pl.col("class").is_null() & pl.col("slice").is_in(
+        in_slices.struct["slice"].implode()
+    ).fill_null(False)
     if run.profiled:
         labelled = run.profile("classes").filter(pl.col("labels_scored") > 0)["class"]
         unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])

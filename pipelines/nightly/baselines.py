@@ -108,12 +108,17 @@ class Baselines:
         dates = {last.date, *last.behind}
         for protocol in {night.digests.protocol for night in recorded_since if night.digests}:
             alike = (n for n in nights if n.digests and n.digests.protocol == protocol)
-            dates |= best_by_log(self._candidate, list(filter(self._is_kept, alike)), run)
+            dates |= best_by_log(
+                self._candidate, list(filter(self._is_kept, alike)), run, self._run_of
+            )
         return [night for night in reversed(self._passed) if night.date in dates]
 
     def _is_kept(self, night: Night) -> bool:
         """Under version 1 of the history, users could remove every run but the last that passed."""
-        return night.format_version > 1 or open_run(self._history, night.run) is not None
+        return night.format_version > 1 or self._run_of(night) is not None
+
+    def _run_of(self, night: Night) -> Run | None:
+        return open_run(self._history, night.run)
 
     def _stand_in(self) -> list[Baseline]:
         """While no night passes, a pass that was overturned, or else the first night with a score.

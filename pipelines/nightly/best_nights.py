@@ -4,7 +4,7 @@ One best night for all gates would not do: a class could sink while the headline
 """
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -19,6 +19,7 @@ from highbeam.schemas.history import Baseline, Night
 from highbeam.storage.runs import Run
 
 _FIGURE = ["slice", "metric"]
+_SIGNS = {True: [1], False: [-1], None: [1, -1]}
 
 
 class Best(NamedTuple):
@@ -30,16 +31,32 @@ class Best(NamedTuple):
     behind: list[datetime.date]
 
 
-def best_by_log(candidate: Candidate, nights: Sequence[Night], run: Run) -> set[datetime.date]:
-    """For each gated figure of `run`, the latest of the `nights` with the best value in the log."""
+def best_by_log(
+    candidate: Candidate, nights: Sequence[Night], run: Run, stored: Callable[[Night], Run | None]
+) -> set[datetime.date]:
+    """For each gated figure of `run`, the latest of the `nights` with the best value in the log.
+
+    A figure with no better way is held to both its extremes. The log has a slice's figure only
+    where it was gated, so for a newer gate the night's `stored` run is read.
+    """
     logged = {n.date: {gate.subject: gate.value for gate in n.gates} | n.metrics for n in nights}
-    figures, dates = figures_of(run), set()
-    for gate in _on_regressions(candidate.model.gates):
-        for slice_name, metric in gated_rows(gate, figures).select(_FIGURE).rows():
-            sign = 1 if candidate.benchmark.scale(metric).higher_is_better else -1
-            values = ((own.get(subject_of(slice_name, metric)), day) for day, own in logged.items())
-            if known := [(sign * value, day) for value, day in values if value is not None]:
-                dates.add(max(known)[1])
+    figures = figures_of(run)
+    gated = (gated_rows(gate, figures) for gate in _on_regressions(candidate.model.gates))
+    metrics = {subject_of(*each): each[1] for rows in gated for each in rows[_FIGURE].rows()}
+    of_slices = metrics.keys() - run.metrics.keys()
+    for night in (each for each in nights if of_slices - logged[each.date].keys()):
+        if opened := stored(night):
+            rows = figures_of(opened).filter(pl.col("metric").is_in(set(metrics.values())))
+            logged[night.date] |= {
+                subject_of(s, m): v for s, m, v in rows[*_FIGURE, "value"].rows()
+            }
+    dates = set()
+    for subject, metric in metrics.items():
+        values = [
+            (own[subject], day) for day, own in logged.items() if own.get(subject) is not None
+        ]
+        for sign in _SIGNS[candidate.benchmark.scale(metric).higher_is_better] if values else ():
+            dates.add(max((sign * (value or 0), day) for value, day in values)[1])
     return dates
 
 
@@ -64,7 +81,8 @@ def hold_to_best(gates: Sequence[Gate], baselines: Mapping[Baseline, Run], run: 
             elsewhere.append(paired.join(own, _FIGURE, "semi", nulls_equal=True))
         else:
             elsewhere.append(own.drop("over", "excusable").unique(_FIGURE))
-    ahead = (by_name[name] for name in rows.filter(direction="worse")[AGAINST].unique())
+    lost = rows.drop_nulls("change").filter(pl.col("direction").fill_null("worse") == "worse")
+    ahead = (by_name[name] for name in lost[AGAINST].unique())
     return Best(
         by_name[shown],
         pl.concat(elsewhere, how="diagonal").sort(AGAINST, *_FIGURE) if elsewhere else None,

@@ -13,7 +13,7 @@ from highbeam.pipelines.compare.comparable import SAMPLE_POLICIES
 from highbeam.pipelines.compare.judging import check_gates
 from highbeam.pipelines.evaluate import read_suites, run_evaluation
 from highbeam.pipelines.nightly.job_file import locate_inputs, on_date
-from highbeam.protocols.catalogue import BrokenPluginError, benchmark_of, find_benchmark
+from highbeam.protocols.catalogue import BrokenPluginError, benchmark_of, find_benchmark, package_of
 from highbeam.runners.runner import Runner
 from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
@@ -78,9 +78,10 @@ class Candidate:
         predictions = others.pop("predictions")
         split = None if "split" in inputs else self.model.split
         settings = self.settings.model_dump(mode="json")
+        scorer = " ".join(filter(None, [self.benchmark.name, package_of(self.benchmark.name)]))
         return Digests(
             predictions=predictions,
-            protocol=_digest(self.benchmark.name, settings, split, others),
+            protocol=_digest(scorer, settings, split, others),
             rules=_rules(self.model),
         )
 
@@ -101,6 +102,7 @@ class Candidate:
         manifest = run.manifest
         return (
             manifest.benchmark == self.benchmark.name
+            and manifest.package == package_of(self.benchmark.name)
             and self._same_settings(run)
             and ("split" in inputs or manifest.split == self.model.split)
             and _differing(manifest.inputs, inputs) <= {"truth", *_MODEL_OUTPUTS}

@@ -232,3 +232,9 @@ def test_a_benchmark_describes_its_own_columns_and_remedies(sound):
     }
     warned = failed(labels, found.with_columns(pl.col("turn").degrees()), **described)
     assert warned["yaw_in_degrees"].check.remedy == "Convert turn."
+
+
+def test_labels_in_centimetres_do_not_make_predictions_in_metres_seem_near(sound):
+    labels, found = (side.with_columns(pl.col("x") + 200) for side in sound)
+    lengths = pl.col("x", "y", "z", "dx", "dy", "dz")
+    assert "wrong_frame" in failed(labels.with_columns(lengths * 100), found)

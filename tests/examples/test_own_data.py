@@ -1,4 +1,4 @@
-"""Follows docs/own-data.md, with the page's own files and commands."""
+"""Follows docs/inputs.md, with the page's own files and commands."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 import highbeam
 from examples import fleet, warehouse
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "own-data.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text()
 
 
 def blocks(language):
@@ -73,3 +73,4 @@ def test_logs_go_to_a_release_gate_as_they_are_recorded(tmp_path, monkeypatch, c
     assert all(check.passed for check in highbeam.load_run("runs/old").checks())
     gates = json.loads(Path("runs/release/comparison.json").read_text())["gates"]
     assert [gate["subject"] for gate in gates if gate["outcome"] == "failed"] == ["AP/cyclist@0.5"]
+    assert "slices are clearly worse, but of the classes only cyclist." in ended[-1].stdout

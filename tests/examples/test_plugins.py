@@ -1,4 +1,4 @@
-"""Benchmarks in packages of their own: the example, and that of docs/adding-a-benchmark.md."""
+"""Benchmarks in packages of their own: the example, and that of docs/development.md."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -92,6 +93,34 @@ def test_the_example_evaluates_compares_and_runs_nightly(command, tmp_path):
     Path("nightly.json").write_text(json.dumps(keys | {"models": models}))
     nights = [command("nightly", "nightly.json", "--date", f"2026-03-0{day}") for day in "12"]
     assert [each.status for each in nights] == [0, 4]
+
+
+def test_a_night_is_judged_by_the_version_that_scores_it(command):
+    keys = {"benchmark": "nearby", "truth": "truth.csv", "output": "nights"}
+    keys |= {"gates": [{"metric": "mAP", "max_regression": 0}]}
+    models = [{"name": "model", "predictions": "{date}.csv"}]
+    Path("nightly.json").write_text(json.dumps(keys | {"models": models}))
+    for day, row in enumerate(["", "office,desk,9,9,0.1\n"], 1):
+        Path(f"2026-03-0{day}.csv").write_text(GUIDE["csv"][1] + row)
+    assert command("nightly", "nightly.json", "--date", "2026-03-01").status == 0
+    (first,) = Path("nights").glob("runs/model/*/*/run")
+    stored = (first / "run.json").read_text()
+    (first / "run.json").write_text(stored.replace('"nearby 1.0"', '"nearby 0.9"'))
+
+    ended = command("nightly", "nightly.json", "--date", "2026-03-02")
+
+    assert (ended.status, "was scored again" in ended.stdout) == (0, True)
+    (second,) = Path("nights").glob("runs/model/2026-03-02/*/run")
+    with pytest.raises(highbeam.InputError, match=r"by nearby 0\.9 and by nearby 1\.0"):
+        highbeam.compare(first, second, output="c")
+
+
+def test_numpy_s_numbers_are_taken_and_a_misspelt_headline_is_named():
+    table = plugin.Table("", ["n"], [[np.int64(3)]])
+    scores = plugin.Scores({"accuracy": np.float32(0.5)}, {"Accuracy": "accuracy"}, [table])
+    assert (type(scores.metrics["accuracy"]), type(table.rows[0][0])) == (float, int)
+    with pytest.raises(highbeam.InputError, match="Did you mean 'accuracy'"):
+        plugin.Scores(scores.metrics, {"Accuracy": "acuracy"})
 
 
 def test_without_truth_rows_runs_on_other_truth_files_are_not_compared(tmp_path):

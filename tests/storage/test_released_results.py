@@ -79,6 +79,14 @@ def test_a_run_gives_its_analysis_and_is_sliced_again(stored):
         assert {key: new.metrics[key] for key in old.metrics} == pytest.approx(old.metrics)
 
 
+def test_every_run_is_exported_for_a_paper(stored, command):
+    for folder in (path.parent for path in list(stored.rglob("run.json"))):
+        ended = command("export", folder, "--to", "csv", "--output", folder / "csv")
+        assert ended.status == 0, ended.stderr
+        written = pl.read_csv(folder / "csv/metrics.csv", schema_overrides={"value": pl.Float64})
+        assert dict(written["metric", "value"].rows()) == highbeam.load_run(folder).metrics
+
+
 def assert_scores_as_it_did(stored, name, **inputs):
     old = highbeam.load_run(stored / name)
     new = highbeam.evaluate(old.manifest.benchmark, output=stored / "today", **inputs)

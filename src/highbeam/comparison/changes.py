@@ -6,6 +6,7 @@ import polars as pl
 
 from highbeam.comparison import bootstrap
 from highbeam.comparison.replicates import Resampled
+from highbeam.comparison.seeds import OverSeeds
 from highbeam.schemas.benchmark import Scale
 from highbeam.schemas.comparison import NO_INTERVAL, ROUNDING
 
@@ -85,8 +86,8 @@ def without_intervals(changes: pl.DataFrame, reason: str = NO_INTERVAL) -> pl.Da
 
 def with_intervals(
     changes: pl.DataFrame,
-    baseline: Mapping[str | None, Resampled],
-    candidate: Mapping[str | None, Resampled],
+    baseline: Mapping[str | None, Resampled | OverSeeds],
+    candidate: Mapping[str | None, Resampled | OverSeeds],
     unit: str,
 ) -> pl.DataFrame:
     """The finished table. A slice is resampled within its own units, so it is never empty."""
@@ -114,7 +115,7 @@ def influence(baseline: Resampled, candidate: Resampled, metric: str) -> list[fl
 
 
 def _intervals(
-    baseline: Resampled, candidate: Resampled, unit: str
+    baseline: Resampled | OverSeeds, candidate: Resampled | OverSeeds, unit: str
 ) -> Iterator[tuple[object, ...]]:
     """The rows of `_INTERVALS` for one slice, without its name."""
     before, after, count = baseline.replicates(), candidate.replicates(), len(baseline.units)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
+from typing import NamedTuple
 
 import polars as pl
 
@@ -31,13 +32,20 @@ _Reason = tuple[bool, str]
 """Whether a limit holds, and the words that say so."""
 
 
-def gated_rows(gate: Gate, values: pl.DataFrame) -> pl.DataFrame:
+class Named(NamedTuple):
+    """Figures named as a gate names them."""
+
+    slice: str | None
+    metric: str
+
+
+def gated_rows(gate: Gate | Named, values: pl.DataFrame) -> pl.DataFrame:
     """The rows whose `slice` and `metric` the gate names."""
     rows = values.filter(_named(values, "slice", gate.slice))
     return rows.filter(_named(rows, "metric", gate.metric))
 
 
-def unknown_name(gate: Gate, values: pl.DataFrame) -> str | None:
+def unknown_name(gate: Gate | Named, values: pl.DataFrame) -> str | None:
     """What the gate names and `values` lacks, with the nearest name. None if it is all there."""
     rows = values.filter(_named(values, "slice", gate.slice))
     if rows.is_empty() and gate.slice is not None:
@@ -163,8 +171,10 @@ def _is_lost(change: Change, scale: Scale, among: int) -> bool:
 
     A pattern also matches rare classes, whose figures come and go near the worst end.
     """
-    worst = scale.low if scale.higher_is_better else scale.high
     baseline, candidate = change.baseline, change.candidate
+    worst = scale.low if scale.higher_is_better else scale.high
+    if worst == -inf and (baseline or 0) > 0:  # Nothing is left of it at zero, or below.
+        worst, candidate = 0.0, max(candidate or 0, 0)
     if change.direction != "worse" or baseline is None or candidate is None or not isfinite(worst):
         return False
     span = scale.high - scale.low

@@ -13,6 +13,7 @@ from highbeam.detection.class_records import Part, listed_in_truth
 from highbeam.detection.completing import tag_names, unbinned_tags
 from highbeam.detection.diagnosis import DIAGNOSES, LABEL_COLUMNS
 from highbeam.detection.error_analysis import ClassAnalysis, analyse_class
+from highbeam.detection.idle_metrics import Held, check_idle, held_by
 from highbeam.detection.own_metrics import require_free_names
 from highbeam.detection.own_values import Taken, value_taker
 from highbeam.detection.report.diagnosis import diagnosis_document, diagnosis_section
@@ -41,6 +42,7 @@ class ClassResult(NamedTuple):
     slices: Mapping[str, ClassSlice]
     analysis: ClassAnalysis
     summary: Any
+    held: Held
 
 
 def analyse(
@@ -62,6 +64,7 @@ def analyse(
         slice_class(benchmark, name, sliced, loaded),
         analyse_class(loaded, samples.height, least, benchmark.average_precision),
         benchmark.summarise(name, loaded),
+        held_by(benchmark.settings.metrics, sliced.rows),
     )
 
 
@@ -94,7 +97,11 @@ def conclude(
             *operating_table(own.metrics, classes, benchmark.wording.on),
             *own_table(benchmark.settings.metrics, added, classes),
         ],
-        findings=[*own.findings, *unbinned_tags(benchmark, totals.samples)],
+        findings=[
+            *own.findings,
+            *unbinned_tags(benchmark, totals.samples),
+            *check_idle(benchmark.settings.metrics, (each.held for each in results.values())),
+        ],
         sections=[
             diagnosis_section(analyses, least, benchmark.wording.on, benchmark.wording.near),
             slices_section(benchmark, slices, own.headline),

@@ -153,7 +153,9 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
         super().__init__(settings)
         if not self.wording.class_metric:
             main = next(iter(self.matchings()))
-            self.wording = self.wording._replace(class_metric="AP/{}" + main)
+            self.wording = self.wording._replace(
+                class_metric="AP/{}" + main, class_title=f"AP{main}"
+            )
 
     def read(self, job: Job[D], shard: Any) -> Batch:
         analysis.require_own_names(self)

@@ -58,7 +58,11 @@ def neighbours_by_iou(
 
 
 def neighbours_by_distance(
-    predictions: pl.DataFrame, labels: pl.DataFrame, max_distance: Callable[[str], float]
+    predictions: pl.DataFrame,
+    labels: pl.DataFrame,
+    max_distance: Callable[[str], float],
+    *,
+    from_above: bool = True,
 ) -> Iterator[Neighbours]:
     """A match of a class lies within its `max_distance`, and a near label within twice that."""
     needed = _by_label(labels, max_distance)
@@ -66,6 +70,9 @@ def neighbours_by_distance(
     for left, right, apart in nearby_pairs(
         predictions, labels, VIEWED_BOX[:2], reach, by=["sample"]
     ):
+        if not from_above:
+            higher = predictions["up_m"][left] - labels["up_m"][right]
+            apart = np.hypot(apart, higher.to_numpy())
         yield Neighbours(left, right, apart < needed[right], apart).where(apart < 2 * needed[right])
 
 
@@ -85,13 +92,16 @@ def diagnose(
     that aim at it, and is `missed` if none does.
     """
     hits, found = (each["hit"].to_numpy() for each in (predictions, labels))
+    classes = pl.concat([predictions["class"], labels["class"]]).cast(pl.String)
+    codes = classes.cast(pl.Enum(classes.unique())).to_physical().to_numpy()
+    predicted_class, true_class = np.split(codes, [predictions.height])
 
     def kinds_of(pairs: Neighbours) -> Indices:
-        same = predictions["class"][pairs.prediction] == labels["class"][pairs.label]
-        return np.asarray(_KIND_BY_SAME_CLASS_AND_ON[1 * same.to_numpy(), 1 * pairs.on])
+        same = predicted_class[pairs.prediction] == true_class[pairs.label]
+        return np.asarray(_KIND_BY_SAME_CLASS_AND_ON[1 * same, 1 * pairs.on])
 
     def aim(pairs: Neighbours) -> Neighbours:
-        preference = (pairs.label, pairs.apart, found[pairs.label], kinds_of(pairs))
+        preference = (kinds_of(pairs), found[pairs.label], pairs.apart, pairs.label)
         return _first_of_each(pairs, pairs.prediction, preference)
 
     none = Neighbours._make(np.empty(0, kind) for kind in (np.int64, np.int64, bool, float))
@@ -105,7 +115,7 @@ def diagnose(
     scores, best = predictions["score"].to_numpy(), np.full((2, labels.height), -1)
     for kind in (_BADLY_PLACED, _WRONG_CLASS):
         own = aims.where(kinds[aims.prediction] == kind)
-        own = _first_of_each(own, own.label, (-own.prediction, -scores[own.prediction]))
+        own = _first_of_each(own, own.label, (-scores[own.prediction], -own.prediction))
         best[kind, own.label] = own.prediction
     misplaced, confused = best
     label_kinds = np.select(
@@ -126,9 +136,16 @@ def diagnose(
 def _first_of_each(
     pairs: Neighbours, ends: Indices, keys: tuple[Indices | Floats | Mask, ...]
 ) -> Neighbours:
-    """For each of `ends`, its least pair. As in `np.lexsort`, the last key decides first."""
-    order = np.lexsort((*keys, ends))
-    return pairs.where(order[np.diff(ends[order], prepend=-1) != 0])
+    """For each of `ends`, its least pair. The first key decides, and the last leaves no tie.
+
+    Each key is looked at only for the pairs that still tie, which is far quicker than a sort.
+    """
+    left = np.arange(len(ends))
+    for key in keys:
+        least, values = np.full(ends.max(initial=0) + 1, np.inf), key[left].astype(np.float64)
+        np.minimum.at(least, ends[left], values)
+        left = left[values == least[ends[left]]]
+    return pairs.where(left)
 
 
 def _pick(values: pl.Series, rows: Indices) -> pl.Series:

@@ -59,11 +59,11 @@ def linked_groups(left: Indices, right: Indices) -> Indices:
 def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[Indices, Indices]]:
     """Every (left, right) pair of boxes of one group that touch, in chunks and in no order.
 
-    Each group is swept along the axis on which the fewest of its pairs overlap. About `at_once`
-    of those are held at a time.
+    Each group is swept along whichever of the first two axes has fewer of its pairs overlap. About
+    `at_once` of those are held at a time.
     """
     groups = 1 + max(left.group.max(initial=0), right.group.max(initial=0))
-    sweeps = [_sweep(left, right, axis) for axis in range(len(left.low))]
+    sweeps = [_sweep(left, right, axis) for axis in range(len(left.low[:2]))]
     overlaps = [
         sum(
             np.bincount(side.group[spans.rows], spans.stop - spans.first, groups)

@@ -10,8 +10,11 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from highbeam.detection.conditions import parse_condition
 from highbeam.detection.own_metrics import OwnMetric
 from highbeam.schemas.settings import Configuration, Settings
+from highbeam.schemas.slices import SLICE_KEY
 
 MAX_SLICINGS, MAX_OPERATING_POINTS, MAX_OWN_METRICS = 200, 50, 50
+
+_OWN_NAME = pl.col("metric").str.split("/").list.first()
 
 
 def as_list(value: Any) -> Any:
@@ -68,10 +71,19 @@ class SliceSettings(Settings):
     """What a user may ask of the common view. None of it changes the benchmark's own figures."""
 
     sample_tags: str | None = None
+    """The path of a table with a `sample` or `scene` column, whose other columns (such as the
+    weather) are used to break the results down."""
     distance_bands: tuple[PositiveFloat, ...] = (10.0, 20.0, 30.0, 40.0)
+    """The distances from the vehicle, in metres, at which the results are split into bands."""
     min_slice_labels: PositiveInt = 10
+    """A result for a part of the data is marked as unreliable if that part has fewer labels than
+    this."""
     slices: tuple[SliceRule, ...] = Field((), max_length=MAX_SLICINGS)
+    """Further parts of the data to score separately, chosen by a column or by an SQL condition, as
+    in `[{by: scene}, {name: near, where: "distance < 20"}]`."""
     metrics: tuple[OwnMetric, ...] = Field((), max_length=MAX_OWN_METRICS)
+    """Metrics of your own, computed from the labels and predictions after matching, as in
+    `[{name: mean_length, of: length, take: mean}]`."""
 
     PATHS = frozenset({"sample_tags"})
     NEUTRAL = PATHS | {"distance_bands", "min_slice_labels", "slices", "metrics"}
@@ -95,18 +107,29 @@ class SliceSettings(Settings):
         metrics = [name for name in ours.keys() & theirs if ours[name] != theirs[name]]
         before, now = ({r.name: r.where for r in s.slices if r.name} for s in (self, other))
         slices = [name for name in before.keys() & now if before[name] != now[name]]
-        own_name = pl.col("metric").str.split("/").list.first()
-        return own_name.is_in(metrics) | pl.col("slice").is_in(slices, nulls_equal=True)
+        return _OWN_NAME.is_in(metrics) | pl.col("slice").is_in(slices, nulls_equal=True)
+
+    def using(self, columns: set[str]) -> pl.Expr:
+        """Whether a figure's `metric` or `slice` is made from any of these columns."""
+        metrics = [each.name for each in self.metrics if each.columns & columns]
+        keys = [*columns, *(rule.key for rule in self.slices if rule.columns & columns)]
+        return _OWN_NAME.is_in(metrics) | SLICE_KEY.is_in(keys, nulls_equal=True)
 
 
 class DetectionSettings(SliceSettings):
     """Adds the operating points, which need scores."""
 
     operating_score: float = 0.3
+    """The lowest score at which a prediction counts in the report's error counts, confusion matrix
+    and worst samples."""
     at_precision: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         (), max_length=MAX_OPERATING_POINTS
     )
+    """Precisions, such as `[0.9]`, at which to report each class's recall and the score threshold
+    that gives it."""
     at_score: tuple[float | dict[str, float], ...] = Field((), max_length=MAX_OPERATING_POINTS)
+    """Score thresholds at which to report precision, recall and false positives per sample, as in
+    `[0.3]` or `{car: 0.4, bus: 0.3}`."""
 
     NEUTRAL = frozenset({"operating_score", "at_precision", "at_score"})
 

@@ -14,6 +14,7 @@ from highbeam.quality.profiling import READ, ShardProfile, classes_table
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Batch, Benchmark, Count, add_counts
 from highbeam.schemas.checks import Finding, merge
+from highbeam.schemas.errors import InputError
 from highbeam.schemas.profile import CLASSES, SAMPLES, Rule, profile_file
 
 
@@ -66,6 +67,8 @@ def match_shard(evaluation: Evaluation, shard: tuple[int, Any]) -> ShardTotals:
             records = benchmark.match(batch)
             batch = batch.noting(*benchmark.check_records(batch, records))
         with timed("write records"):
+            if records["class"].has_nulls():
+                raise InputError(f"{benchmark.name}'s `match` gave a record without a class.")
             by_class = records.partition_by("class", include_key=False, as_dict=True)
             for (name,), rows in by_class.items():
                 store.write(evaluation.first_records(run.records_file(name, number)), rows)

@@ -75,6 +75,7 @@ def publish_run(
     manifest = run.Manifest(
         **describe_run(staging.run_id, job.settings, scores, partial=matched.partial),
         name=job.name,
+        package=job.package,
         benchmark=evaluation.benchmark.name,
         split=job.split,
         inputs=matched.inputs,

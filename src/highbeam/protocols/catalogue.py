@@ -58,6 +58,14 @@ def benchmark_of(run: Run) -> Benchmark[Any]:
     return kind(kind.Settings.parse(run.manifest.settings, f"The settings of {run.path}"))
 
 
+def package_of(name: str) -> str | None:
+    """The package and version that another team's benchmark comes from, whose rules may change."""
+    entry = next(iter(installed().get(name, ())), None)
+    if entry is None or entry.dist is None or _is_ours(entry):
+        return None
+    return f"{entry.dist.name} {entry.dist.version}"
+
+
 def _is_ours(entry: EntryPoint) -> bool:
     return entry.module.startswith("highbeam.protocols.")
 

@@ -211,12 +211,17 @@ def load_run(path: str | os.PathLike[str]) -> Run:
 
 
 def distinct_names(runs: Sequence[Run]) -> list[str]:
-    """The runs' names, or else as much of the end of their paths as tells them apart."""
-    names, depth = [run.name for run in runs], 0
-    while len(set(names)) < len({run.path for run in runs}):
-        depth += 1
-        names = ["/".join(run.path.split("/")[-depth:]) for run in runs]
-    return names
+    """The runs' names. Namesakes get as much of their paths' ends as tells them apart."""
+
+    def named(run: Run) -> str:
+        if not (others := [o for o in runs if o.name == run.name and o.path != run.path]):
+            return run.name
+        parts = run.path.split("/")
+        ends = ("/".join(parts[-depth:]) for depth in range(1, len(parts) + 1))
+        end = next(e for e in ends if not any(o.path.endswith(f"/{e}") for o in others))
+        return f"{run.name} ({end})" if run.manifest.name else end
+
+    return list(map(named, runs))
 
 
 def replace_report(folder: str, change: Callable[[bytes], bytes]) -> None:

@@ -21,6 +21,7 @@ from highbeam.formats.text_rows import TextRows
 from highbeam.quality.checks import MISSING_LABELS
 from highbeam.quality.coverage import check_any_label
 from highbeam.quality.whole_truth import check_truth_is_whole
+from highbeam.schemas.settings import MissingSamples
 from highbeam.storage.files import stat
 from highbeam.tracking.benchmark import TrackBenchmark
 from highbeam.tracking.checks import check_tracks
@@ -38,6 +39,7 @@ __all__ = [
     "SCORE",
     "BoxShard",
     "BoxTableSettings",
+    "MissingSamples",
     "RecordColumns",
     "Similar",
     "SliceSettings",

@@ -9,9 +9,11 @@ import polars as pl
 
 from highbeam.comparison.truth_digest import with_region_digests
 from highbeam.detection import completing
+from highbeam.detection.idle_metrics import Held, check_idle, held_by
 from highbeam.detection.own_metrics import own_scale, require_free_names
 from highbeam.detection.report.own_metrics import own_table
 from highbeam.detection.settings import SliceSettings
+from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.tags import OPPOSITES
 from highbeam.detection.view import IS_LABEL
@@ -42,7 +44,9 @@ class TrackBenchmark(Sliceable[S], Resampling):
     `columns` that the records are to keep. The pages draw a label at its `x` and `y`.
     """
 
-    wording = Wording(found="matched at a similarity of 0.5", class_metric="HOTA/{}")
+    wording = Wording(
+        found="matched at a similarity of 0.5", class_metric="HOTA/{}", class_title="HOTA"
+    )
 
     pooled: ClassVar[bool] = True
     """Whether there are metrics over all classes."""
@@ -94,11 +98,14 @@ class TrackBenchmark(Sliceable[S], Resampling):
         records = match_tracks(batch.samples, labels, predictions, self.similar)
         return completing.with_own_columns(self, batch, records)
 
-    def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Parts:
-        return slice_class(self, records, samples)
+    def combine(
+        self, name: str, records: pl.LazyFrame, samples: pl.DataFrame
+    ) -> tuple[Parts, Held]:
+        rows = apply_rules(self, records, samples).rows
+        return slice_class(self, records, samples), held_by(self.settings.metrics, rows)
 
-    def finish(self, summaries: Mapping[str, Parts], totals: Totals) -> Scores:
-        scorer = self._scorer(summaries)
+    def finish(self, summaries: Mapping[str, tuple[Parts, Held]], totals: Totals) -> Scores:
+        scorer = self._scorer({name: parts for name, (parts, _) in summaries.items()})
         metrics, slices, classes = scorer.metrics(), scorer.slice_table(), list(scorer.classes)
         headline = ["HOTA", "DetA", "AssA", "MOTA", "IDF1"]
         if not self.pooled:
@@ -112,7 +119,10 @@ class TrackBenchmark(Sliceable[S], Resampling):
             ],
             sections=[report.slices_section(slices, scorer), report.thresholds_section(scorer)],
             files={SLICES: slices},
-            findings=completing.unbinned_tags(self, totals.samples),
+            findings=[
+                *completing.unbinned_tags(self, totals.samples),
+                *check_idle(self.settings.metrics, (held for _, held in summaries.values())),
+            ],
         )
 
     def illustrate(
@@ -145,7 +155,7 @@ class TrackBenchmark(Sliceable[S], Resampling):
     def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
         present = records.select("class").unique().collect(engine="streaming")["class"]
         by_class = {name: records.filter(pl.col("class") == name) for name in present}
-        parts = {name: self.combine(name, own, totals.samples) for name, own in by_class.items()}
+        parts = {name: slice_class(self, own, totals.samples) for name, own in by_class.items()}
         return self._scorer(parts).statistics(scene_names(totals.samples).to_list())
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:

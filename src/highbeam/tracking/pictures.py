@@ -1,11 +1,11 @@
 """What the pages show of single tracks: the switches, the worst tracks, and those that broke."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import polars as pl
 
 from highbeam.detection.view import IS_LABEL
-from highbeam.schemas.display import Chart, Section, Series, Table, Tone, TopView, Trail
+from highbeam.schemas.display import Chart, Section, Series, Table, TopView, Trail
 
 _MOST_ROWS, _TRACKS_DRAWN, _FRAMES_DRAWN = 500, 4, 200
 
@@ -117,9 +117,9 @@ def _title(labels: pl.DataFrame) -> str:
 def _course(title: str, labels: pl.DataFrame, note: str = "") -> Chart:
     """Which id followed the object in each frame, and how closely."""
 
-    def line(name: str, when: pl.Expr, height: pl.Expr, tones: Sequence[Tone] = ()) -> Series:
+    def line(name: str, when: pl.Expr, height: pl.Expr) -> Series:
         heights = labels.select(pl.when(when).then(height.round(3))).to_series().to_list()
-        return Series(name, frames, heights, hover=samples, tones=tones)
+        return Series(name, frames, heights, hover=samples)
 
     frames, samples = labels["frame"].to_list(), labels["sample"].to_list()
     series = [line("baseline", pl.lit(True), pl.col("baseline"))] if "baseline" in labels else []
@@ -129,7 +129,8 @@ def _course(title: str, labels: pl.DataFrame, note: str = "") -> Chart:
         for partner, frame in starts.select("partner", "frame").rows()
     ]
     if not labels["hit"].all():
-        series.append(line("missed", ~pl.col("hit"), pl.lit(0.0), ["bad"] * labels.height))
+        missed = labels.filter(~pl.col("hit"))
+        series.append(Series("missed", list(missed["frame"]), (), hover=list(missed["sample"])))
     return Chart(title, "line", "frame", "similarity", series, note)
 
 

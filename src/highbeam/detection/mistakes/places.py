@@ -54,7 +54,8 @@ def _signs(best: pl.DataFrame, labels: pl.DataFrame) -> Iterator[tuple[str, Mask
     def any_of(pairs: Indices) -> Mask:
         return np.bincount(pairs, minlength=best.height) > 0
 
-    close = abs(centre[one] - true) < np.maximum(_FAR_M, _FAR_IN_RADII * reach)
+    unit = np.minimum(reach, radius(best)[one])  # Large only if both tables are in centimetres.
+    close = abs(centre[one] - true) < np.maximum(_FAR_M, _FAR_IN_RADII * unit)
     yield _FAR_AWAY, ~astray | any_of(one), any_of(one) & ~any_of(one[close])
 
     alike = (best["class"].gather(one) == near["class"].gather(label)).to_numpy()

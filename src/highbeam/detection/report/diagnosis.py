@@ -38,7 +38,7 @@ def diagnosis_section(analyses: Analyses, least: float, on: str, near: str) -> S
     gains = {
         name: [cost.ap_gain for cost in each.costs.values()] for name, each in labelled.items()
     }
-    kinds = list(_KINDS.values())
+    kinds, measured = list(_KINDS.values()), f"AP of the matches {on}, from 0 to 1"
     mean_gains = [sum(column) / len(gains) for column in zip(*gains.values(), strict=True)]
     charts = [
         Chart(
@@ -47,10 +47,15 @@ def diagnosis_section(analyses: Analyses, least: float, on: str, near: str) -> S
             "",
             "AP gained",
             [Series("gain", kinds, mean_gains)],
-            f"AP of the matches {on}, from 0 to 1, as the mean over the classes that have labels.",
+            f"{measured}, as the mean over the classes that have labels.",
         ),
         Chart(
-            "The same by class", "heatmap", "", "", [Series(n, kinds, g) for n, g in gains.items()]
+            "AP gained, by class",
+            "heatmap",
+            "",
+            "",
+            [Series(n, kinds, g) for n, g in gains.items()],
+            f"{measured}.",
         ),
     ]
     counts: list[list[Cell]] = [

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from highbeam.detection.slice_scores import PRECISION
-from highbeam.schemas.display import Chart, Section, Series, Table
-from highbeam.schemas.slices import SLICES
+from highbeam.schemas.benchmark import Wording
+from highbeam.schemas.display import Chart, Section, Series, Table, Tone
+from highbeam.schemas.slices import SLICE_KEY, SLICES
 
 if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
 
-_KEY = pl.col("slice").str.replace_all(r"=.*?( & |$)", "$1")
 _VALUE = pl.col("slice").str.replace_all(r"(^| & )[^=&]*=", "$1")
 _OVERALL = pl.col("class").is_null()
 _SIZE = pl.coalesce("labels", "predictions")
 """A slice by a column of the predictions has no count of labels."""
-_MOST_METRICS, _MOST_ROWS = 3, 2000
+_MOST_METRICS, _MOST_BARS, _MOST_ROWS = 3, 20, 2000
 
 
 def slices_section(
@@ -33,7 +33,7 @@ def slices_section(
         "Slices",
         [
             *slice_tables(slices, headline, benchmark.unit, least, "Conditions and distance"),
-            *_distance_chart(shown, benchmark.wording.class_metric),
+            *_distance_chart(shown, benchmark.wording),
             *(
                 _rate_chart(what, rows, titles, benchmark.wording.on)
                 for what, metric in rates.items()
@@ -68,10 +68,25 @@ def slice_tables(
     return [table for table in tables if table.rows]
 
 
+def slice_charts(slices: pl.DataFrame, headline: Mapping[str, str]) -> Iterator[Chart]:
+    """The first metrics of the headline, under each way to slice that has few enough parts.
+
+    A figure that has a note, such as that its labels are too few, is marked as a warning.
+    """
+    key = pl.when(pl.col("slice").str.contains("=")).then(SLICE_KEY).otherwise(pl.lit("condition"))
+    for label, metric in list(headline.items())[:_MOST_METRICS]:
+        own = slices.filter(metric=metric).with_columns(key=key, name=_VALUE)
+        for rows in own.filter(pl.len().over("key") <= _MOST_BARS).partition_by("key"):
+            by, notes = rows["key"][0], list(rows["note"].str.replace(r": \d+$", "").fill_null(""))
+            tones: list[Tone] = ["warning" if note else "neutral" for note in notes]
+            bars = Series(label, list(rows["name"]), list(rows["value"]), hover=notes, tones=tones)
+            yield Chart(f"{label} by {by}", "bar", by, label, [bars])
+
+
 def _shown(slices: pl.DataFrame, least_labels: int) -> pl.DataFrame:
     """A figure from too few labels is left blank, so that it is not read as a bad one."""
     enough = least_labels <= _SIZE
-    return slices.with_columns(value=pl.when(enough).then("value"), key=_KEY)
+    return slices.with_columns(value=pl.when(enough).then("value"), key=SLICE_KEY)
 
 
 def _table(title: str, scored: pl.DataFrame, *, folded: bool = False) -> Table:
@@ -79,8 +94,10 @@ def _table(title: str, scored: pl.DataFrame, *, folded: bool = False) -> Table:
     return Table(title, rows.columns, rows.rows(), folded=folded)
 
 
-def _distance_chart(slices: pl.DataFrame, class_metric: str) -> list[Chart]:
-    aps = slices.filter(pl.col("metric") == pl.format(class_metric, "class"), key="distance")
+def _distance_chart(slices: pl.DataFrame, wording: Wording) -> list[Chart]:
+    aps = slices.filter(
+        pl.col("metric") == pl.format(wording.class_metric, "class"), key="distance"
+    )
     series = [
         Series(
             rows["class"][0], rows.select(_VALUE + " m").to_series().to_list(), list(rows["value"])
@@ -88,7 +105,7 @@ def _distance_chart(slices: pl.DataFrame, class_metric: str) -> list[Chart]:
         for rows in aps.partition_by("class")
         if rows["value"].is_not_null().any()
     ]
-    title = f"{class_metric.format('CLASS')} by distance"
+    title = f"{wording.class_title} by class and distance"
     return [Chart(title, "heatmap", "distance", "class", series)] if series else []
 
 

@@ -49,13 +49,22 @@ def rank(
     runs: Sequence[Run | PathLike],
     *,
     output: PathLike,
-    metric: str | None = None,
+    metric: str | Sequence[str] | None = None,
+    slice: str | Sequence[str] | None = None,
+    baseline: Run | PathLike | None = None,
     replicates: int = REPLICATES,
     seed: int = 0,
 ) -> Ranking:
-    """Orders runs by `metric`, with paired intervals against the best, into the folder `output`."""
+    """Writes the table of models by metrics, with paired intervals, to the folder `output`.
+
+    `metric` and `slice` each take one name or pattern, or several. The first decides the order.
+    Each model is paired with the `baseline`, or else with the best. Runs of one name are its seeds.
+    """
     _check_resampling(replicates, seed)
-    return rank_runs(list(map(_opened, runs)), files.absolute(output), metric, replicates, seed)
+    metrics, slices = ([each] if isinstance(each, str) else each or [] for each in (metric, slice))
+    against = None if baseline is None else _opened(baseline)
+    opened, folder = list(map(_opened, runs)), files.absolute(output)
+    return rank_runs(opened, folder, metrics, slices, against, replicates, seed)
 
 
 def reslice(

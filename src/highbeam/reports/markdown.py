@@ -1,6 +1,7 @@
 """Text and tables as GitHub-flavoured Markdown."""
 
 import re
+from collections.abc import Sequence
 
 from highbeam.schemas.display import Table, format_cell, printable
 
@@ -13,9 +14,15 @@ def literal(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text).replace("\n", " "))
 
 
-def markdown_table(table: Table) -> str:
-    cells = [[format_cell(cell, table.decimals) for cell in row] for row in table.rows]
-    header, *rows = ([literal(cell) for cell in row] for row in [table.columns, *cells])
+def markdown_table(table: Table, warnings: Sequence[str] = ()) -> str:
+    header = list(map(literal, table.columns))
+    rows = [[literal(format_cell(cell, table.decimals)) for cell in row] for row in table.rows]
+    for line, column in table.bold:
+        rows[line][column] = f"**{rows[line][column]}**"
     lines = (f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-    blocks = [f"### {literal(table.title)}", "\n".join(lines), literal(table.note)]
+    blocks = [
+        f"### {literal(table.title)}",
+        "\n".join(lines),
+        *map(literal, [table.note, *warnings]),
+    ]
     return "\n\n".join(filter(None, blocks))

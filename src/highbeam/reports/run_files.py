@@ -47,7 +47,7 @@ def run_files(
     staged: Sequence[str],
 ) -> tuple[run.Manifest, Mapping[str, bytes | pl.DataFrame]]:
     """The files that are still to be written, and the manifest that lists them and the `staged`."""
-    metrics = {name: None if each is None else float(each) for name, each in scores.metrics.items()}
+    metrics = dict(scores.metrics)
     contents = {
         **scores.files,
         run.METRICS: documents.encode(metrics),

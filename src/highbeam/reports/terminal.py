@@ -17,9 +17,8 @@ from highbeam.schemas.display import Table, format_cell, printable
 
 def format_table(table: Table) -> str:
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, name in enumerate(table.columns):
-        is_text = any(isinstance(row[index], str) for row in table.rows)
-        grid.add_column(rich.text.Text(printable(name)), justify="left" if is_text else "right")
+    for name, numeric in zip(table.columns, table.numeric(), strict=True):
+        grid.add_column(rich.text.Text(printable(name)), justify="right" if numeric else "left")
     for row in table.rows:
         grid.add_row(*(rich.text.Text(format_cell(cell, table.decimals)) for cell in row))
     page = io.StringIO()

@@ -1,8 +1,9 @@
 """The reports as a browser shows them. Screenshots stay in each test's temporary folder."""
 
 import json
-import shutil
+import re
 
+import polars as pl
 import pytest
 
 import highbeam
@@ -20,70 +21,14 @@ from highbeam.schemas.display import (
     TopView,
 )
 from tests.driving import collision, record, write_results
-from tests.nights import Site
+from tests.nights import CARS, Site
 from tests.small_inputs import INPUTS
 
 pytestmark = pytest.mark.browser
 
-# Chromium's own services would otherwise call out as it starts.
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-SCREENS = [(390, "light"), (390, "dark"), (1280, "dark"), (1280, "light")]
-SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("main *:not(script)")]
-    .map((node) => parseFloat(getComputedStyle(node).fontSize)))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    path = next(found, None)
-    assert path, "There is no Chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a folder's report on every screen, and requires what holds for all pages."""
-    from axe_playwright_python.sync_playwright import Axe
-
-    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-    context.set_default_timeout(120_000)
-    faults = []
-
-    def visit(folder):
-        page, path, requests = context.new_page(), folder / "report.html", []
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
-        for width, theme in SCREENS:
-            page.set_viewport_size({"width": width, "height": 900})
-            page.emulate_media(color_scheme=theme)
-            page.screenshot(
-                path=tmp_path / f"{len(context.pages)}-{width}-{theme}.png", full_page=True
-            )
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-            assert page.evaluate(SMALLEST_TEXT) >= 11
-            found = Axe().run(page).response["violations"]
-            serious = [each for each in found if each["impact"] in ("serious", "critical")]
-            assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
-        assert page.locator(".chart:not(:has(polyline, .track, .heat, .rule))").count() == 0
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert path.stat().st_size < 1_500_000
-        return page
-
-    yield visit
-    context.close()
-    assert faults == []
+EACH_LEGEND = """[...document.querySelectorAll(".line .legend")].map((legend) =>
+    [...legend.querySelectorAll("button")].map((e) =>
+        getComputedStyle(e, "::before").backgroundColor))"""
 
 
 @pytest.mark.parametrize("benchmark", INPUTS)
@@ -100,6 +45,22 @@ def test_the_page_of_each_benchmark(visit, data, tmp_path, benchmark):
     if benchmark == "nuscenes-tracking":
         assert page.locator(".plan svg .switch").count() > 0
         assert page.locator(".card:has-text('The same over time') .area i").count() > 0
+    if benchmark in ("nuscenes-tracking", "tracks"):
+        assert page.evaluate(
+            f"{EACH_LEGEND}.every((tones) => new Set(tones).size === tones.length)"
+        )
+        crosses = page.locator(".area .cross").evaluate_all("all => all.map(e => e.style.bottom)")
+        assert crosses
+        assert all(float(each.rstrip("%")) > 100 for each in crosses)
+    if benchmark == "kitti":
+        assert "hard difficulty" in page.inner_text("section:has(h2:text('Worst samples')) .note")
+    if benchmark == "waymo":
+        assert page.locator("h3", has_text="APH at level 2 by class and distance").count() == 1
+    explained = " ".join(page.locator(".terms dt").all_text_contents())
+    headings = " ".join(page.locator("#section-1 th, .figures span").all_text_contents())
+    for term in re.findall(r"\b(?:m?[A-Z]{2,5}|[A-Z][a-z]+[A-Z]\w*)\b", headings):
+        assert term in explained or term == "RECALL"
+    assert not re.search(r"-0\.0+\b|<class>|CLASS", page.inner_text("main"))
 
 
 def test_a_study_names_what_broke(visit, command, tmp_path):
@@ -125,6 +86,9 @@ def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):
     assert "lidar failed a gate on 2026-03-03" in page.inner_text("main")
     trend = page.locator(".card", has=page.locator("h3", has_text="mAP@0.5 in distance=40+"))
     assert trend.locator(".legend li").all_inner_texts() == ["caméra #2", "lidar"]
+    page.locator(".notice").get_by_role("link", name="The comparison of 2026-03-03").click()
+    assert "lidar failed a gate" in page.inner_text(".verdict")
+    page.go_back()
     page.locator("tr.bad", has_text="2026-03-03").get_by_role("link", name="run").click()
     assert page.inner_text("h1") == "lidar, 2026-03-03"
     assert page.locator(".verdict").get_attribute("class") == "verdict bad"
@@ -136,6 +100,40 @@ def test_nights_lead_to_their_pages_and_back(visit, command, tmp_path):
     visit(comparison.parent / "run")
 
 
+def test_a_failed_gate_leads_to_its_slice_and_its_lost_labels(visit, tmp_path):
+    name = pl.when(pl.col("x") % 20 == 0).then(pl.lit("car")).otherwise(pl.lit("pallet"))
+    truth, is_car = CARS.with_columns(name.alias("class")), pl.col("class") == "car"
+    gaps = {"old": ~is_car & (pl.col("x") > 20), "new": is_car & (pl.col("x") == 40)}
+    for run, missed in gaps.items():
+        found = truth.filter(~missed).with_columns(score=0.9 if run == "old" else 0.5)
+        settings = {"at_precision": [0.9]}
+        highbeam.evaluate(
+            "boxes", truth=truth, predictions=found, output=tmp_path / run, settings=settings
+        )
+    gates = [{"metric": "AP/car@0.5", "slice": "distance=40+", "max_regression": 0.05}]
+    highbeam.compare(tmp_path / "old", tmp_path / "new", output=tmp_path / "c", gates=gates)
+    page = visit(tmp_path / "c")
+    assert "Failed: AP/car@0.5 in distance=40+" in page.inner_text(".verdict")
+    assert "distance=40+" in page.inner_text(".card:has-text('Slices that failed a gate') td")
+    assert "change: lost; class: car; distance, m: 40" in page.inner_text("figcaption")
+    assert "score_at_p90" not in page.inner_text(".card:has(h3:text('Clearly worse'))")
+    thresholds = visit(tmp_path / "new").locator(".card:has-text('Thresholds for a precision')")
+    assert "score at 90%" in thresholds.inner_text()
+
+
+def test_pages_without_intervals_say_why_and_speak_of_none(visit, tmp_path):
+    truth = CARS.head(20)
+    for name, count in {"a": 9, "b": 4}.items():
+        found = truth.filter(pl.col("x") < 10 * count).with_columns(score=0.9)
+        highbeam.evaluate("boxes", truth=truth, predictions=found, output=tmp_path / name)
+    runs = tmp_path / "a", tmp_path / "b"
+    highbeam.rank(runs, output=tmp_path / "ranking")
+    highbeam.compare(*runs, output=tmp_path / "comparison")
+    for page in map(visit, (tmp_path / "ranking", tmp_path / "comparison")):
+        assert "too few scenes for an interval" in page.inner_text(".verdict")
+        assert not re.search("bootstrap|Whiskers|cannot be told", page.inner_text("main"))
+
+
 def test_the_demo_shows_what_broke(visit, command, tmp_path):
     demo = tmp_path / "demo"
     assert command("demo", "--output", demo).status == 0
@@ -144,7 +142,7 @@ def test_the_demo_shows_what_broke(visit, command, tmp_path):
     curve.locator(".area").press("ArrowRight")
     assert "score 0." in curve.locator("output").inner_text() or "score 1." in curve.inner_text()
     assert run.locator(".plan svg .vehicle").count() == 6
-    assert run.locator("a, button, summary, [tabindex]").count() < 50
+    assert run.locator(":is(a, button, summary, [tabindex]):not([tabindex='-1'])").count() < 70
     for width in (1280, 390):
         run.set_viewport_size({"width": width, "height": 900})
         run.get_by_role("link", name="Diagnosis").click()
@@ -155,6 +153,8 @@ def test_the_demo_shows_what_broke(visit, command, tmp_path):
 
     page = visit(demo / "comparison")
     assert "night" in page.inner_text(".verdict")
+    for card in page.locator(".figures :is(.good, .bad)").all():
+        assert ("better" if "good" in card.get_attribute("class") else "worse") in card.inner_text()
     explorer = page.locator(".explorer")
     for name, value in {
         "change": "lost",
@@ -181,8 +181,14 @@ def test_the_demo_shows_what_broke(visit, command, tmp_path):
     explorer.get_by_role("button", name="Copy the sample token").click()
     assert page.evaluate("navigator.clipboard.readText()") == rows[3][-2]
 
-    highbeam.rank([demo / "baseline", demo / "candidate"], output=tmp_path / "ranking")
-    assert "is first" in visit(tmp_path / "ranking").inner_text(".verdict")
+    highbeam.rank(
+        [demo / "baseline", demo / "candidate"],
+        metric=["nds", "map_*"],
+        output=tmp_path / "ranking",
+    )
+    ranking = visit(tmp_path / "ranking")
+    assert "is first" in ranking.inner_text(".verdict")
+    assert ranking.locator(".card:has-text('Models by metrics') td.bold").count() == 11
 
 
 @pytest.mark.parametrize(

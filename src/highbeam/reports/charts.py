@@ -15,8 +15,12 @@ from highbeam.schemas.display import Cell, Chart, Series
 _COLOURS = 12
 """The style sheet has so many, as `c0` and so on."""
 _RESERVED = {"lost": "bad", "missed": "bad", "gained": "good", "baseline": "neutral"}
+_ALIKE = {"bad": "c3", "good": "c2", "neutral": "c9"}
+_SIGNS = {"bad": " ✗", "good": " ✓", "warning": " ?"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_MARKS, _MOST_TICKS = 40, 5
+_ABOVE = 104.0
+"""Where an event is marked: clear of the axis, so that it is not read as a value."""
 
 
 class Colours:
@@ -26,12 +30,15 @@ class Colours:
         self._given = dict(_RESERVED)
 
     def of(self, names: Sequence[str]) -> list[str]:
-        taken, palette = {self._given.get(n) for n in names}, [f"c{n}" for n in range(_COLOURS)]
-        free = cycle([colour for colour in palette if colour not in taken] or palette)
-        for name in names:
-            if name not in self._given:
-                self._given[name] = next(free)
-        return [self._given[name] for name in names]
+        """Within a chart no two look alike, though a name may have to change its colour for it."""
+        known: dict[str, str] = {}
+        for name in sorted(self._given.keys() & names, key=lambda n: (n not in _RESERVED, n)):
+            known.setdefault(_ALIKE.get(self._given[name], self._given[name]), name)
+        palette = [f"c{n}" for n in range(_COLOURS)]
+        free = cycle([colour for colour in palette if colour not in known] or palette)
+        colours = [self._given[n] if n in known.values() else next(free) for n in names]
+        self._given = dict(zip(names, colours, strict=True)) | self._given
+        return colours
 
 
 class Axis(NamedTuple):
@@ -66,13 +73,17 @@ def lines(chart: Chart, colours: Colours) -> dict[str, Any]:
     )
     drawn = []
     for series, colour in zip(chart.series, _colours(chart, colours), strict=True):
-        points, whiskers = list[tuple[float, float, str, str] | None](), []
-        for n, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
-            if x not in place or not _is_number(y):
+        points, whiskers = list[tuple[float, float, str, str] | None](), list[tuple[float, ...]]()
+        for n, x in enumerate(series.x):
+            words = [f"{chart.x_title} {_short(x)}".strip(), *filter(None, series.hover[n : n + 1])]
+            if x in place and series.marks_faults:
+                points += [(x_axis.at(place[x]), _ABOVE, ", ".join(words), "bad"), None]
+                whiskers.append((x_axis.at(place[x]), 0, _ABOVE))
+                continue
+            if x not in place or not _is_number(y := series.y[n]):
                 points.append(None)
                 continue
-            words = [f"{chart.x_title} {_short(x)}".strip(), f"{chart.y_title} {_short(y)}"]
-            text = ", ".join([*words, *filter(None, series.hover[n : n + 1])])
+            text = ", ".join([words[0], f"{chart.y_title} {_short(y)}", *words[1:]])
             tone = series.tones[n] if series.tones else ""
             points.append((x_axis.at(place[x]), y_axis.at(y), text, tone))
             if span := _interval(series, n, y_axis):
@@ -85,7 +96,8 @@ def lines(chart: Chart, colours: Colours) -> dict[str, Any]:
                 "paths": [" ".join(f"{p[0]},{p[1]}" for p in run if p) for run in runs],
                 "points": [point for point in points if point],
                 "whiskers": whiskers,
-                "marked": sum(map(bool, points)) <= _MOST_MARKS or bool(series.tones),
+                "marked": sum(map(bool, points)) <= _MOST_MARKS or any(p and p[3] for p in points),
+                "events": series.marks_faults,
             }
         )
     return {"x": x_axis, "y": y_axis, "series": drawn}
@@ -96,14 +108,16 @@ def bars(chart: Chart, colours: Colours) -> dict[str, Any]:
     values = [y for series in chart.series for y in (*series.y, *series.low, *series.high)]
     axis, of_series = Axis.over(values), _colours(chart, colours)
     groups: dict[Cell, list[dict[str, Any]]] = {name: [] for name in _categories(chart.series)}
-    for series, colour in zip(chart.series, of_series, strict=True):
+    for key, (series, colour) in enumerate(zip(chart.series, of_series, strict=True)):
         for n, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
             groups[x].append(
                 {
+                    "key": key,
                     "colour": series.tones[n] if series.tones else colour,
                     "span": sorted([axis.at(0), axis.at(y if _is_number(y) else 0)]),
                     "interval": _interval(series, n, axis),
-                    "text": _written(y, values, 3),
+                    "text": _written(y, values, 3)
+                    + _SIGNS.get("".join(series.tones[n : n + 1]), ""),
                     "hover": ", ".join([series.name, *series.hover[n : n + 1]]),
                 }
             )
@@ -161,10 +175,10 @@ def _is_number(value: Any) -> TypeGuard[float]:
 
 
 def _short(value: Cell) -> str:
-    return value if isinstance(value, str) else f"{value:.4g}"
+    return str(value) if value is None or isinstance(value, str) else f"{value:z.4g}"
 
 
 def _written(value: float | None, among: Sequence[float | None], decimals: int) -> str:
     """Without decimals if all the values are whole."""
     whole = all(float(each or 0).is_integer() for each in among if _is_number(each))
-    return f"{value:,.{0 if whole else decimals}f}" if _is_number(value) else "-"
+    return f"{value:z,.{0 if whole else decimals}f}" if _is_number(value) else "-"

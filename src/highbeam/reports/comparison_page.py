@@ -11,7 +11,7 @@ from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.html import render_page
 from highbeam.schemas import comparison as folder
-from highbeam.schemas.benchmark import Benchmark
+from highbeam.schemas.benchmark import Benchmark, Wording
 from highbeam.schemas.comparison import Change, Comparison
 from highbeam.schemas.display import (
     Chart,
@@ -46,9 +46,11 @@ def render_comparison(
         for direction in ("worse", "better")
     ]
     method = " ".join([_method(comparison), *benchmark.settings.rules().values()])
+    has_lost = comparison.labels is not None and "lost" in comparison.labels["outcome"]
+    leads_on = '"Where to look", below, shows what was lost.' * (has_lost and not comparison.passed)
     sections = [
-        _section("Gates", replace(gate_table(comparison.gates), title="")),
-        _section("What changed", *_overview(comparison, benchmark.wording.class_metric or None)),
+        _section("Gates", replace(gate_table(comparison.gates), title=""), note=leads_on),
+        _section("What changed", *_overview(comparison, benchmark.wording)),
         _section("Slices", *_slices(comparison)),
         _section("Where to look", *_places(comparison, benchmark.wording.found, objects)),
         _section("Every metric", *clearest, _every_metric(comparison), note=method),
@@ -88,26 +90,14 @@ def _tone(comparison: Comparison) -> Tone:
 
 
 def _figure(label: str, change: Change) -> Figure:
-    note = tables.signed(change.change) or "not comparable"
-    if change.may_be_noise and change.direction != "same":
-        note += ", may be noise"
-    return Figure(label, change.candidate, note, tables.tone_of(change))
+    return Figure(label, change.candidate, tables.movement(change), tables.tone_of(change))
 
 
-def _overview(comparison: Comparison, class_metric: str | None) -> Iterator[Table | Chart]:
+def _overview(comparison: Comparison, wording: Wording) -> Iterator[Table | Chart]:
     yield tables.headline_table(comparison)
     yield _bars("Change in the headline metrics", "", comparison.headline)
-    if class_metric is not None:
-        start, _, end = class_metric.partition("{}")
-        name = pl.col("metric").str
-        rows = comparison.changes.filter(
-            tables.IN_WHOLE_RUN, name.starts_with(start), name.ends_with(end)
-        )
-        by_class = {
-            change.metric.removeprefix(start).removesuffix(end): change
-            for change in tables.changes_of(rows)
-        }
-        yield _bars(f"Change by class, in {class_metric.format('*')}", "class", by_class)
+    by_class = tables.by_class(comparison.changes, wording)
+    yield _bars(f"Change by class, in {wording.class_title}", "class", by_class)
 
 
 def _slices(comparison: Comparison) -> Iterator[Table | Chart]:
@@ -223,7 +213,8 @@ def _bars(title: str, axis: str, changes: Mapping[str, Change]) -> Chart:
         high=[each.high for each in shown.values()],
         tones=[tables.tone_of(each) for each in shown.values()],
     )
-    note = "Red is worse and green is better."
+    note = "Red with ✗ is worse, and green with ✓ is better."
     if any(each.low is not None for each in shown.values()):
-        note += " Whiskers span the 95% interval. Amber is inconclusive, and grey is within noise."
+        note += " Whiskers span the 95% interval. "
+        note += "Amber with ? is an inconclusive loss, and grey is not clearly either."
     return Chart(title, "bar", axis, "candidate less baseline", [series] if shown else [], note)

@@ -8,19 +8,21 @@ from highbeam.reports import comparison_tables as tables
 from highbeam.reports.gates import gate_table
 from highbeam.reports.markdown import literal, markdown_table
 from highbeam.reports.terminal import format_table
+from highbeam.schemas.benchmark import Wording
 from highbeam.schemas.comparison import REPORT, Change, Comparison
-from highbeam.schemas.display import Table, printable
+from highbeam.schemas.display import Table, abridged, printable
 from highbeam.schemas.gates import GateResult
 from highbeam.storage import files
 
-_MOST_ROWS, _MOST_NAMED = 5, 3
+_MOST_ROWS = 5
 
 
 def state_verdict(
     headline: Mapping[str, Change],
     changes: pl.DataFrame,
     gates: Sequence[GateResult],
-    drift: Sequence[str] = (),
+    drift: Sequence[str],
+    wording: Wording,
 ) -> str:
     """Whether the gates held, what changed beyond noise, and whether a drop is broad or local.
 
@@ -32,15 +34,15 @@ def state_verdict(
         count, outcome = (len(failed), "failed") if failed else (len(gates), "passed")
         sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
         if named := list(dict.fromkeys(failed)):
-            more = f", and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
-            sentences.append(f"Failed: {', '.join(named[:_MOST_NAMED])}{more}.")
+            sentences.append(f"Failed: {abridged(named)}.")
         if failed and drift:
             sentences.append(f"A likely cause is drift: {drift[0]}.")
     label, lead = tables.leading(headline)
     sentences.append(_describe(label, lead))
     if (first := next(iter(headline))) != label:
         sentences.append(_describe(first, headline[first]))
-    sentences += _extent(lead, changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric))
+    by_slice = changes.filter(~tables.IN_WHOLE_RUN, metric=lead.metric)
+    sentences += _extent(lead, by_slice, tables.by_class(changes, wording))
     lost = changes.filter(tables.IN_WHOLE_RUN, pl.col("candidate").is_null()).drop_nulls("baseline")
     if lost.height == 1:
         sentences.append(f"{lost['metric'][0]} is null in the candidate, and not in the baseline.")
@@ -89,11 +91,11 @@ def _labels(comparison: Comparison) -> list[str]:
     return [f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."]
 
 
-def _extent(whole: Change, slices: pl.DataFrame) -> list[str]:
+def _extent(whole: Change, slices: pl.DataFrame, classes: Mapping[str, Change]) -> list[str]:
     """A drop is local where a slice's is over twice the whole run's, and clearly larger.
 
-    It is broad only where most slices are clearly worse, however the run is sliced. Slices overlap,
-    so a loss in one corner shows in several of them.
+    It is broad only where most classes are worse, and most slices clearly so, however the run is
+    sliced. Slices overlap, so a loss in one corner shows in several of them.
     """
     judged = slices.drop_nulls("low")
     worse = judged.filter("significant", direction="worse").sort(-pl.col("change").abs())
@@ -113,6 +115,9 @@ def _extent(whole: Change, slices: pl.DataFrame) -> list[str]:
     key = pl.col("slice").str.replace_all(r"=[^&]*", "")
     shares = judged.group_by(key).agg(share=pl.col("slice").is_in(worse["slice"].implode()).mean())
     if broad and (shares["share"] > 1 / 2).all():
+        hit = [name for name, each in classes.items() if each.direction == "worse"]
+        if 0 < len(hit) <= sum(each.change is not None for each in classes.values()) / 2:
+            return [f"{count}, but of the classes only {abridged(hit)}."]
         return [f"The drop is broad: {count}."]
     return [f"{count}, most of all {worse['slice'][0]}."]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from highbeam.schemas.benchmark import Wording
 from highbeam.schemas.comparison import NO_INTERVAL, ROUNDING, Change, Comparison
 from highbeam.schemas.display import Cell, Table, Tone
 from highbeam.schemas.gates import subject_of
@@ -14,6 +15,12 @@ IN_WHOLE_RUN = pl.col("slice").is_null()
 
 def changes_of(rows: pl.DataFrame) -> list[Change]:
     return [Change.of(row) for row in rows.iter_rows(named=True)]
+
+
+def by_class(changes: pl.DataFrame, wording: Wording) -> dict[str, Change]:
+    """The change in each class's main metric, over the whole run."""
+    whole = changes_of(changes.filter(IN_WHOLE_RUN))
+    return {name: each for each in whole if (name := wording.class_of(each.metric))}
 
 
 def leading(headline: Mapping[str, Change]) -> tuple[str, Change]:
@@ -37,6 +44,16 @@ def signed(value: float | None) -> str | None:
 
 def span(change: Change) -> str | None:
     return None if change.low is None else f"{signed(change.low)} to {signed(change.high)}"
+
+
+def movement(change: Change) -> str:
+    """For a card, which must not tell better from worse by its colour alone."""
+    if change.change is None:
+        return "not comparable"
+    if change.direction == "same":
+        return "unchanged"
+    doubt = ", may be noise" * change.may_be_noise + ", inconclusive" * change.ends_at_zero
+    return f"{signed(change.change)}, {change.direction or 'moved'}{doubt}"
 
 
 def change_table(title: str, heading: str, changes: Iterable[tuple[str, Change]]) -> Table:

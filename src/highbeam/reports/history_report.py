@@ -192,11 +192,8 @@ def _figures(night: Night) -> list[Figure]:
 def _movement(change: Change | None) -> tuple[str, Tone]:
     if change is None or change.change is None:
         return "", "neutral"
-    if change.direction == "same":
-        return "unchanged", "neutral"
-    reading = "within noise" if change.may_be_noise else change.direction
-    interval = tables.span(change) or "no interval"
-    return f"{tables.signed(change.change)}, {reading} ({interval})", tables.tone_of(change)
+    interval = f" ({tables.span(change) or 'no interval'})" * (change.direction != "same")
+    return tables.movement(change) + interval, tables.tone_of(change)
 
 
 def _overview(nights: Sequence[Night]) -> Table:

@@ -12,6 +12,7 @@ import msgspec
 from markupsafe import Markup
 
 from highbeam.reports import charts
+from highbeam.reports.glossary import terms_of
 from highbeam.schemas.display import Chart, Explorer, Page, Table, Tone, format_cell
 
 _HALF_A_PAGE = 70
@@ -22,7 +23,8 @@ _OWN_VERDICT = re.compile(rb'(?<=<!--/banner-->\n)<p class="verdict \w+">')
 
 def render_page(page: Page) -> bytes:
     """Every string of `page` is shown as it is."""
-    text = _environment().get_template("page.html").render(page=page, colours=charts.Colours())
+    template = _environment().get_template("page.html")
+    text = template.render(page=page, terms=terms_of(page), colours=charts.Colours())
     return text.encode(errors="backslashreplace")
 
 
@@ -44,7 +46,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         cell=format_cell,
-        alignments=_alignments,
+        pick=lambda condition, yes, no: yes if condition else no,
         base64=lambda content: base64.b64encode(content).decode(),
         relative_link=lambda path: "./" + quote(path),
         kind=lambda item: getattr(item, "kind", type(item).__name__.lower()),
@@ -73,10 +75,3 @@ def _is_wide(item: object) -> bool:
     rows = [[format_cell(cell, item.decimals) for cell in row] for row in item.rows]
     columns = zip(item.columns, *rows, strict=False)
     return sum(max(map(len, column)) + 3 for column in columns) > _HALF_A_PAGE
-
-
-def _alignments(table: Table) -> list[str]:
-    return [
-        "text" if any(isinstance(row[index], str) for row in table.rows) else "number"
-        for index in range(len(table.columns))
-    ]

@@ -9,7 +9,7 @@ from highbeam.reports.html import render_page
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.benchmark import Benchmark, Count, Scores
 from highbeam.schemas.checks import Verdict
-from highbeam.schemas.display import Cell, Figure, Notice, Page, Section, Table, Tone
+from highbeam.schemas.display import Cell, Figure, Notice, Page, Section, Table, Tone, abridged
 from highbeam.schemas.run import Manifest
 
 
@@ -133,13 +133,9 @@ def _provenance(manifest: Manifest) -> list[Table]:
         "Inputs",
         ["role", "path", "files", "bytes", "digest"],
         [
-            [role, _abridged(found.paths), found.files, found.bytes, found.digest]
+            [role, abridged(found.paths), found.files, found.bytes, found.digest]
             for role, found in manifest.inputs.items()
         ],
         note=f"Made {manifest.created} by highbeam {manifest.highbeam_version}.",
     )
     return [settings, inputs]
-
-
-def _abridged(paths: Sequence[str]) -> str:
-    return ", ".join(paths[:3]) + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")

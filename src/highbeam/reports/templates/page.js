@@ -16,11 +16,41 @@ function make(tag, attributes = {}, ...children) {
   return node;
 }
 
+const button = (text, onclick, more = {}) => make("button", { type: "button", onclick, ...more }, text);
+
+// Each entry of a legend shows its own marks alone, which have its `data-key`. It is one stop for
+// the keyboard, in which the arrows move. Gives a function that tells whether a key is shown.
+function isolate(legend, place) {
+  const entries = [...(legend?.querySelectorAll("button") ?? [])];
+  let alone = null;
+  const isShown = (key) => alone === null || `${key}` === alone;
+  entries.forEach((entry, number) => {
+    entry.tabIndex = number ? -1 : 0;
+    Object.assign(entry, { ariaPressed: false, title: "Show this alone" });
+    entry.onclick = () => {
+      alone = alone === entry.dataset.key ? null : entry.dataset.key;
+      for (const each of entries) each.ariaPressed = each.dataset.key === alone;
+      for (const mark of place.querySelectorAll("[data-key]")) {
+        mark.classList.toggle("faded", !isShown(mark.dataset.key));
+      }
+    };
+    entry.onkeydown = (event) => {
+      const next = entries[number + { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
+      if (!next) return;
+      [entry.tabIndex, next.tabIndex] = [-1, 0];
+      next.focus();
+    };
+  });
+  return isShown;
+}
+
 // A line chart reads out the point nearest to the pointer, or the one that the arrows lead to.
 function readLines(chart) {
   const [names, series] = dataOf(chart);
   const area = chart.querySelector(".area");
   const cursor = chart.querySelector(".cursor");
+  const isShown = isolate(chart.querySelector(".legend"), chart);
+  const shownLines = () => [...series.keys()].filter((line) => isShown(line) && series[line].length);
   let chosen = [0, -1];
   function show(line, number) {
     const point = series[line]?.[number];
@@ -33,175 +63,66 @@ function readLines(chart) {
   area.onpointermove = area.onpointerdown = (event) => {
     const { left, bottom, width, height } = area.getBoundingClientRect();
     let best = [Infinity];
-    series.forEach((points, line) =>
-      points.forEach(([x, y], number) => {
+    for (const line of shownLines()) {
+      series[line].forEach(([x, y], number) => {
         const across = left + (x * width) / 100 - event.clientX;
         const apart = Math.hypot(across, bottom - (y * height) / 100 - event.clientY);
         if (apart < best[0]) best = [apart, line, number];
-      }),
-    );
+      });
+    }
     show(best[1], best[2]);
   };
   area.onkeydown = (event) => {
     const steps = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
     if (!(event.key in steps)) return;
     event.preventDefault();
-    const line = chosen[0] + steps[event.key][0];
-    show(line, Math.min(Math.max(chosen[1] + steps[event.key][1], 0), series[line]?.length - 1));
+    const [down, along] = steps[event.key];
+    const lines = shownLines();
+    const line = lines[within(Math.max(lines.indexOf(chosen[0]), 0) + down, lines)];
+    if (line !== undefined) show(line, within(chosen[1] + along, series[line]));
   };
+  keepInSight(area, chart);
 }
 
-// The square that holds some points, as its centre and half its side, in metres.
-function frame(points) {
-  const [forward, left] = [0, 1].map((axis) => {
-    const values = points.map((point) => point[axis]);
-    return [Math.min(...values), Math.max(...values)];
-  });
-  const half = Math.max(forward[1] - forward[0], left[1] - left[0]) / 2;
-  return [(forward[0] + forward[1]) / 2, (left[0] + left[1]) / 2, 1.05 * half + 3];
+const within = (number, list) => Math.min(Math.max(number, 0), list.length - 1);
+
+// The keyboard's work in `control` shows in a readout, which must not lie outside the screen.
+function keepInSight(control, whole) {
+  control.addEventListener("keyup", () => whole.scrollIntoView({ block: "nearest" }));
 }
 
-function pointsOf(plan) {
-  const trails = plan.trails.flatMap(([points]) => points);
-  const points = [...plan.boxes, ...trails].map((each) => [each[1], each[2]]);
-  return plan.vehicle || !points.length ? [...points, [0, 0]] : points;
+// A phone shows a few columns. A table of sentences has its rows written out, with each cell under
+// its heading. Any other scrolls beneath its first column, which takes in those that tell rows apart.
+function fitToPhone(table) {
+  const heads = [...table.tHead.rows[0].cells];
+  const rows = [...table.tBodies[0].rows].map((row) => [...row.cells]);
+  const texts = heads.filter((head) => head.matches(".text"));
+  if (heads.length > 2 && 2 * texts.length + !!table.querySelector(".prose") > heads.length) {
+    table.classList.add("listed");
+    for (const row of rows) row.forEach((cell, n) => (cell.dataset.heading = heads[n].textContent));
+    return;
+  }
+  const start = (row, count) => row.slice(0, count).map((cell) => cell.textContent);
+  const tellsApart = (count) =>
+    count > heads.indexOf(texts[0]) && new Set(rows.map((row) => `${start(row, count)}`)).size === rows.length;
+  const count = [1, 2, 3].find((each) => each < heads.length && tellsApart(each)) ?? 1;
+  for (const row of count > 1 ? [heads, ...rows] : []) {
+    row[0].dataset.more = start(row, count).slice(1).join(", ");
+    row.slice(1, count).forEach((cell) => cell.classList.add("merged"));
+  }
 }
 
-// Forward is up. A spoke shows each box's heading, and a ring marks the point `at`.
-function drawPlan(plan, [forward, left, half] = frame(pointsOf(plan)), at = null) {
-  const step = [1, 2, 5, 10, 20, 50, 100, 1e3, 1e6, 1e12].find((each) => each > half / 6) ?? half;
-  const viewBox = `${-left - half} ${-forward - half} ${2 * half} ${2 * half}`;
-  const svg = make("svg:svg", { viewBox, role: "img", "aria-label": `${plan.title}. ${plan.note}` });
-  const ground = svg.appendChild(make("svg:g", { transform: "matrix(0 -1 -1 0 0 0)" }));
-  const readout = make("output", {}, `The grid is ${step} m. Point at an object to read it.`);
-  const kinds = new Set();
-  function add(tag, kind, attributes, text) {
-    const read = () => (readout.textContent = `${kind}: ${text}`);
-    const events = { onpointerenter: read, onpointerdown: read };
-    ground.append(make(tag, { class: kind.replaceAll(" ", "-"), ...attributes, ...events }));
-    kinds.add(kind);
-  }
-  for (let line = -7; line <= 7; line++) {
-    const [x, y] = [forward, left].map((centre) => (Math.round(centre / step) + line) * step);
-    const d = `M${x} ${left - half}v${2 * half}M${forward - half} ${y}h${2 * half}`;
-    ground.append(make("svg:path", { class: "rule", d }));
-  }
-  for (const [kind, x, y, length, width, heading, text] of plan.boxes) {
-    const d = `M${length / 2} 0v${width / 2}h${-length}v${-width}h${length}zH0`;
-    const transform = `translate(${x} ${y}) rotate(${(heading * 180) / Math.PI})`;
-    add("svg:path", kind, { d, transform }, text);
-  }
-  for (const [points] of plan.trails) {
-    const path = points.map(([, x, y]) => `${x},${y}`).join(" ");
-    ground.append(make("svg:polyline", { class: "neutral", points: path }));
-    for (const [kind, cx, cy, text] of points) add("svg:circle", kind, { cx, cy, r: half / 45 }, text);
-  }
-  if (plan.vehicle) {
-    const transform = `scale(${Math.min(half / 20, Math.max(half / 25, 2))})`;
-    add("svg:path", "vehicle", { d: "M1 0L-1 .7L-.5 0L-1-.7z", transform }, "it faces up");
-  }
-  if (at) ground.append(make("svg:circle", { class: "chosen", cx: at[0], cy: at[1], r: half / 7 }));
-  const entries = [...kinds].sort().map((kind) => make("li", { class: kind.replaceAll(" ", "-") }, kind));
-  return [make("ul", { class: "legend" }, ...entries), svg, readout];
-}
-
-function explore(place) {
-  const { columns, filters, entries, views, unlisted } = dataOf(place);
-  const PAGE = 10;
-  const collator = new Intl.Collator("en", { numeric: true });
-  let [column, direction, first, chosen, whole] = [-1, 1, 0, entries[0], false];
-  const button = (text, onclick, more = {}) => make("button", { type: "button", onclick, ...more }, text);
-  const fromTheTop = () => ((first = 0), list());
-  const menus = filters.map((_, number) => {
-    const values = [...new Set(entries.flatMap((entry) => entry[1][number]))].sort(collator.compare);
-    const options = values.map((value) => make("option", { value }, value));
-    return make("select", { onchange: fromTheTop }, make("option", { value: "" }, "all"), ...options);
-  });
-  const heads = columns.map((name, number) =>
-    make("th", { scope: "col", class: "text" }, button(name, () => {
-      [column, direction] = [number, column === number ? -direction : 1];
-      heads.forEach((head) => head.removeAttribute("aria-sort"));
-      heads[number].setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-      fromTheTop();
-    })),
-  );
-  const [body, count, stage] = [make("tbody"), make("output"), make("div", { class: "stage" })];
-  const turn = [["Previous", -PAGE], ["Next", PAGE]].map(([text, by]) =>
-    button(text, () => ((first += by), list())),
-  );
-
-  function list() {
-    const fits = (entry) => menus.every(({ value }, n) => !value || entry[1][n].includes(value));
-    const found = entries.filter(fits);
-    const order = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
-    if (column >= 0) found.sort((a, b) => direction * order(a[0][column], b[0][column]));
-    body.replaceChildren(...found.slice(first, first + PAGE).map(row));
-    const last = Math.min(first + PAGE, found.length);
-    count.textContent = `${Math.min(first + 1, last)} to ${last} of ${found.length.toLocaleString("en")}`;
-    if (unlisted) count.append(` listed. Not listed, and not filtered: ${unlisted.toLocaleString("en")} more.`);
-    [turn[0].disabled, turn[1].disabled] = [first === 0, last === found.length];
-  }
-
-  function row(entry) {
-    const [lead, ...rest] = entry[0].map((cell) => `${cell ?? "-"}`);
-    const onclick = () => {
-      body.querySelector(".current")?.classList.remove("current");
-      line.classList.add("current");
-      chosen = entry;
-      show();
-      stage.scrollIntoView({ block: "nearest" });
-    };
-    const cells = [button(lead, null, { "aria-label": `Show this label, which is ${lead}` }), ...rest];
-    const line = make("tr", { onclick }, ...cells.map((cell) => make("td", { class: "text" }, cell)));
-    line.classList.toggle("current", entry === chosen);
-    return line;
-  }
-
-  async function copy(event) {
-    getSelection().selectAllChildren(stage.querySelector("code"));
-    const copied = await navigator.clipboard?.writeText(chosen[2]).then(() => true, () => false);
-    event.target.textContent = copied || document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
-  }
-
-  function show() {
-    const [, , sample, at] = chosen;
-    const plans = Object.hasOwn(views, sample) ? views[sample] : [];
-    const around = frame([...plans.flatMap(pointsOf), [0, 0]]);
-    const square = whole || !at ? around : [...at, Math.min(around[2], 12)];
-    const out = plans.some((plan) => plan.cropped) ? "Show all that is drawn" : "Show the whole sample";
-    const zoom = button(whole ? "Zoom in on the label" : out, () => {
-      whole = !whole;
-      show();
-      stage.querySelector(".zoom").focus();
-    }, { class: "zoom" });
-    stage.replaceChildren(
-      make("p", { class: "controls" }, "Sample", make("code", {}, sample), button("Copy the sample token", copy), zoom),
-      ...plans.map((plan) =>
-        make("div", { class: "plan" }, make("h4", {}, plan.title), make("p", { class: "note" }, plan.note), ...drawPlan(plan, square, at)),
-      ),
-    );
-  }
-
-  place.append(
-    make("p", { class: "controls" }, ...menus.map((menu, n) => make("label", {}, `${filters[n]} `, menu))),
-    make("div", { class: "scroll" }, make("table", {}, make("thead", {}, make("tr", {}, ...heads)), body)),
-    make("p", { class: "controls" }, turn[0], count, turn[1]),
-    stage,
-  );
-  list();
-  show();
-}
-
-all(".line").forEach(readLines);
-all(".chart.plan").forEach((place) => place.append(...drawPlan(dataOf(place))));
-all(".explorer").forEach(explore);
-
-// Only what has to be scrolled is a stop for the keyboard.
+// Only what has to be scrolled is a stop for the keyboard, and says that it has more rows.
 const watcher = new ResizeObserver((changes) => {
   for (const { target } of changes) {
-    const hidden = target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight;
-    if (hidden) target.tabIndex = 0;
+    const tall = target.scrollHeight > target.clientHeight;
+    target.parentNode.querySelector(".more")?.toggleAttribute("hidden", !tall);
+    if (tall || target.scrollWidth > target.clientWidth) target.tabIndex = 0;
     else target.removeAttribute("tabindex");
   }
 });
+
+all(".line").forEach(readLines);
+all(".chart:has(.bars)").forEach((chart) => isolate(chart.querySelector(".legend"), chart));
+all("table:not(.heat)").forEach(fitToPhone);
 all(".scroll").forEach((place) => watcher.observe(place));

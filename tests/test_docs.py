@@ -1,4 +1,4 @@
-"""Every relative link of the README and the docs leads to a file, and to a heading in it."""
+"""Every relative link of the manual leads to a file and a heading, and every page is listed."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose(page):
@@ -33,6 +34,11 @@ def broken_links(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_relative_links_resolve(page):
     assert list(broken_links(page)) == []
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"(?m)^\|.*\]\(([^)#]+)\)", prose(README)))
+    assert listed == {page.relative_to(ROOT).as_posix() for page in PAGES if page != README}
 
 
 def test_a_missing_file_and_a_missing_heading_are_noticed(tmp_path):

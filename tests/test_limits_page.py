@@ -1,11 +1,12 @@
-"""`docs/limits.md` holds every limit of the code, with its value."""
+"""`docs/reliability.md` holds every limit of the code, with its value."""
 
 import re
 from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ROWS = re.findall(r"(?m)\| ([^|]+) \| `([\w.]+)` \|$", (ROOT / "docs/limits.md").read_text())
+LIMITS = (ROOT / "docs/reliability.md").read_text().partition("## Input limits")[2]
+ROWS = re.findall(r"(?m)\| ([^|]+) \| `([\w.]+)` \|$", LIMITS)
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 NOTHING_IS_REFUSED_PAST = {
     "formats.tables.parquet.MAX_SHARED_GROUP_ROWS",

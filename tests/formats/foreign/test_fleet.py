@@ -3,7 +3,7 @@ import pytest
 
 import highbeam
 from examples import fleet
-from tests.protocols.boxes.test_logs import DRIVES, clean_tables, logs
+from tests.protocols.boxes.logs import DRIVES, clean_tables, logs
 
 
 def test_bags_score_as_the_same_boxes_in_clean_tables(tmp_path, monkeypatch, command):

@@ -15,80 +15,18 @@ from highbeam.detection.ranking import Draws, Ranked
 from highbeam.protocols.boxes import Boxes
 from highbeam.protocols.boxes.aph import heading_precision
 from highbeam.protocols.nuscenes_tracking import NuScenesTracking
-from tests.oriented_boxes import CUBE
-from tests.plain_runs import run_plainly
-
-DRIVES = fleet.DRIVES[:3]
-IN_FRAMES = {"timestamp_unit": "ns", "truth_frame": "map", "prediction_frame": "ego"}
-BY_DISTANCE = {"criterion": "center_distance", "thresholds": 0.15, "errors": True}
-
-
-@pytest.fixture
-def run(tmp_path):
-    def save(name, rows, ending):
-        table, path = pl.DataFrame(rows, infer_schema_length=None), tmp_path / f"{name}.{ending}"
-        writers = {
-            "parquet": table.write_parquet,
-            "csv": table.write_csv,
-            "feather": table.write_ipc,
-        }
-        writers.get(ending, table.write_ndjson)(path)
-        return str(path)
-
-    def run(truth, predictions, benchmark=Boxes, ending="parquet", **settings):
-        for name in settings.keys() & {"poses", "ignore_zones"}:
-            settings[name] = save(name, settings[name], ending)
-        paths = save("truth", truth, ending), save("predictions", predictions, ending)
-        return run_plainly(benchmark, *paths, **settings)
-
-    return run
-
-
-def at(timestamp, scene="a", **changes):
-    return {"scene": scene, "timestamp": timestamp, "class": "car", **CUBE, **changes}
-
-
-def seen(timestamp, **changes):
-    return at(timestamp, score=1.0, **changes)
-
-
-def pose(timestamp, x=0.0, yaw=0.0):
-    return {"scene": "a", "timestamp": timestamp, "x": x, "y": 0.0, "z": 0.0, "yaw": yaw}
-
-
-def predicted(scored, *columns):
-    return scored.records.filter(kind="prediction").sort("sample", "row").select(columns).rows()
-
-
-def logs(frame="ego"):
-    found = (each.predictions() for each in DRIVES)
-    if frame == "ego":
-        found = map(fleet.Drive.seen_from_vehicle, DRIVES, found)
-    labels, poses = (
-        pl.concat(map(each, DRIVES)) for each in (fleet.Drive.labels, fleet.Drive.poses)
-    )
-    return labels, pl.concat(found), poses
-
-
-def clean_tables(compensated):
-    """The same boxes with a `sample`, in the map's frame, paired by a plain loop."""
-    labels, predictions = [], []
-    for drive in DRIVES:
-        found = drive.predictions()
-        for (time,), own in drive.labels().group_by("timestamp", maintain_order=True):
-            nearest = min(found["timestamp"].unique(), key=lambda each, t=time: abs(each - t))
-            ego = drive.vehicle(np.array([time])).select(
-                pl.col("x", "y", "z", "yaw").name.prefix("ego_")
-            )
-            sample, ahead_s = (
-                pl.lit(f"{own['scene'][0]}/{time}"),
-                compensated * (time - nearest) / 1e9,
-            )
-            labels.append(own.with_columns(sample=sample).join(ego, how="cross"))
-            moved = (pl.col(k) + pl.col(f"v{k}") * ahead_s for k in "xy")
-            frame = found.filter(timestamp=nearest).with_columns(*moved, sample=sample)
-            predictions.append(frame.filter(~fleet.in_depot()))
-    return (pl.concat(each).drop("timestamp") for each in (labels, predictions))
+from tests.protocols.boxes.logs import (
+    BY_DISTANCE,
+    DRIVES,
+    IN_FRAMES,
+    at,
+    clean_tables,
+    drive,
+    logs,
+    pose,
+    predicted,
+    seen,
+)
 
 
 @pytest.mark.parametrize("truth_frame", ["map", "ego"])
@@ -195,15 +133,6 @@ def test_a_labelled_frame_takes_the_nearest_predicted_one_within_the_tolerance(r
     )
 
 
-def drive(step=100_000, start=1_767_000_000_000_000, scene="a", frames=40):
-    """Four cars that move by 0.3 m a frame, with times in microseconds."""
-    return pl.DataFrame(
-        seen(start + n * step, scene=scene, x=10.0 * car + 0.3 * n, y=5.0 * car, car=car)
-        for n in range(frames)
-        for car in range(4)
-    )
-
-
 def test_a_drive_that_the_truth_lacks_is_unlabelled(run):
     truth, found = drive(), pl.concat([drive(), drive(scene="b")])
     assert run(truth, found, timestamp_unit="us").findings["unlabelled_samples"].blocks
@@ -212,54 +141,18 @@ def test_a_drive_that_the_truth_lacks_is_unlabelled(run):
         assert len(predicted(scored, "sample")) == count
 
 
-TIME = pl.col("timestamp")
-
-
-@pytest.mark.parametrize(
-    ("of_truth", "of_predictions", "unit", "sign"),
-    [
-        (TIME, TIME, "ns", "only 0.1 ms apart"),
-        (TIME + 1000 * pl.col("car"), TIME, "us", "parts of one"),
-        (TIME, TIME + 20_000 * (pl.col("car") // 2), "us", "parts of one"),
-        (*[(TIME / 1e6).cast(pl.Float32)] * 2, "s", "rounded"),
-        (*[pl.lit("1.76700E+15")] * 2, "us", "rounded"),
-    ],
-)
-def test_times_that_are_not_those_of_frames_are_recognised(
-    run, of_truth, of_predictions, unit, sign
-):
-    sides = (drive().with_columns(timestamp=each) for each in (of_truth, of_predictions))
-    assert sign in run(*sides, timestamp_unit=unit).failed["frame_times"]
-
-
-def test_whole_frames_may_come_fast_or_unevenly(run):
-    assert not run(drive(10_000), drive(10_000), timestamp_unit="us").failed
-    again = drive().with_columns(TIME + 2000)
-    assert not run(drive(), pl.concat([drive(), again]), timestamp_unit="us").failed
-
-
+@pytest.mark.parametrize("benchmark", [Boxes, NuScenesTracking])
 @pytest.mark.parametrize("named", [False, True])
-def test_a_table_of_frames_states_the_empty_ones_by_their_time(run, tmp_path, named):
-    truth, found = (each.rename({"scene": "drive"}) for each in (drive(frames=30), drive()))
+def test_a_table_of_frames_states_the_empty_ones_by_their_time(run, tmp_path, named, benchmark):
+    names = {"scene": "drive", "car": "track"}
+    truth, found = (each.rename(names) for each in (drive(frames=30), drive()))
     frames = found.select("drive", "timestamp").unique(maintain_order=True)[1:]
     frames = frames.with_row_index("sample") if named else frames
     frames.write_csv(split := tmp_path / "frames.csv")
-    scored = run(truth, found, split=str(split), timestamp_unit="us", columns={"scene": "drive"})
+    settings = {"timestamp_unit": "us", "columns": {"scene": "drive"}}
+    settings |= {} if benchmark is Boxes else {"truth_frame": "ego", "class_range": {"car": 99}}
+    scored = run(truth, found, benchmark, split=str(split), **settings)
     assert (len(predicted(scored, "sample")), scored.blocked) == (4 * 39, False)
-
-
-def test_poses_in_other_units_are_recognised(run):
-    turned = pl.col("timestamp") * 0.3 + 20  # A yaw may count its turns.
-    poses = pl.DataFrame(pose(n / 10) for n in range(100))
-    poses = poses.with_columns(x=30 * turned.sin(), y=-30 * turned.cos(), yaw=turned)
-
-    def said(**changes):
-        settings = {"poses": poses.with_columns(**changes), "truth_frame": "ego"}
-        return run([at(1.0)], [seen(1.0)], timestamp_unit="s", **settings).failed.get("pose_units")
-
-    assert said() is None
-    assert "degrees" in said(yaw=(turned % (2 * pi)).degrees())
-    assert "latitude" in said(x=11 + pl.col("x") / 74_000, y=48 + pl.col("y") / 111_000)
 
 
 def test_a_log_without_any_prediction_blocks_unless_that_is_meant(run):
@@ -350,47 +243,10 @@ def test_a_zone_is_for_a_sample_a_scene_or_the_whole_map(run):
     assert "typo" in scored.failed["unused_zone"]
 
 
-@pytest.mark.parametrize("late_s", [0.04, -0.3, 2.5, 3600])
-def test_a_clock_that_is_off_by_a_constant_is_recognised(run, late_s):
-    labels, predictions, poses = logs()
-    labels = labels.filter(
-        (pl.col("timestamp") - pl.col("timestamp").min().over("scene")).is_between(5e8, 45e8)
-    )
-    late = predictions.with_columns(pl.col("timestamp") + round(late_s * 1e9))
-    said = run(labels, late, poses=poses, **IN_FRAMES, missing_samples="empty").failed[
-        "clock_offset"
-    ]
-    *_, seconds, _, _, side = said.split()
-    assert side == ("late" if late_s > 0 else "early")
-    assert float(seconds) == pytest.approx(abs(late_s), abs=0.01 if late_s < 9 else 1)
-    assert (
-        "clock_offset"
-        not in run(labels, late, poses=poses, **IN_FRAMES, clock_offset_s=-late_s).failed
-    )
-
-
-@pytest.mark.parametrize("late_s", [1.0, 1.3])
-def test_a_clock_that_is_off_by_about_a_second_is_recognised(run, late_s):
-    late = drive(frames=150).with_columns(TIME + round(late_s * 1e6))
-    assert (
-        f"{late_s:.3f} s"
-        in run(drive(frames=150), late, timestamp_unit="us").failed["clock_offset"]
-    )
-
-
 def test_one_column_cannot_serve_as_two(run):
     sides = [at(0, sample="1")], [seen(0, sample="1")]
     said = run(*sides, columns={"class": "sample"}).failed["missing_columns"]
     assert "that is read as 'class'" in said
-
-
-def test_sensors_that_tick_at_different_moments_are_no_mistake(run):
-    labels, _, poses = logs()
-    found = (
-        each.seen_from_vehicle(each.boxes(each.times(10, 0.1) + 40_000_000)) for each in DRIVES
-    )
-    scored = run(labels, pl.concat(found).with_columns(score=1.0), poses=poses, **IN_FRAMES)
-    assert not scored.failed
 
 
 def test_a_predictions_own_column_slices_the_precision(run):

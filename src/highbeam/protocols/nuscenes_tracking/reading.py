@@ -82,6 +82,7 @@ def plan(job: Job[TrackingSettings]) -> Pending[Plan]:
 def _cut_tables(job: Job[TrackingSettings], tables: TablePair) -> Plan:
     if job.settings.ego_channel:
         raise InputError("ego_channel is for truth in nuScenes tables, and not in a flat table.")
+    job = replace(job, split=tables.split) if tables.split else job
     truth = inputs.truth_in_table(job, tables.truth, ego_frame=job.settings.frames[0] == "ego")
     planned = _cut(job, truth, index_of_table(tables.predictions))
     return replace(planned, facts={**planned.facts, **tables.facts})

@@ -1,6 +1,6 @@
 """The vehicle's pose at any time within a table of poses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import scipy  # Loads scipy.spatial on first use.
 from highbeam.detection.box_tables import columns
 from highbeam.detection.box_tables.logs import checks
 from highbeam.detection.box_tables.logs.naming import renamed
+from highbeam.detection.box_tables.logs.pose_units import other_units
 from highbeam.detection.box_tables.table import SAME_HEADING
 from highbeam.detection.headings import ROTATION, angle_between, rotation_from_yaw, yaw
 from highbeam.detection.pairs import Floats
@@ -18,14 +19,11 @@ from highbeam.formats.tables import Column, FlatTable
 from highbeam.formats.tables.columns import locate
 from highbeam.formats.tables.formats import peek_header, table_spans
 from highbeam.formats.tables.index import index_spans
-from highbeam.formats.tables.times import NS_PER_SECOND, longest_gap_ns, require_unit, with_times
+from highbeam.formats.tables.times import longest_gap_ns, require_unit, with_times
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after
 from highbeam.schemas.settings import TimeUnit
-
-_MOST_DEGREES_PER_S = 0.002
-"""No vehicle changes its latitude or longitude faster, and none that steers is so slow in m/s."""
 
 _ROWS_AT_ONCE = 250_000
 _POSE = (*"xyz", *ROTATION)
@@ -52,7 +50,7 @@ class Poses(NamedTuple):
             for scene, poses in self._read(some["sample"]).group_by("sample"):
                 own = by_scene[scene]
                 found[own["index"].to_numpy()] = _interpolate(poses, own["time_ns"].to_numpy())
-                signs += (f"{self.path}, scene {scene[0]}: {each}" for each in _other_units(poses))
+                signs += (f"{self.path}, scene {scene[0]}: {each}" for each in other_units(poses))
         return found, checks.POSE_UNITS.found(sorted(signs), examined=scenes.height)
 
     def _read(self, scenes: pl.Series) -> pl.DataFrame:
@@ -129,25 +127,6 @@ def inverted(poses: Floats) -> Floats:
 
 def _as_before(*names: str) -> pl.Expr:
     return pl.all_horizontal(pl.col(names).eq_missing(pl.col(names).shift()))
-
-
-def _other_units(poses: pl.DataFrame) -> Iterator[str]:
-    """What one scene's poses show, taken twice a second so that their noise plays no part."""
-    poses = poses.filter((pl.col("time_ns") // (NS_PER_SECOND // 2)).is_first_distinct())
-    east, north = pl.col("x").diff(), pl.col("y").diff()
-    speed = (east**2 + north**2).sqrt() / (pl.col("time_ns").diff() / NS_PER_SECOND)
-    # A yaw in radians that counts its turns still lies along the way, forwards or backwards.
-    astray = (pl.arctan2(north, east) - yaw()).sin().abs().filter(speed > 0.1).median()
-    wound = (pl.col("yaw").abs() > 4 * np.pi).mean() > 0.05
-    steers = angle_between(yaw(), yaw().first(), 2 * np.pi).max() > 0.1
-    degrees, geographic = poses.select(
-        degrees=wound & (astray.fill_null(1) > 0.1),
-        geographic=steers & speed.max().is_between(0, _MOST_DEGREES_PER_S, "none"),
-    ).row(0)
-    if geographic:
-        yield "the vehicle steers but barely moves, as if x and y were longitude and latitude"
-    elif degrees:
-        yield "the yaw exceeds two full turns, as if in degrees"
 
 
 def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:

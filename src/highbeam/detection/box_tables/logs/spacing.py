@@ -17,6 +17,7 @@ _MOMENT_MS, _REACH_M = 50, 2.0
 """Within such a moment, most objects stay within reach of where they were."""
 _ROUND_S, _LEAST_ROWS = 20, 50
 """A time that is cut to minutes, or to seven digits, is a multiple of the first."""
+_SAME_OBJECT_M = 0.4
 
 
 def check_spacing(table: BoxTable, *, labels: bool, by_stamp: bool) -> Finding:
@@ -25,20 +26,33 @@ def check_spacing(table: BoxTable, *, labels: bool, by_stamp: bool) -> Finding:
     steps = frames.select(
         "sample", before=pl.col("sample").shift(), ms=pl.col("time_ns").diff().over("scene") / 1e6
     ).drop_nulls()
-    signs = [*_merged(frames), *_in_parts(table, steps)] if by_stamp else []
+    signs = [*_merged(table, frames), *_in_parts(table, steps)] if by_stamp else []
     usual_ms = np.median(steps["ms"].to_numpy()) if steps.height >= _LEAST_STEPS else np.inf
     if labels and usual_ms < _LEAST_STEP_MS:
         signs.append(f"its frames are only {usual_ms:.3g} ms apart")
     return checks.FRAME_TIMES.found([f"{table.path}: {each}" for each in signs[:1]], examined=1)
 
 
-def _merged(frames: pl.DataFrame) -> Iterator[str]:
+def _merged(table: BoxTable, frames: pl.DataFrame) -> Iterator[str]:
     """No real clock that counts from 1970 gives only round times."""
     time, stamp = pl.col("time_ns"), pl.col("timestamp")
-    is_round = (time % (_ROUND_S * NS_PER_SECOND) == 0) | (stamp.cast(pl.Float32) == stamp)
-    crowded = (pl.col("rows") >= _LEAST_ROWS).any()
-    if frames.select((is_round & (time > 1e8 * NS_PER_SECOND)).all() & crowded).item():
+    whole, coarse, crowded = frames.select(
+        whole=((time % NS_PER_SECOND == 0) & (time > 1e8 * NS_PER_SECOND)).all(),
+        coarse=((time % (_ROUND_S * NS_PER_SECOND) == 0) | (stamp.cast(pl.Float32) == stamp)).all(),
+        crowded=(pl.col("rows") >= _LEAST_ROWS).any(),
+    ).row(0)
+    if whole and ((coarse and crowded) or _repeats_objects(table, frames["sample"])):
         yield f"its times are rounded, so that many frames become one, as in {frames['sample'][0]}"
+
+
+def _repeats_objects(table: BoxTable, frames: pl.Series) -> bool:
+    """Whether most boxes have another in their own frame that is too close to be a neighbour."""
+    probes = centres(table, frames.gather_every(max(len(frames) // _PROBES, 1))).values()
+    close = [
+        (np.linalg.norm(each[:, None] - each, axis=2) < _SAME_OBJECT_M).sum(axis=1) > 1
+        for each in (boxes[: 2 * _SUREST] for boxes in probes)
+    ]
+    return sum(map(np.sum, close)) > sum(map(len, close)) / 2
 
 
 def _in_parts(table: BoxTable, steps: pl.DataFrame) -> Iterator[str]:

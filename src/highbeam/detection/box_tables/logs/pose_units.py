@@ -1,0 +1,44 @@
+"""Recognising poses that are not in metres, or whose yaw is not in radians from +x to +y."""
+
+from collections.abc import Iterator
+from math import pi
+
+import polars as pl
+
+from highbeam.detection.headings import angle_between, yaw
+from highbeam.formats.tables.times import NS_PER_SECOND
+
+_MOST_DEGREES_PER_S = 0.002
+"""No vehicle changes its latitude or longitude faster, and none that steers is so slow in m/s."""
+
+
+def other_units(poses: pl.DataFrame) -> Iterator[str]:
+    """What one scene's poses show, taken twice a second so that their noise plays no part.
+
+    A yaw is held to the way that the vehicle goes. It is a mistake only if another reading of it
+    fits that way far better, which a way along an axis could do by chance.
+    """
+    poses = poses.filter((pl.col("time_ns") // (NS_PER_SECOND // 2)).is_first_distinct())
+    east, north = pl.col("x").diff(), pl.col("y").diff()
+    speed = (east**2 + north**2).sqrt() / (pl.col("time_ns").diff() / NS_PER_SECOND)
+
+    def astray(heading: pl.Expr | float) -> pl.Expr:
+        """The usual sine of its angle to the way, so that reversing is not astray."""
+        return (pl.arctan2(north, east) - heading).sin().abs().filter(speed > 0.1).median()
+
+    def fits(heading: pl.Expr) -> pl.Expr:
+        others = pl.min_horizontal(astray(yaw()), astray(0), astray(pi / 2))
+        return (astray(yaw()) > 0.1) & (astray(heading) < others / 5)
+
+    steers = angle_between(yaw(), yaw().first(), 2 * pi).max() > 0.1
+    wound = ((pl.col("yaw").abs() > 4 * pi).mean() > 0.05) & (astray(yaw()).fill_null(1) > 0.1)
+    signs = {
+        "the vehicle steers but barely moves, as if x and y were longitude and latitude": (
+            steers & speed.max().is_between(0, _MOST_DEGREES_PER_S, "none")
+        ),
+        "the yaw seems to run clockwise": fits(-yaw()),
+        "the yaw seems to be a compass bearing": fits(pi / 2 - yaw()),
+        "the yaw seems to be in degrees": wound | fits(pl.col("yaw").radians()),
+    }
+    found = poses.select(**signs).row(0, named=True)
+    yield from [sign for sign, shown in found.items() if shown][:1]

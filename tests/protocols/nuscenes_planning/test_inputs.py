@@ -161,6 +161,12 @@ def test_a_protocol_that_sees_no_obstacle_is_a_mistake(tmp_path, table, change, 
     assert not score(tmp_path, tables, PATHS, protocols=seeing).failed
 
 
+def test_one_renamed_category_is_a_mistake(tmp_path):
+    tables = tables_of(DRIVE)
+    tables["category"][0] |= {"name": "lorry"}
+    assert score(tmp_path, tables, PATHS).failed["foreign_category"].endswith("lorry")
+
+
 @pytest.mark.parametrize("shards", [1, 2])
 def test_a_scene_without_annotations_is_a_mistake(tmp_path, shards):
     tables = tables_of(DRIVE, bare := Drive(northwards(), name="bare"))

@@ -78,9 +78,15 @@ NO_OBSTACLES = Check(
     "no_obstacles",
     "mistake",
     "labelled scenes have no label that a protocol takes for an obstacle",
-    "That protocol finds no collision there. uniad and vad need nuScenes' category names, such as "
-    "vehicle.car, and vad and sparsedrive need num_lidar_pts above 0.",
+    "That protocol finds no collision there. vad and sparsedrive need num_lidar_pts above 0.",
     tolerance=0.5,
+)
+FOREIGN_CATEGORY = Check(
+    "foreign_category",
+    "mistake",
+    "categories have a name that is not nuScenes'",
+    "uniad and vad take no such label for an obstacle. Use nuScenes' names, such as vehicle.car, "
+    "or --set protocols=sparsedrive.",
 )
 SAMPLE_RATE = Check(
     "sample_rate",

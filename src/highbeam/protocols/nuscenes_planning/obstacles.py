@@ -28,6 +28,10 @@ _VAD_RANGE_M = (15, 30)
 KINDS = {"uniad": _VEHICLE, "vad": (_VEHICLE | _PEDESTRIAN) & _IN_LIDAR, "sparsedrive": _IN_LIDAR}
 """By protocol, the labels that can be obstacles."""
 
+IS_OF_NUSCENES = _CATEGORY.str.contains(
+    r"^(animal$|(vehicle|human\.pedestrian|movable_object|static_object)\.)"
+)
+
 
 class Obstacles(NamedTuple):
     """Rectangles in their key sample's frame, one for each label at each step of each key.

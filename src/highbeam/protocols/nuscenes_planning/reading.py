@@ -14,7 +14,7 @@ from highbeam.protocols.nuscenes.reading import truth as stored
 from highbeam.protocols.nuscenes.reading.versions import find_version
 from highbeam.protocols.nuscenes_planning import checks, mistakes
 from highbeam.protocols.nuscenes_planning.drives import POSE, Drives, Floats
-from highbeam.protocols.nuscenes_planning.obstacles import KINDS, Traffic
+from highbeam.protocols.nuscenes_planning.obstacles import IS_OF_NUSCENES, KINDS, Traffic
 from highbeam.protocols.nuscenes_planning.predictions import Predictions, read_predictions
 from highbeam.protocols.nuscenes_planning.protocols import PROTOCOLS
 from highbeam.protocols.nuscenes_planning.settings import (
@@ -197,6 +197,10 @@ def _check_obstacles(
     labelled = labels.group_by("scene", maintain_order=True).agg(blind=blind)
     described = pl.format("{} has none for {}", place, "blind")
     yield checks.NO_OBSTACLES.test(labelled, pl.col("blind") != "", described)
+    if {"uniad", "vad"} & set(job.settings.protocols):
+        named = pl.format("{}: {}", pl.lit(job.required_truth), "category")
+        categories = labels.select(pl.col("category").unique(maintain_order=True))
+        yield checks.FOREIGN_CATEGORY.test(categories, ~IS_OF_NUSCENES, named)
 
 
 def _check_labels(labels: pl.DataFrame, job: Job) -> Iterator[plugin.Finding]:

@@ -7,7 +7,6 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.comparison.truth_digest import TRUTH_DIGEST
-from highbeam.detection.tags import with_opposites
 from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas.benchmark import Totals
@@ -55,15 +54,6 @@ def redefined_metrics(baseline: Run, candidate: Run) -> Mapping[str, Sequence[st
     """For each differing setting that concerns some metrics alone, the patterns of their names."""
     redefines = benchmark_of(candidate).settings.REDEFINES
     return {n: redefines[n] for n in other_settings(baseline, candidate) if n in redefines}
-
-
-def other_tags(baseline: Run, candidate: Run) -> set[str]:
-    """The samples' columns that both runs have, and in which some sample differs."""
-    before, after = (with_opposites(run.samples()) for run in (baseline, candidate))
-    shared = (name for name, kind in before.schema.items() if kind == after.schema.get(name))
-    names = [name for name in shared if name != "sample"]
-    both = before.join(after, "sample", suffix=" after")
-    return {name for name in names if both[name].ne_missing(both[f"{name} after"]).any()}
 
 
 def with_labels(run: Run, samples: set[str]) -> set[str]:

@@ -10,8 +10,11 @@ import polars as pl
 from highbeam.comparison import changes
 from highbeam.comparison.gates import OWED, gated_rows, idle_limit, judge_all, unknown, unknown_name
 from highbeam.detection.settings import SliceSettings
+from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.view import MATCH_ERRORS
 from highbeam.pipelines.compare import comparable
+from highbeam.pipelines.compare.class_figures import of_lost_classes, of_unlabelled_classes
+from highbeam.pipelines.compare.edits import edited_columns
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import slices
 from highbeam.schemas.benchmark import Benchmark
@@ -60,12 +63,11 @@ def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
     """The changes of two comparable runs, without intervals."""
     before, after = benchmark_of(baseline), benchmark_of(candidate)
     table = changes.subtract(figures_of(baseline), figures_of(candidate), after.scale)
-    if isinstance(after.settings, SliceSettings):
+    if isinstance(after, Sliceable):
         redefined = after.settings.redefined(before.settings)
         table = changes.withhold(table, "the two runs define it differently", redefined)
-        if "sample_tags" in comparable.other_settings(baseline, candidate):
-            retagged = after.settings.using(comparable.other_tags(baseline, candidate))
-            table = changes.withhold(table, "the two runs' samples have other tags", retagged)
+        edited = after.settings.using(edited_columns(baseline, candidate, after))
+        table = changes.withhold(table, "the two runs have other tags or label columns", edited)
         table = _without_flattered_means(table, after.settings)
     for setting, patterns in comparable.redefined_metrics(baseline, candidate).items():
         names = [n for n in table["metric"].unique() if any(_fits(n, each) for each in patterns)]
@@ -98,7 +100,11 @@ def judge_changes(
     if not gates:
         return []
     benchmark = benchmark_of(candidate)
-    table = table.with_columns(_of_lost_classes(candidate, benchmark).alias(OWED))
+    unlabelled = of_unlabelled_classes(candidate, benchmark)
+    table = changes.withhold(table, "the truth has no label of its class", unlabelled).with_columns(
+        pl.when(~unlabelled).then(pl.col("baseline", "candidate")),
+        of_lost_classes(candidate, figures_of(candidate), benchmark).alias(OWED),
+    )
     results = judge_all(gates, table, has_baseline=has_baseline, scale=benchmark.scale)
     if mistakes := named_mistakes(candidate):
         return [replace(r, outcome="failed", reason=f"the run has {mistakes}") for r in results]
@@ -130,33 +136,6 @@ def named_mistakes(run: Run) -> str | None:
     if not (names := ", ".join(dict.fromkeys(each.name for each in run.mistakes()))):
         return None
     return f"a recognised mistake: mend the input, or evaluate with accept=[{names}] if it is meant"
-
-
-def _of_lost_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
-    """Whether a figure is of a class that has labels, and a main figure of zero or none.
-
-    Its nulls are then the model's doing. That goes for a slice's figures over all classes too. A
-    figure of the whole run has its class in its name.
-    """
-    main, figures = benchmark.wording.class_metric, figures_of(run)
-    if not main:
-        return pl.lit(False)
-    nothing = figures.filter(pl.col("value").fill_null(0) == 0)
-    start, _, end = main.partition("{}")
-    is_main = pl.col("metric") == pl.concat_str(pl.lit(start), "class", pl.lit(end))
-    place = pl.struct("slice", "class")
-    in_slices = nothing.filter(is_main, pl.col("labels") > 0).select(place).to_series()
-    lost = place.is_in(in_slices.implode()).fill_null(False)
-    lost |= pl.col("class").is_null() & pl.col("slice").is_in(
-        in_slices.struct["slice"].implode()
-    ).fill_null(False)
-    if run.profiled:
-        labelled = run.profile("classes").filter(pl.col("labels_scored") > 0)["class"]
-        unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])
-        for name in (name for name in labelled if f"{start}{name}{end}" in unscored):
-            named = pl.col("metric").str.contains(f"(^|[/_]){pl.escape_regex(name)}($|[/_@])")
-            lost |= pl.col("slice").is_null() & named
-    return lost
 
 
 def _require_fallible(

@@ -51,6 +51,25 @@ def test_a_pattern_fails_a_lost_class_and_skips_an_unlabelled_one(tmp_path):
     assert not highbeam.compare(run.path, run.path, output=tmp_path / "c", gates=gates).passed
 
 
+def test_the_official_zero_of_a_class_without_labels_is_no_evidence(data, tmp_path):
+    ghosts = {"name": "ghosts", "where": "kind = 'prediction'", "take": "count", "better": "lower"}
+    run = highbeam.evaluate(
+        "nuscenes",
+        truth=data / "nuscenes/mini_val",
+        split="mini_val",
+        predictions=data / "nuscenes/fastbev/results_nusc.json",
+        settings={"metrics": [ghosts]},
+        output=tmp_path / "run",
+    )
+    assert run.metrics["map_trailer"] == 0
+    judged = outcomes(run, "map_*")
+    assert (len(judged), set(judged.values())) == (7, {"passed"})
+    gates = [{"metric": name, "max_regression": 0.1} for name in ("map_trailer", "ghosts/trailer")]
+    official, own = highbeam.compare(run.path, run.path, output=tmp_path / "c", gates=gates).gates
+    assert (official.outcome, own.outcome) == ("failed", "passed")
+    assert "no label of its class" in official.reason
+
+
 @pytest.mark.parametrize(("accept", "outcome"), [([], "failed"), (["missing_samples"], "passed")])
 def test_a_mean_over_the_routes_present_needs_every_route(tmp_path, accept, outcome):
     run = highbeam.evaluate(
@@ -62,6 +81,25 @@ def test_a_mean_over_the_routes_present_needs_every_route(tmp_path, accept, outc
     assert outcomes(run, "success_rate*") == {
         "success_rate": "passed",
         "success_rate_present": outcome,
+    }
+
+
+def test_a_slice_by_an_edited_column_of_the_labels_is_not_compared(tmp_path):
+    def scored(name, hidden):
+        truth = CARS.with_columns(hidden=pl.int_range(pl.len()) % 2 == hidden, paint=pl.lit("red"))
+        return highbeam.evaluate(
+            "boxes",
+            truth=truth.reverse() if hidden else truth,
+            predictions=CARS.with_columns(score=0.3),
+            settings={"slices": [{"name": "hid", "where": "hidden"}, {"by": "paint"}]},
+            output=tmp_path / name,
+        )
+
+    gates = [{"metric": "*", "slice": name, "max_regression": 0} for name in ("hid", "paint=red")]
+    judged = highbeam.compare(scored("a", 0), scored("b", 1), output=tmp_path / "c", gates=gates)
+    assert {(each.slice, each.outcome) for each in judged.gates} == {
+        ("hid", "failed"),
+        ("paint=red", "passed"),
     }
 
 

@@ -12,6 +12,7 @@ from highbeam.schemas.benchmark import Wording
 from highbeam.schemas.comparison import REPORT, Change, Comparison
 from highbeam.schemas.display import Table, abridged, printable
 from highbeam.schemas.gates import GateResult
+from highbeam.schemas.slices import SLICE_KEY
 from highbeam.storage import files
 
 _MOST_ROWS = 5
@@ -112,8 +113,8 @@ def _extent(whole: Change, slices: pl.DataFrame, classes: Mapping[str, Change]) 
     if worse.height == 1:
         return []
     count = f"{worse.height} of {judged.height} slices are clearly worse"
-    key = pl.col("slice").str.replace_all(r"=[^&]*", "")
-    shares = judged.group_by(key).agg(share=pl.col("slice").is_in(worse["slice"].implode()).mean())
+    is_worse = pl.col("slice").is_in(worse["slice"].implode())
+    shares = judged.group_by(SLICE_KEY).agg(share=is_worse.mean())
     if broad and (shares["share"] > 1 / 2).all():
         hit = [name for name, each in classes.items() if each.direction == "worse"]
         if 0 < len(hit) <= sum(each.change is not None for each in classes.values()) / 2:

@@ -1,0 +1,64 @@
+"""The figures of classes that the model lost, and of those that the truth does not have."""
+
+from collections.abc import Collection
+from typing import Any
+
+import polars as pl
+
+from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.schemas.benchmark import Benchmark
+from highbeam.storage.runs import Run
+from highbeam.tracking.benchmark import TrackBenchmark
+
+
+def of_lost_classes(run: Run, figures: pl.DataFrame, benchmark: Benchmark[Any]) -> pl.Expr:
+    """Whether a figure is of a class that has labels, and a main figure of zero or none.
+
+    Its nulls are then the model's doing. That goes for a slice's figures over all classes too.
+    """
+    if not (main := benchmark.wording.class_metric):
+        return pl.lit(False)
+    nothing = figures.filter(pl.col("value").fill_null(0) == 0)
+    is_main = pl.col("metric") == pl.format(main, "class")
+    place = pl.struct("slice", "class")
+    in_slices = nothing.filter(is_main, pl.col("labels") > 0).select(place).to_series()
+    slices = in_slices.struct["slice"].implode()
+    lost = place.is_in(in_slices.implode()) | (
+        pl.col("class").is_null() & pl.col("slice").is_in(slices)
+    )
+    labels = _labels_by_class(run, benchmark)
+    unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])
+    names = [name for name, count in labels.items() if count and main.format(name) in unscored]
+    return lost.fill_null(False) | _named_after(names, labels)
+
+
+def of_unlabelled_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
+    """Whether a figure is what a protocol gives any model for a class without labels, such as 0."""
+    if not isinstance(benchmark, BoxBenchmark | TrackBenchmark):
+        return pl.lit(False)
+    main, labels = benchmark.wording.class_metric, _labels_by_class(run, benchmark)
+    names = [
+        name
+        for name, count in labels.items()
+        if not count and run.metrics.get(main.format(name)) is not None
+    ]
+    own = [f"{each.name}/{name}" for each in benchmark.settings.metrics for name in names]
+    return _named_after(names, labels) & ~pl.col("metric").is_in(own)
+
+
+def _labels_by_class(run: Run, benchmark: Benchmark[Any]) -> dict[str, int]:
+    if not run.profiled:
+        return {}
+    labels = dict(run.profile("classes").select("class", "labels_scored").rows())
+    if isinstance(benchmark, BoxBenchmark | TrackBenchmark):
+        return dict.fromkeys(benchmark.classes(labels), 0) | labels
+    return labels
+
+
+def _named_after(names: Collection[str], classes: Collection[str]) -> pl.Expr:
+    """A figure of the whole run has its class only in its name, and SCHOOL_BUS is no BUS."""
+    if not names:
+        return pl.lit(False)
+    longest_first = "|".join(map(pl.escape_regex, sorted(classes, key=len, reverse=True)))
+    named = pl.col("metric").str.extract(f"(?:^|[/_])({longest_first})(?:$|[/_@])")
+    return pl.col("slice").is_null() & named.is_in(list(names)).fill_null(False)

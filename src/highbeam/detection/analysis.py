@@ -10,7 +10,7 @@ import polars as pl
 
 from highbeam.detection import own_values, scoring
 from highbeam.detection.class_records import Part, listed_in_truth
-from highbeam.detection.completing import tag_names, unbinned_tags
+from highbeam.detection.completing import run_names, unbinned_tags
 from highbeam.detection.diagnosis import DIAGNOSES, LABEL_COLUMNS
 from highbeam.detection.error_analysis import ClassAnalysis, analyse_class
 from highbeam.detection.idle_metrics import Held, check_idle, held_by
@@ -20,12 +20,12 @@ from highbeam.detection.report.diagnosis import diagnosis_document, diagnosis_se
 from highbeam.detection.report.operating_points import operating_table
 from highbeam.detection.report.own_metrics import own_table
 from highbeam.detection.report.slices import slices_section
+from highbeam.detection.scoring import LABELS, PREDICTIONS
 from highbeam.detection.settings import folded
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.slice_scores import one_sided_names
 from highbeam.detection.slice_table import ClassSlice, slice_class, slice_table
-from highbeam.detection.slices import Slice, load_sliced
-from highbeam.detection.tags import OPPOSITES
+from highbeam.detection.slices import load_sliced
 from highbeam.schemas.benchmark import Names, Scores, Totals
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.schemas.errors import InputError, suggest
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 
 class ClassResult(NamedTuple):
+    """What `analyse` keeps of one class. `summary` is the benchmark's own, from `summarise`."""
+
     figures: Replicates
     taken: Taken | None
     slices: Mapping[str, ClassSlice]
@@ -48,6 +50,7 @@ class ClassResult(NamedTuple):
 def analyse(
     benchmark: BoxBenchmark[Any], name: str, records: pl.LazyFrame, samples: pl.DataFrame
 ) -> ClassResult:
+    """`Benchmark.combine`."""
     sliced = apply_rules(benchmark, records, samples)
     loaded = load_sliced(
         benchmark,
@@ -57,20 +60,23 @@ def analyse(
         of_hits=benchmark.columns.compared,
         of_labels=[*LABEL_COLUMNS, *benchmark.columns.compared],
     )
-    least = benchmark.settings.operating_score
+    settings = benchmark.settings
     return ClassResult(
-        scoring.score_part(benchmark, name, Part(loaded)),
-        value_taker(benchmark, loaded)(Slice("", Part(loaded))) if sliced.values else None,
-        slice_class(benchmark, name, sliced, loaded),
-        analyse_class(loaded, samples.height, least, benchmark.average_precision),
-        benchmark.summarise(name, loaded),
-        held_by(benchmark.settings.metrics, sliced.rows),
+        figures=scoring.score_part(benchmark, name, Part(loaded)),
+        taken=value_taker(settings.metrics, loaded)(Part(loaded), None)
+        if settings.metrics
+        else None,
+        slices=slice_class(benchmark, name, sliced, loaded),
+        analysis=analyse_class(loaded, settings.operating_score, benchmark.average_precision),
+        summary=benchmark.summarise(name, loaded),
+        held=held_by(settings.metrics, sliced.rows),
     )
 
 
 def conclude(
     benchmark: BoxBenchmark[Any], results: Mapping[str, ClassResult], totals: Totals
 ) -> Scores:
+    """`Benchmark.finish`: the benchmark's own report, with the analysis added to it."""
     classes, unsupported = benchmark.classes(results), benchmark.unsupported(totals)
     _require_scored(benchmark, classes)
     require_own_names(benchmark, classes)
@@ -82,7 +88,8 @@ def conclude(
         else benchmark.summarise(name, scoring.no_records(benchmark))
         for name in classes
     }
-    own = benchmark.report(scoring.run_metrics(benchmark, figures, unsupported), summaries, totals)
+    metrics = scoring.run_metrics(benchmark, figures, unsupported)
+    report = benchmark.report(metrics, summaries, totals)
     taken = {name: each.taken for name, each in present.items() if each.taken}
     added = own_values.run_metrics(benchmark, taken, totals.samples)
     sliced = {name: each.slices for name, each in present.items()}
@@ -90,25 +97,25 @@ def conclude(
     analyses = {name: each.analysis for name, each in present.items()}
     least = benchmark.settings.operating_score
     return replace(
-        own,
-        metrics={**own.metrics, **added},
+        report,
+        metrics={**report.metrics, **added},
         tables=[
-            *own.tables,
-            *operating_table(own.metrics, classes, benchmark.wording.on),
+            *report.tables,
+            *operating_table(report.metrics, classes, benchmark.wording.on),
             *own_table(benchmark.settings.metrics, added, classes),
         ],
         findings=[
-            *own.findings,
+            *report.findings,
             *unbinned_tags(benchmark, totals.samples),
             *check_idle(benchmark.settings.metrics, (each.held for each in results.values())),
         ],
         sections=[
             diagnosis_section(analyses, least, benchmark.wording.on, benchmark.wording.near),
-            slices_section(benchmark, slices, own.headline),
-            *own.sections,
+            slices_section(benchmark, slices, report.headline),
+            *report.sections,
         ],
         files={
-            **own.files,
+            **report.files,
             SLICES: slices,
             DIAGNOSIS: documents.encode(diagnosis_document(analyses)),
         },
@@ -116,8 +123,8 @@ def conclude(
 
 
 def _require_scored(benchmark: BoxBenchmark[Any], classes: Sequence[str]) -> None:
-    for by_class in (each for each in benchmark.settings.at_score if isinstance(each, dict)):
-        for name in (each for each in by_class if folded(each) not in map(folded, classes)):
+    for name in _listed_classes(benchmark):
+        if folded(name) not in map(folded, classes):
             raise InputError(f"at_score lists the unknown class {name!r}. {suggest(name, classes)}")
 
 
@@ -126,31 +133,28 @@ def require_own_names(benchmark: BoxBenchmark[Any], classes: Sequence[str] = ())
     are known."""
     if metrics := benchmark.settings.metrics:
         classes = classes or _possible_classes(benchmark)
-        others = [scoring.LABELS, scoring.PREDICTIONS, *one_sided_names(benchmark, classes)]
+        others = [LABELS, PREDICTIONS, *one_sided_names(benchmark, [None, *classes])]
         require_free_names(metrics, [*_run_metric_names(benchmark, classes), *others])
 
 
 def analysis_names(benchmark: BoxBenchmark[Any]) -> Names:
+    """`Benchmark.names`."""
     require_own_names(benchmark)
-    columns, tags, settings = benchmark.columns, tag_names(benchmark), benchmark.settings
-    of_samples, classes = [*columns.of_samples, *tags], _possible_classes(benchmark)
-    own = (key for rule in settings.slices for key in (rule.key, *rule.by))
-    built_in = (each.key for each in benchmark.slicings())
+    classes = _possible_classes(benchmark)
     metrics = _run_metric_names(benchmark, classes)
-    metrics += [name for each in settings.metrics for name in each.names(classes)]
-    if settings.slices or any(each.labels_only for each in benchmark.slicings()):
-        metrics += one_sided_names(benchmark, classes)
-    return Names(
-        metrics,
-        [*of_samples, *(OPPOSITES[n] for n in of_samples if n in OPPOSITES), *built_in, *own],
-        [*columns.of_samples, *columns.internal, *tags],
-    )
+    if benchmark.settings.slices or any(each.side for each in benchmark.slicings()):
+        metrics += one_sided_names(benchmark, [None, *classes])
+    return run_names(benchmark, metrics, classes)
+
+
+def _listed_classes(benchmark: BoxBenchmark[Any]) -> list[str]:
+    """The classes that `at_score` gives scores of their own."""
+    return [name for each in benchmark.settings.at_score if isinstance(each, dict) for name in each]
 
 
 def _possible_classes(benchmark: BoxBenchmark[Any]) -> Sequence[str]:
     """`*` stands for any class, where the data decides which there are."""
-    by_class = (each for each in benchmark.settings.at_score if isinstance(each, dict))
-    return benchmark.classes({"*"}.union(*by_class))
+    return benchmark.classes({"*", *_listed_classes(benchmark)})
 
 
 def _run_metric_names(benchmark: BoxBenchmark[Any], classes: Sequence[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +13,6 @@ from highbeam.detection.class_records import (
     ClassRecords,
     Columns,
     Part,
-    listed_in_truth,
     load_class,
 )
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_iou
@@ -27,7 +25,7 @@ from highbeam.detection.report.changed_labels import explore_labels
 from highbeam.detection.settings import DetectionSettings
 from highbeam.detection.slice_scores import PRECISION
 from highbeam.detection.sliceable import Sliceable
-from highbeam.detection.view import Matching
+from highbeam.detection.view import IS_LABEL, Matching
 from highbeam.formats.tables.writing import write_part
 from highbeam.schemas.abilities import Delivery, Resampling, Stored
 from highbeam.schemas.benchmark import (
@@ -61,6 +59,8 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
 
     skips_unlabelled = True
     """Whether the means leave out a class without labels."""
+    later_first = False
+    """Whether the later of two equal scores ranks first, by sample and then by row."""
 
     # What a subclass must give
 
@@ -74,20 +74,18 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
 
     @abstractmethod
     def box(self, samples: pl.DataFrame) -> Mapping[str, pl.Expr]:
-        """The view's box, where the records lack it, and `distance` if it is not the centre's."""
+        """The columns of `VIEWED_BOX` that the records lack, and `distance` if it is not the
+        centre's."""
 
     @abstractmethod
     def matchings(self) -> Mapping[str, Matching]:
-        """By the ending of their metrics' names, such as `@0.5`. The first is the main one."""
+        """Each matching, by the ending of its metrics' names, such as `@0.5`. The first is the
+        main one."""
 
     # The metrics
 
-    def classes(self, present: Collection[str], /) -> Sequence[str]:
-        """The classes that are scored, in order, given those that have records."""
-        return sorted(present)
-
     def average_precision(self, ranked: Ranked) -> Floats:
-        """From 0 to 1."""
+        """The AP of each replicate, from 0 to 1."""
         return curves.average_precision(ranked, "all")
 
     def score(self, name: str, part: Part) -> Replicates:
@@ -135,17 +133,19 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
         """One row per label and prediction, for a benchmark that stores several."""
         return records
 
+    def _main_matching(self) -> Matching:
+        return next(iter(self.matchings().values()))
+
     def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
-        main, box = next(iter(self.matchings().values())), self.box(samples)
+        main, box = self._main_matching(), self.box(samples)
         distance = (box["forward_m"] ** 2 + box["left_m"] ** 2).sqrt()
         added = {"distance": distance, **box, "hit": main.hit, "match": main.match}
         return self.objects(records).with_columns(**added)
 
     def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
         """One class of the view, or of `objects`, in memory. `columns` are as in `load_class`."""
-        key = samples[self.columns.sample_key]
-        loaded = load_class(rows, key, self.matchings(), later_first=False, **columns)
-        return replace(loaded, in_truth=listed_in_truth(samples))
+        key, matchings = self.columns.sample_key, self.matchings()
+        return load_class(rows, samples, key, matchings, later_first=self.later_first, **columns)
 
     # `Benchmark` and its abilities, from the above
 
@@ -191,7 +191,9 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
         return resampling.own_statistics(self, by_class, totals.samples)
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
-        return resampling.label_outcomes(self, records)
+        found = self._main_matching().hit
+        labels = self.objects(records).filter(IS_LABEL, found.is_not_null())
+        return labels.select("class", "sample", "row", *self.columns.of_labels, found=found)
 
     def contrast(self, labels: pl.DataFrame, runs: Mapping[str, Stored]) -> Sequence[Explorer]:
         return [explore_labels(self, labels, runs)] if labels.height else []

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from highbeam.detection.pairs import Floats, Indices, Mask
 from highbeam.detection.ranking import Draws, Ranked, best_first
 from highbeam.detection.repeated import Resampled, count_of
-from highbeam.detection.view import IS_LABEL, Matching
+from highbeam.detection.view import IS_LABEL, LABELLED, Matching
 
 Rows = Indices | slice
 Columns = Sequence[pl.Expr | str]
@@ -51,19 +51,26 @@ class ClassRecords:
     predictions: pl.DataFrame
     hits: pl.DataFrame
     labels: pl.DataFrame
-    in_truth: Mask = field(default_factory=lambda: np.ones(1, bool))
+    in_truth: Mask
     """Which of the run's samples the truth lists."""
     own: Any = None
     """What a benchmark that overrides `load` has worked out for its `score`."""
 
     @property
+    def main_name(self) -> str:
+        return next(iter(self.outcomes))
+
+    @property
     def main(self) -> Outcomes:
-        return next(iter(self.outcomes.values()))
+        return self.outcomes[self.main_name]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A class, or some of its objects. `part[name]` is its ranking in the matching of that name."""
+    """A class, or some of its objects. `part[name]` is its ranking in the matching of that name.
+
+    `predictions` gives their rows in a matching, since a hit goes with the label that it took.
+    """
 
     records: ClassRecords
     predictions: Callable[[str], Rows] = lambda _: ALL
@@ -75,23 +82,23 @@ class Part:
 
     @cached_property
     def main(self) -> Ranked:
-        return self._ranking(next(iter(self.records.outcomes)))
+        return self._ranking(self.records.main_name)
+
+    @property
+    def main_predictions(self) -> Rows:
+        return self.predictions(self.records.main_name)
 
     def sample_copies(self) -> Floats:
         return sample_copies(self.records.in_truth, self.samples, self.resampled)
 
     def __getitem__(self, matching: str) -> Ranked:
-        is_main = self.records.outcomes[matching] is self.records.main
-        return self.main if is_main else self._ranking(matching)
+        return self.main if matching == self.records.main_name else self._ranking(matching)
 
     def _ranking(self, matching: str) -> Ranked:
         records, rows = self.records, self.predictions(matching)
         outcomes = records.outcomes[matching]
-        states, counted, values = (
-            outcomes.states[rows],
-            outcomes.counted[self.labels],
-            outcomes.values,
-        )
+        states, values = outcomes.states[rows], outcomes.values
+        counted = outcomes.counted[self.labels]
         if states.min(initial=0) == _IGNORED:
             kept = np.flatnonzero(states != _IGNORED)
             rows, states = kept if isinstance(rows, slice) else rows[kept], states[kept]
@@ -106,8 +113,8 @@ class Part:
 
 
 def listed_in_truth(samples: pl.DataFrame) -> Mask:
-    """A run has the column `labelled` only if it scores samples that the truth does not list."""
-    return samples["labelled"].to_numpy() if "labelled" in samples else np.ones(len(samples), bool)
+    """Which of the samples the truth lists."""
+    return samples[LABELLED].to_numpy() if LABELLED in samples else np.ones(len(samples), bool)
 
 
 def sample_copies(in_truth: Mask, samples: Rows, resampled: Resampled) -> Floats:
@@ -117,18 +124,19 @@ def sample_copies(in_truth: Mask, samples: Rows, resampled: Resampled) -> Floats
 
 def load_class(
     rows: pl.LazyFrame,
-    samples: pl.Series,
+    samples: pl.DataFrame,
+    key: str,
     matchings: Mapping[str, Matching],
     *,
-    later_first: bool = False,
+    later_first: bool,
     of_predictions: Columns = (),
     of_hits: Columns = (),
     of_labels: Columns = (),
 ) -> ClassRecords:
     """Reads what the matchings need of one class's `rows`, and the further columns of each table.
 
-    `samples` is the column by which rows name their sample. Equal scores rank by sample and row:
-    names in the order of `samples`, and numbers by their value.
+    Rows name their sample in the column `key`. Equal scores rank by sample and row, or the reverse
+    if `later_first`: names in the order of `samples`, and numbers by their value.
     """
     states = [
         each.hit.cast(pl.Int8).fill_null(_IGNORED).alias(f"state {name}")
@@ -142,32 +150,27 @@ def load_class(
     ]
     predicted = rows.filter(~IS_LABEL)
     ever_hit = predicted.filter(pl.any_horizontal(each.hit for each in matchings.values()))
-    predictions, hits = (
-        _in_rank_order(*_read(chosen, samples, ["score", *columns]), later_first=later_first)
-        for chosen, columns in (
-            (predicted, [*states, *of_predictions]),
-            (ever_hit, [*partners, *of_hits]),
-        )
-    )
-    labels = _read(rows.filter(IS_LABEL), samples, [*states, *of_labels])[0].rechunk()
+    predictions = _read_ranked(predicted, samples[key], [*states, *of_predictions], later_first)
+    hits = _read_ranked(ever_hit, samples[key], [*partners, *of_hits], later_first)
+    labels = _read(rows.filter(IS_LABEL), samples[key], [*states, *of_labels])[0].rechunk()
 
-    of_each = {name: predictions[f"state {name}"].to_numpy() for name in matchings}
-    ranks = np.flatnonzero(reduce(np.maximum, of_each.values()) == 1)
+    by_matching = {name: predictions[f"state {name}"].to_numpy() for name in matchings}
+    ranks = np.flatnonzero(reduce(np.maximum, by_matching.values()) == 1)
     label_keys, outcomes = _keys(labels["sample_index"], labels["row"]), {}
     by_key = np.argsort(label_keys, kind="stable")
-    for name, own in of_each.items():
-        among = np.flatnonzero(own[ranks] == 1)
+    for name, predicted_states in by_matching.items():
+        among = np.flatnonzero(predicted_states[ranks] == 1)
         match, *values = hits[f"partner {name}"].struct.unnest()[among]
         keys = _keys(hits["sample_index"][among], match.fill_null(0))
         taken = np.append(by_key, -1)[label_keys.searchsorted(keys, sorter=by_key)]
-        labelled = labels[f"state {name}"].to_numpy()
+        label_states = labels[f"state {name}"].to_numpy()
         outcomes[name] = Outcomes(
-            own,
-            ranks[among],
-            np.where(match.is_null(), -1, taken),
-            np.array([each.cast(pl.Float64).to_numpy() for each in values]),
-            labelled != _IGNORED,
-            labelled == 1,
+            states=predicted_states,
+            ranks=ranks[among],
+            taken=np.where(match.is_null(), -1, taken),
+            values=np.array([each.cast(pl.Float64).to_numpy() for each in values]),
+            counted=label_states != _IGNORED,
+            found=label_states == 1,
         )
     return ClassRecords(
         predictions["score"].to_numpy(),
@@ -177,7 +180,7 @@ def load_class(
         predictions.drop("row"),
         hits.drop(f"partner {name}" for name in matchings).with_columns(rank=pl.Series(ranks)),
         labels,
-        np.ones(len(samples), bool),
+        listed_in_truth(samples),
     )
 
 
@@ -185,10 +188,8 @@ def _read(rows: pl.LazyFrame, samples: pl.Series, columns: Columns) -> tuple[pl.
     """The columns with `row` and `sample_index`, and their order by sample and row."""
     sample = pl.col(samples.name).alias("sample_index")
     if samples.dtype == pl.String:
-        sample, samples = (
-            sample.cast(pl.Enum(samples)).to_physical(),
-            pl.Series(range(len(samples))),
-        )
+        sample = sample.cast(pl.Enum(samples)).to_physical()
+        samples = pl.Series(range(len(samples)))
     table = rows.select(sample, pl.col("row").cast(pl.UInt32), *columns).collect()
     known = samples.to_numpy()
     index = np.argsort(known).astype(np.min_scalar_type(len(known)))
@@ -199,7 +200,11 @@ def _read(rows: pl.LazyFrame, samples: pl.Series, columns: Columns) -> tuple[pl.
     return table, np.argsort(places, kind="stable").astype(np.int32)
 
 
-def _in_rank_order(table: pl.DataFrame, given: Indices, *, later_first: bool) -> pl.DataFrame:
+def _read_ranked(
+    rows: pl.LazyFrame, samples: pl.Series, columns: Columns, later_first: bool
+) -> pl.DataFrame:
+    """Predictions with their `score` and the columns of `_read`, best first."""
+    table, given = _read(rows, samples, ["score", *columns])
     table.insert_column(0, table.drop_in_place("score").rechunk())
     order = pl.Series(best_first(table["score"].to_numpy(), given[::-1] if later_first else given))
     # Column by column, since a second copy of the largest class would set a run's peak memory.
@@ -207,4 +212,5 @@ def _in_rank_order(table: pl.DataFrame, given: Indices, *, later_first: bool) ->
 
 
 def _keys(samples: pl.Series, rows: pl.Series) -> Indices:
+    """A number for each object that sorts by its sample, and then by its row."""
     return np.asarray((samples.to_numpy().astype(np.int64) << 32) + rows.to_numpy(), np.int64)

@@ -13,7 +13,7 @@ from highbeam.detection.pairs import Floats, Indices
 from highbeam.detection.ranking import Ranked, at_least
 
 PRECISIONS = (0.5, 0.8, 0.9, 0.95, 0.99)
-"""Those whose operating points every page shows."""
+"""The precisions whose operating points every page shows."""
 
 
 class Cost(NamedTuple):
@@ -41,10 +41,7 @@ class ClassAnalysis:
 
 
 def analyse_class(
-    records: ClassRecords,
-    samples: int,
-    least: float,
-    average_precision: Callable[[Ranked], Floats],
+    records: ClassRecords, least: float, average_precision: Callable[[Ranked], Floats]
 ) -> ClassAnalysis:
     """`least` is the operating score."""
     main, ranking = records.main, Part(records).main
@@ -54,21 +51,21 @@ def analyse_class(
     confused = labels["confused_with"].filter(labels["confused_score"] >= least)
     false = np.flatnonzero(main.states[: at_least(records.scores, np.array([least]))[0]] == 0)
     kinds = records.predictions["diagnosis"].gather(false).drop_nulls()
+    samples_at_fault = np.append(records.samples[false], records.label_samples[missed])
     return ClassAnalysis(
         costs=_costs(records, ranking, average_precision),
         chosen=at_score(ranking, least),
         best_f1=at_best_f1(ranking),
         confused_with=dict(confused.value_counts().sort("confused_with").iter_rows()),
-        errors_by_sample=np.bincount(
-            np.append(records.samples[false], records.label_samples[missed]), minlength=samples
-        ),
+        errors_by_sample=np.bincount(samples_at_fault, minlength=len(records.in_truth)),
         false_by_kind=dict(kinds.value_counts().iter_rows()),
         precise={each: _precise(ranking, each) for each in PRECISIONS},
     )
 
 
 def _precise(ranking: Ranked, least: float) -> OperatingPoint | None:
-    """Most predictions rank so low that no threshold among them can have this precision."""
+    """The operating point with the most hits at a precision of at least `least`, if any."""
+    # Most predictions rank so low that no threshold among them can have this precision.
     last = int(np.count_nonzero(ranking.hits) / least)
     if last < len(ranking.scores):
         kept = at_least(ranking.scores, ranking.scores[last : last + 1])[0]

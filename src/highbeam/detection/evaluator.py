@@ -13,6 +13,7 @@ from highbeam.detection.benchmark import BoxBenchmark, D
 from highbeam.detection.box_tables import check_boxes, check_crowding
 from highbeam.detection.metrics_only import metrics_only
 from highbeam.detection.packed_boxes import PackedBoxes, PackedUpdate
+from highbeam.detection.view import LABELLED
 from highbeam.driver.arrays import Arrays, class_names
 from highbeam.driver.evaluator import Evaluator
 from highbeam.driver.in_memory import score_records
@@ -136,7 +137,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
         """Makes the state one part, with its records by class. Large tables are not copied."""
         key, first = self.benchmark.columns.sample_key, 0
         tables, tallies = defaultdict[str | None, list[pl.DataFrame]](list), Counter[str]()
-        samples = [pl.DataFrame(schema={"position": pl.Int64, "labelled": pl.Boolean})]
+        samples = [pl.DataFrame(schema={"position": pl.Int64, LABELLED: pl.Boolean})]
         for part in self._parts:
             shift = 0 if part.placed else first
             for name, rows in part.records.items():
@@ -165,7 +166,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
     def _from_old(self, old: Any) -> Iterable[Matched]:
         """That was a table of records, which named their samples by the caller's numbers."""
         sample = old["sample"].cast(pl.Int64).rank("dense").cast(pl.Int64) - 1
-        samples = pl.DataFrame({"position": sample.unique().sort(), "labelled": True})
+        samples = pl.DataFrame({"position": sample.unique().sort(), LABELLED: True})
         return [Matched(_tables(old.with_columns(sample)), samples, 0, {})]
 
 

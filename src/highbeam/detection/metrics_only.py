@@ -1,7 +1,6 @@
 """A box benchmark without its slices, diagnosis and page, for a training loop."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from highbeam.detection import own_values
 from highbeam.detection.benchmark import BoxBenchmark, D
-from highbeam.detection.class_records import Part, listed_in_truth
+from highbeam.detection.class_records import Part
 from highbeam.detection.scoring import run_metrics, score_part
 from highbeam.schemas.benchmark import Scores, Step, Totals
 
@@ -17,8 +16,8 @@ _RECOGNISERS = "recognise mistakes"
 
 
 class MetricsOnly(BoxBenchmark[D]):
-    """Stands before a benchmark's class. Its records need only the columns of the matchings,
-    unless the settings have `metrics` of the user's own."""
+    """A mixin that reduces a benchmark to its metrics. Its records then need only the columns of
+    the matchings, unless the settings have `metrics` of the user's own."""
 
     def steps(self) -> Mapping[str, Step[D]]:
         """One update has too few samples to show a mistake, and looking would slow each."""
@@ -26,7 +25,7 @@ class MetricsOnly(BoxBenchmark[D]):
 
     def combine(self, name: str, records: pl.LazyFrame, samples: pl.DataFrame) -> Any:
         loaded = self.load(self.objects(records), samples)
-        figures = score_part(self, name, Part(replace(loaded, in_truth=listed_in_truth(samples))))
+        figures = score_part(self, name, Part(loaded))
         own = own_values.of_whole_class(self, records, samples) if self.settings.metrics else None
         return figures, own
 
@@ -41,5 +40,5 @@ class MetricsOnly(BoxBenchmark[D]):
 
 @cache
 def metrics_only(benchmark: type[BoxBenchmark[Any]]) -> type[BoxBenchmark[Any]]:
-    """The benchmark's class, with `MetricsOnly` before it."""
+    """The benchmark's class, with `MetricsOnly` mixed in."""
     return type(benchmark.__name__, (MetricsOnly, benchmark), {})

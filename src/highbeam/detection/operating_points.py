@@ -7,7 +7,7 @@ import numpy as np
 
 from highbeam.detection.class_records import Part
 from highbeam.detection.pairs import Floats
-from highbeam.detection.ranking import Ranked, at_least, total_above
+from highbeam.detection.ranking import Ranked, at_least, ratio, total_above
 from highbeam.detection.repeated import few_at_once
 from highbeam.detection.settings import DetectionSettings
 from highbeam.schemas.benchmark import ERROR, FRACTION, Scale
@@ -76,20 +76,23 @@ def operating_metrics(
 ) -> Iterator[tuple[str, Floats]]:
     """The metrics that `at_precision` and `at_score` ask for, in the main matching."""
     ranking = part.main
-    labels = _or_nan(ranking.label_copies())
+    labels = ranking.label_copies()
     for precision in settings.at_precision:
         found, score = at_precision(ranking, precision)
-        yield f"recall_at_p{100 * precision:g}_{name}", found / labels
+        yield f"recall_at_p{100 * precision:g}_{name}", ratio(found, labels)
         yield f"score_at_p{100 * precision:g}_{name}", score
     for least in settings.scores_of(name):
         found, false = (each[:, 0] for each in _totals(ranking, np.array([least])))
-        yield f"precision_at_s{least:g}_{name}", found / _or_nan(found + false)
-        yield f"recall_at_s{least:g}_{name}", found / labels
-        yield f"{FALSE_PER_SAMPLE}{least:g}_{name}", false / _or_nan(part.sample_copies())
+        yield f"precision_at_s{least:g}_{name}", ratio(found, found + false)
+        yield f"recall_at_s{least:g}_{name}", ratio(found, labels)
+        yield f"{FALSE_PER_SAMPLE}{least:g}_{name}", ratio(false, part.sample_copies())
 
 
 def recall_thresholds(settings: DetectionSettings, name: str, whole: Ranked) -> dict[str, float]:
-    """The least score of each recall above. A slice of labels alone takes those of its class."""
+    """For each recall of `operating_metrics`, its threshold in the `whole` class.
+
+    A slice of labels alone has no precision, and so is judged at these thresholds.
+    """
     by_precision = {
         f"recall_at_p{100 * each:g}_{name}": at_precision(whole, each)[1].item()
         for each in settings.at_precision
@@ -105,7 +108,3 @@ def _totals(ranking: Ranked, scores: Floats) -> list[Floats]:
     """The hits and the false positives (R, S) that reach each score."""
     cutoffs = np.tile(scores, (len(ranking.draws.weights) if ranking.draws else 1, 1))
     return [total_above(ranking, cutoffs, chosen) for chosen in (ranking.hits, ~ranking.hits)]
-
-
-def _or_nan(counts: Floats) -> Floats:
-    return np.where(counts, counts, np.nan)

@@ -53,7 +53,7 @@ class OwnMetric(Configuration):
     def _can_be_computed(self) -> Self:
         if self.of is None and self.take not in ("count", "per_sample"):
             raise ValueError(f"{self.take} needs `of`, the value to take it of")
-        _ = self.columns
+        _ = self.columns  # Parses the SQL.
         return self
 
     @property
@@ -64,13 +64,18 @@ class OwnMetric(Configuration):
         return {name for each in parsed for name in each.meta.root_names()}
 
     @property
+    def column(self) -> str:
+        """The name of its `values_of` in a class that is loaded for slicing."""
+        return f"own {self.name}"
+
+    @property
     def is_total(self) -> bool:
         """Whether it is 0 for no rows, where a mean or a percentile is undefined."""
         return self.take in _TOTALS
 
     @property
     def share(self) -> Fraction | None:
-        """That of a percentile. It is exact, since 0.07 * 100 rounds up to 8 in floating point."""
+        """A percentile as an exact fraction, since in floating point 0.07 * 100 rounds up to 8."""
         return Fraction(self.take[1:]) / 100 if _PERCENTILE.fullmatch(self.take) else None
 
     @property
@@ -102,11 +107,11 @@ def values_of(metric: OwnMetric, schema: pl.Schema) -> pl.Expr:
         taken &= True if metric.where is None else parse_condition(metric.where, schema)
     except ValueError as error:
         raise InputError(f"The metric {metric.name!r} is wrong: {error}.") from None
-    return pl.when(taken).then(value).fill_null(np.nan)
+    return pl.when(taken).then(value).fill_null(np.nan).alias(metric.column)
 
 
 def gather(metric: OwnMetric, values: Floats, owners: Indices) -> Values:
-    """From `values_of` some rows. Only a percentile needs more than a sum for each owner."""
+    """Reduces some rows' `values_of` to a sum for each owner. A percentile keeps them all."""
     taken = ~np.isnan(values)
     values, owners = values[taken], owners[taken]
     if metric.share is not None:
@@ -116,8 +121,14 @@ def gather(metric: OwnMetric, values: Floats, owners: Indices) -> Values:
 
 
 def joined(parts: Iterable[Values]) -> Values:
-    """Those of several classes, or of several chunks of one."""
+    """Concatenates the values of several classes, or of several chunks of one."""
     return Values._make(map(np.concatenate, zip(NO_VALUES, *parts, strict=True)))
+
+
+def by_name(metric: OwnMetric, by_class: Mapping[str, Values]) -> dict[str, Values]:
+    """The values of all the classes under `NAME`, and those of each under `NAME/CLASS`."""
+    pooled = joined(by_class.values())
+    return dict(zip(metric.names(by_class), [pooled, *by_class.values()], strict=True))
 
 
 def figures(
@@ -131,12 +142,13 @@ def figures(
     `resampled` has each owner's unit and the units' weights, and `samples` says how many samples
     each replicate covers. Without it there is one replicate, in which every row counts once.
     """
-    pooled = joined(by_class.values())
     found = {}
-    for name, values in zip(metric.names(by_class), [pooled, *by_class.values()], strict=True):
-        units, weights = np.zeros(len(values.owners), np.int64), np.ones((1, 1))
+    for name, values in by_name(metric, by_class).items():
         if resampled:
-            units, weights = resampled[0][values.owners], resampled[1]
+            unit_of_owner, weights = resampled
+            units = unit_of_owner[values.owners]
+        else:
+            units, weights = np.zeros(len(values.owners), np.int64), np.ones((1, 1))
         with np.errstate(invalid="ignore", divide="ignore"):
             taken = _take(metric, values, samples, units, weights)
         found[name] = np.where(np.isfinite(taken), taken, np.nan)
@@ -148,7 +160,8 @@ def _take(
 ) -> Floats:
     if (share := metric.share) is not None:
         copies = count_copies(units, weights).astype(np.int64)
-        place = np.maximum(-(-copies * share.numerator // share.denominator) - 1, 0)
+        rank = -(-copies * share.numerator // share.denominator)  # Rounds up, in whole numbers.
+        place = np.maximum(rank - 1, 0)
         order = np.argsort(values.totals)
         item, _ = RepeatedList(units[order], weights).locate(1.0 * place[:, None])
         return np.append(values.totals[order], np.nan)[item[:, 0]]
@@ -158,7 +171,7 @@ def _take(
 
 
 def own_scale(metrics: Sequence[OwnMetric], name: str) -> Scale | None:
-    """That of `NAME` or `NAME/CLASS`, or None if it is none of these metrics."""
+    """The scale of `NAME` or `NAME/CLASS`, or None if it is none of these metrics."""
     return next((each.scale for each in metrics if each.name == name.partition("/")[0]), None)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ from highbeam.detection.class_records import (
     listed_in_truth,
     sample_copies,
 )
-from highbeam.detection.own_metrics import NO_VALUES, Values
+from highbeam.detection.own_metrics import NO_VALUES, OwnMetric, Values
 from highbeam.detection.pairs import Floats, Mask
 from highbeam.detection.repeated import Resampled
 from highbeam.detection.scoring import ByClass, as_metrics
 from highbeam.detection.slice_rules import apply_rules
-from highbeam.detection.slices import Slice, load_sliced
+from highbeam.detection.slices import load_sliced
+from highbeam.detection.view import Side
 from highbeam.schemas.benchmark import Metrics
 
 if TYPE_CHECKING:
@@ -40,27 +41,28 @@ class Taken(NamedTuple):
     samples: Rows
 
 
-def value_taker(benchmark: BoxBenchmark[Any], records: ClassRecords) -> Callable[[Slice], Taken]:
-    """From the records of `load_sliced`."""
-    metrics, main = benchmark.settings.metrics, records.main
-    predicted, labelled = (
-        {each.name: side[f"own {each.name}"].to_numpy() for each in metrics}
-        for side in (records.predictions, records.labels)
-    )
+def value_taker(
+    metrics: Sequence[OwnMetric], records: ClassRecords
+) -> Callable[[Part, Side], Taken]:
+    """A function that gives what they take of a slice, for the `records` of `load_sliced`."""
+    predicted = {each.name: records.predictions[each.column].to_numpy() for each in metrics}
+    labelled = {each.name: records.labels[each.column].to_numpy() for each in metrics}
+    main = records.main
     unplaced = {
         None: set(),
         "label": {n for n, of in predicted.items() if not np.isnan(of[main.states != 1]).all()},
         "prediction": {n for n, of in labelled.items() if not np.isnan(of[~main.found]).all()},
     }
 
-    def take(piece: Slice) -> Taken:
-        rows, labels = piece.part.predictions(next(iter(records.outcomes))), piece.part.labels
+    def take(part: Part, side: Side) -> Taken:
+        rows, labels = part.main_predictions, part.labels
         owners = np.append(records.samples[rows], records.label_samples[labels])
-        values: dict[str, Values | None] = dict.fromkeys(unplaced[piece.side])
-        for metric in (each for each in metrics if each.name not in unplaced[piece.side]):
-            chosen = np.append(predicted[metric.name][rows], labelled[metric.name][labels])
-            values[metric.name] = own_metrics.gather(metric, chosen, owners)
-        return Taken(values, piece.part.samples)
+        values: dict[str, Values | None] = dict.fromkeys(unplaced[side])
+        for metric in metrics:
+            if metric.name not in unplaced[side]:
+                chosen = np.append(predicted[metric.name][rows], labelled[metric.name][labels])
+                values[metric.name] = own_metrics.gather(metric, chosen, owners)
+        return Taken(values, part.samples)
 
     return take
 
@@ -68,16 +70,16 @@ def value_taker(benchmark: BoxBenchmark[Any], records: ClassRecords) -> Callable
 def of_whole_class(
     benchmark: BoxBenchmark[Any], records: pl.LazyFrame, samples: pl.DataFrame
 ) -> Taken:
-    """For `run_metrics`, where nothing is sliced."""
+    """What the metrics take of one class, for an evaluator, which slices nothing."""
     sliced = apply_rules(benchmark, records, samples)._replace(of_objects=[])
     loaded = load_sliced(benchmark, sliced, samples)
-    return value_taker(benchmark, loaded)(Slice("", Part(loaded)))
+    return value_taker(benchmark.settings.metrics, loaded)(Part(loaded), None)
 
 
 def run_metrics(
     benchmark: BoxBenchmark[Any], whole: Mapping[str, Taken], samples: pl.DataFrame
 ) -> Metrics:
-    """Their part of `metrics.json`, from what they take of each whole class that has records."""
+    """The user's part of `metrics.json`, from what is taken of each class that has records."""
     return as_metrics(own_figures(benchmark, whole, whole, listed_in_truth(samples)))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from highbeam.detection.box_tables import BOX
 from highbeam.detection.headings import ROTATION
 from highbeam.detection.pairs import Indices
+from highbeam.detection.view import LABELLED
 from highbeam.driver.arrays import Arrays, as_array, require_keys
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.errors import InputError
@@ -108,7 +109,7 @@ class PackedUpdate:
 
         Those that the truth lists are `labelled`. Only they count in a figure per sample.
         """
-        columns["labelled"] = np.isin(self.samples, _distinct(self.truth.samples))
+        columns[LABELLED] = np.isin(self.samples, _distinct(self.truth.samples))
         cuts = self.samples.searchsorted(self.predictions.samples[BOXES_AT_ONCE::BOXES_AT_ONCE])
         for rows in filter(len, np.split(np.arange(len(self.samples)), cuts)):
             numbers = self.samples[rows]

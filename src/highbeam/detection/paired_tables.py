@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from highbeam.detection.checks import MISSING_VALUE
+from highbeam.detection.view import LABELLED
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.splits import predicted_samples, read_split
 from highbeam.formats.tables import Column, TablePart, index_table
@@ -20,9 +21,6 @@ from highbeam.schemas.planning import Pending, together
 from highbeam.schemas.settings import TableSettings
 
 P_co = TypeVar("P_co", covariant=True)
-
-LABELLED = "labelled"
-"""If some scored samples are not in the truth, this column of the samples says which are."""
 
 _ROWS_PER_SHARD = 125_000
 

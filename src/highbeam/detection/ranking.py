@@ -94,4 +94,9 @@ def mean_over_hits(ranking: Ranked, values: Floats) -> Floats:
         totals = np.array(
             [draws.weights @ np.bincount(units, each, size) for each in (values[known], None)]
         )
-    return np.asarray(totals[0] / np.where(totals[1], totals[1], np.nan))
+    return ratio(totals[0], totals[1])
+
+
+def ratio(part: Floats | int, whole: Floats | int) -> Floats:
+    """`part / whole`, which is NaN where the whole is 0."""
+    return np.asarray(part / np.where(whole, whole, np.nan))

@@ -11,6 +11,7 @@ import polars as pl
 
 from highbeam.comparison.units import number_units, units_of
 from highbeam.detection.class_records import ClassRecords, Part, Rows, listed_in_truth
+from highbeam.detection.own_metrics import by_name
 from highbeam.detection.own_values import Taken, own_figures, value_taker
 from highbeam.detection.pairs import Indices
 from highbeam.detection.repeated import Resampled
@@ -23,7 +24,6 @@ from highbeam.detection.slice_scores import (
     without_recalls,
 )
 from highbeam.detection.slices import Slice, load_sliced, slices_of
-from highbeam.detection.view import IS_LABEL
 from highbeam.schemas.bootstrap import ACROSS, Replicates, Statistic, Statistics, Weights
 
 if TYPE_CHECKING:
@@ -51,19 +51,21 @@ class _Units:
 def statistics(
     benchmark: BoxBenchmark[Any], records: pl.LazyFrame, samples: pl.DataFrame
 ) -> Statistics:
-    """From the records of one class."""
+    """`Resampling.statistics`, for the records of one class."""
     name = records.select("class").head(1).collect().item()
-    units, (loaded, slices) = _Units(samples, benchmark.unit), _load(benchmark, records, samples)
+    units = _Units(samples, benchmark.unit)
+    loaded, slices = _load(benchmark, records, samples)
     score = slice_scorer(benchmark, name, loaded)
     metrics = list(score_part(benchmark, name, Part(no_records(benchmark))))
-    metrics += one_sided_names(benchmark, [name])[1::2]
+    metrics += one_sided_names(benchmark, [name])
     metrics += [f"{each.name}/{name}" for each in benchmark.settings.metrics if each.is_total]
 
     def statistic(piece: Slice) -> Statistic:
         part = piece.part
-        owners = loaded.label_samples[part.labels][loaded.main.counted[part.labels]]
         if piece.side == "prediction":
-            owners = loaded.samples[part.predictions(next(iter(loaded.outcomes)))]
+            owners = loaded.samples[part.main_predictions]
+        else:
+            owners = loaded.label_samples[part.labels][loaded.main.counted[part.labels]]
         return Statistic(
             units.names(part.samples),
             lambda weights: score(piece, units.weighted(part.samples, weights)),
@@ -78,13 +80,16 @@ def own_statistics(
     benchmark: BoxBenchmark[Any], classes: Mapping[str, pl.LazyFrame], samples: pl.DataFrame
 ) -> Statistics:
     """The metrics of one's own. Of each class, only the values that they take stay in memory."""
+    if not (metrics := benchmark.settings.metrics):
+        return {}
     by_slice: dict[str | None, dict[str, Taken]] = {}
     by_object = {}
-    for name, records in classes.items() if benchmark.settings.metrics else ():
+    for name, records in classes.items():
         loaded, slices = _load(benchmark, records, samples)
-        take = value_taker(benchmark, loaded)
+        take = value_taker(metrics, loaded)
         for key, piece in slices.items():
-            by_slice.setdefault(key, {})[name], by_object[key] = take(piece), piece.part.by_object
+            by_slice.setdefault(key, {})[name] = take(piece.part, piece.side)
+            by_object[key] = piece.part.by_object
     units, in_truth = _Units(samples, benchmark.unit), listed_in_truth(samples)
 
     def statistic(key: str | None, taken: Mapping[str, Taken]) -> Statistic:
@@ -95,23 +100,17 @@ def own_statistics(
             return without_counts(own_figures(benchmark, classes, taken, in_truth, resampled))
 
         # A total of 0 is evidence, but a mean or a percentile rests on the units that have values.
-        resting: dict[str | None, set[int]] = {}
-        for metric in (each for each in benchmark.settings.metrics if not each.is_total):
-            for name, of in taken.items():
-                if (values := of.values[metric.name]) is not None:
-                    for each in metric.names([name]):
-                        resting.setdefault(each, set()).update(units.holding(values.owners))
+        resting: dict[str | None, Indices] = {}
+        for metric in metrics:
+            given = {name: each.values[metric.name] for name, each in taken.items()}
+            by_class = {name: values for name, values in given.items() if values is not None}
+            if by_class and not metric.is_total:
+                for name, values in by_name(metric, by_class).items():
+                    resting[name] = units.holding(values.owners)
         join = partial(_metrics, benchmark, by_object[key])
         return Statistic(units.names(covered), under, join, resting)
 
     return {key: statistic(key, taken) for key, taken in by_slice.items()}
-
-
-def label_outcomes(benchmark: BoxBenchmark[Any], records: pl.LazyFrame) -> pl.LazyFrame:
-    """`Resampling.label_outcomes`."""
-    found = next(iter(benchmark.matchings().values())).hit
-    labels = benchmark.objects(records).filter(IS_LABEL, found.is_not_null())
-    return labels.select("class", "sample", "row", *benchmark.columns.of_labels, found=found)
 
 
 def _load(
@@ -120,12 +119,15 @@ def _load(
     """One class, and its slices by name. The whole of it is under None."""
     sliced = apply_rules(benchmark, records, samples)
     loaded = load_sliced(benchmark, sliced, samples)
-    return loaded, {None: Slice("", Part(loaded))} | {e.name: e for e in slices_of(sliced, loaded)}
+    slices: dict[str | None, Slice] = {None: Slice("", Part(loaded))}
+    slices.update((each.name, each) for each in slices_of(sliced, loaded))
+    return loaded, slices
 
 
 def _metrics(
     benchmark: BoxBenchmark[Any], by_object: bool, parts: Mapping[str, Replicates]
 ) -> Replicates:
+    """Joins a slice's figures by class, and those `ACROSS` the classes, into its metrics."""
     by_class = {name: each for name, each in parts.items() if name != ACROSS}
     if (joined := one_sided(benchmark, by_class)) is None:
         scored = {name: without_recalls(each) for name, each in by_class.items()}

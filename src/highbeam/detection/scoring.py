@@ -39,7 +39,9 @@ def no_records(benchmark: BoxBenchmark[Any]) -> ClassRecords:
         )
         for name, each in benchmark.matchings().items()
     }
-    return ClassRecords(np.empty(0), rows, rows, outcomes, table, table, table)
+    return ClassRecords(
+        np.empty(0), rows, rows, outcomes, table, table, table, in_truth=np.ones(1, bool)
+    )
 
 
 def join_classes(
@@ -51,7 +53,8 @@ def join_classes(
     classes that have some.
     """
     size = max((len(each[LABELS]) for each in present.values()), default=1)
-    nothing, by_class = Part(no_records(benchmark), by_object=by_object), {}
+    nothing = Part(no_records(benchmark), by_object=by_object)
+    by_class = {}
     for name in benchmark.classes(present):
         figures = present.get(name) or score_part(benchmark, name, nothing)
         by_class[name] = {key: np.broadcast_to(each, size) for key, each in figures.items()}
@@ -63,15 +66,19 @@ def join_classes(
         }
     counts = {key: sum(each[key] for each in by_class.values()) for key in (LABELS, PREDICTIONS)}
     overall = {**benchmark.over_classes(counted), **counts}
-    return dict(
-        [(None, {k: np.broadcast_to(v, size) for k, v in overall.items()}), *by_class.items()]
-    )
+    joined: ByClass = {None: {key: np.broadcast_to(each, size) for key, each in overall.items()}}
+    joined.update(by_class.items())
+    return joined
 
 
 def without_counts(by_class: ByClass) -> Replicates:
-    """The metrics by name."""
-    figures = (each for own in by_class.values() for each in own.items())
-    return {name: values for name, values in figures if name not in (LABELS, PREDICTIONS)}
+    """The metrics of all the classes in one mapping, without `LABELS` and `PREDICTIONS`."""
+    return {
+        name: values
+        for figures in by_class.values()
+        for name, values in figures.items()
+        if name not in (LABELS, PREDICTIONS)
+    }
 
 
 def run_metrics(
@@ -84,7 +91,7 @@ def run_metrics(
 
 
 def as_metrics(by_class: ByClass, unsupported: Collection[str] = ()) -> Metrics:
-    """From figures of one replicate. What is undefined is None."""
+    """The figures of a single replicate as plain numbers, with None for those undefined."""
     return {
         name: None if name in unsupported or np.isnan(value) else float(value)
         for name, (value,) in without_counts(by_class).items()

@@ -14,10 +14,11 @@ from highbeam.schemas.slices import SLICE_KEY
 
 MAX_SLICINGS, MAX_OPERATING_POINTS, MAX_OWN_METRICS = 200, 50, 50
 
-_OWN_NAME = pl.col("metric").str.split("/").list.first()
+METRIC_STEM = pl.col("metric").str.split("/").list.first()
+"""The `NAME` of a metric `NAME` or `NAME/CLASS`."""
 
 
-def as_list(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -45,7 +46,7 @@ class SliceRule(Configuration):
     @field_validator("by", mode="before")
     @classmethod
     def _as_tables_spell_it(cls, value: Any) -> Any:
-        return [each.strip().lower() if isinstance(each, str) else each for each in as_list(value)]
+        return [each.strip().lower() if isinstance(each, str) else each for each in _as_list(value)]
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -89,7 +90,7 @@ class SliceSettings(Settings):
     NEUTRAL = PATHS | {"distance_bands", "min_slice_labels", "slices", "metrics"}
 
     _edges = field_validator("distance_bands")(_rising)
-    _rules = field_validator("slices", "metrics", mode="before")(as_list)
+    _rules = field_validator("slices", "metrics", mode="before")(_as_list)
 
     @model_validator(mode="after")
     def _named_once(self) -> Self:
@@ -101,19 +102,25 @@ class SliceSettings(Settings):
                 raise ValueError(f"there are two metrics named {name!r}")
         return self
 
+    @property
+    def used_columns(self) -> set[str]:
+        """The names that `slices` and `metrics` use."""
+        rules: list[SliceRule | OwnMetric] = [*self.slices, *self.metrics]
+        return {name for rule in rules for name in rule.columns}
+
     def redefined(self, other: "SliceSettings") -> pl.Expr:
         """Whether a figure's `metric` or `slice` has the same name in `other`, and another rule."""
         ours, theirs = ({m.name: (m.of, m.where, m.take) for m in s.metrics} for s in (self, other))
         metrics = [name for name in ours.keys() & theirs if ours[name] != theirs[name]]
         before, now = ({r.name: r.where for r in s.slices if r.name} for s in (self, other))
         slices = [name for name in before.keys() & now if before[name] != now[name]]
-        return _OWN_NAME.is_in(metrics) | pl.col("slice").is_in(slices, nulls_equal=True)
+        return METRIC_STEM.is_in(metrics) | pl.col("slice").is_in(slices, nulls_equal=True)
 
     def using(self, columns: set[str]) -> pl.Expr:
         """Whether a figure's `metric` or `slice` is made from any of these columns."""
         metrics = [each.name for each in self.metrics if each.columns & columns]
         keys = [*columns, *(rule.key for rule in self.slices if rule.columns & columns)]
-        return _OWN_NAME.is_in(metrics) | SLICE_KEY.is_in(keys, nulls_equal=True)
+        return METRIC_STEM.is_in(metrics) | SLICE_KEY.is_in(keys, nulls_equal=True)
 
 
 class DetectionSettings(SliceSettings):
@@ -133,7 +140,7 @@ class DetectionSettings(SliceSettings):
 
     NEUTRAL = frozenset({"operating_score", "at_precision", "at_score"})
 
-    _points = field_validator("at_precision", "at_score", mode="before")(as_list)
+    _points = field_validator("at_precision", "at_score", mode="before")(_as_list)
 
     def scores_of(self, name: str) -> list[float]:
         """The scores of `at_score` that hold for a class."""

@@ -14,6 +14,7 @@ from highbeam.detection.view import (
     MATCH_ERRORS,
     OF_PREDICTIONS,
     VIEWED_BOX,
+    Side,
     Slicing,
     binned,
     with_errors,
@@ -29,13 +30,13 @@ class Sliced(NamedTuple):
     """The view with the further columns that the settings use, and every way to slice it.
 
     Each slicing `of_samples` comes with its value for each sample. `values` has the `values_of`
-    each metric of one's own, by name.
+    each metric of one's own.
     """
 
     rows: pl.LazyFrame
     of_samples: list[tuple[Slicing, pl.Series]]
     of_objects: list[Slicing]
-    values: Mapping[str, pl.Expr]
+    values: list[pl.Expr]
 
 
 def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.DataFrame) -> Sliced:
@@ -43,24 +44,27 @@ def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
     settings, rows = benchmark.settings, benchmark.view(records, samples)
     samples = with_opposites(samples)
     described = samples.drop("sample", *benchmark.columns.internal, strict=False)
-    flags = (each for each in described if each.dtype in (pl.String, pl.Boolean))
-    of_samples = {each.name: (Slicing(each.name, pl.col(each.name)), each) for each in flags}
+    categories = (each for each in described if each.dtype in (pl.String, pl.Boolean))
+    of_samples = {each.name: (Slicing(each.name, pl.col(each.name)), each) for each in categories}
     built_in = {each.key: each for each in benchmark.slicings()}
     if not (settings.slices or settings.metrics):
-        return Sliced(rows, list(of_samples.values()), list(built_in.values()), {})
+        return Sliced(rows, list(of_samples.values()), list(built_in.values()), [])
 
+    # Refuse the columns that the run does not have.
     tags = _typed(samples, keep=("sample", *benchmark.columns.of_samples))
     stored = rows.collect_schema()
     predicted = _predicted(stored, taken={*stored, *tags.columns, *built_in})
     known = [*tags.columns, *stored, *predicted]
     outcomes = {*_OUTCOMES, *benchmark.columns.outcomes}
-    uses = {rule.key: _columns(rule, [*known, *built_in], outcomes) for rule in settings.slices}
-    by_object = {key: used for key, used in uses.items() if not used <= set(tags.columns)}
+    for rule in settings.slices:
+        _require_sliceable(rule, [*known, *built_in], outcomes)
     measurable = [*known, *MATCH_ERRORS] if set(VIEWED_BOX) <= set(stored) else known
     for metric in settings.metrics:
         _require_known(f"The metric {metric.name!r}", metric.columns, measurable)
 
-    used = set[str]().union(*by_object.values(), *(each.columns for each in settings.metrics))
+    # Add to the view those that it lacks.
+    by_object = {rule.key: rule for rule in settings.slices if rule.columns - set(tags.columns)}
+    used = {name for rule in (*by_object.values(), *settings.metrics) for name in rule.columns}
     used |= {name + AS_WRITTEN for name in used}
     if errors := used.intersection(MATCH_ERRORS).difference(known):
         rows = with_errors(rows, errors)
@@ -68,29 +72,20 @@ def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
         *_by_sample(benchmark, tags, used, stored),
         **{name: predicted[name] for name in used & predicted.keys() - stored.keys()},
     )
+
     schema, of_objects = rows.collect_schema(), dict(built_in)
     shared = {*_SHARED, *benchmark.columns.of_objects, *tags.columns}
     for rule in settings.slices:
         of_objects.pop(rule.key, None)
         of_samples.pop(rule.key, None)
-        if (own := by_object.get(rule.key)) is None:
+        if rule.key in by_object:
+            side = _side(rule, built_in, shared, predicted)
+            needs = () if side else sorted(rule.columns.intersection(stored) - {"class", "sample"})
+            of_objects[rule.key] = _slicing(rule, schema, built_in)._replace(side=side, needs=needs)
+        else:
             slicing = _slicing(rule, tags.schema, {})
             of_samples[rule.key] = slicing, tags.select(slicing.values).to_series()
-            continue
-        banded = {n for n in rule.by if n in built_in and built_in[n].labels_only and not rule.bins}
-        one_sided = (own - shared) | banded
-        labelled, modelled = one_sided - predicted.keys(), one_sided & predicted.keys()
-        if labelled and modelled:
-            raise InputError(
-                f"The slice {rule.key!r} uses {min(labelled)}, which only labels have, and "
-                f"{min(modelled)}, which only predictions have."
-            )
-        of_objects[rule.key] = _slicing(rule, schema, built_in)._replace(
-            labels_only=bool(labelled),
-            predictions_only=bool(modelled),
-            needs=() if one_sided else sorted(own.intersection(stored) - {"class", "sample"}),
-        )
-    values = {each.name: values_of(each, schema) for each in settings.metrics}
+    values = [values_of(each, schema) for each in settings.metrics]
     return Sliced(rows, list(of_samples.values()), list(of_objects.values()), values)
 
 
@@ -100,7 +95,7 @@ def as_text(values: pl.Expr) -> pl.Expr:
 
 
 def _typed(samples: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:
-    """A tag of few numbers is stored as text, and SQL and bins need it as numbers too."""
+    """Parses the tags that hold numbers. One with few values is stored as text, for slicing."""
     tags = samples.drop(*keep, strict=False).select(pl.col(pl.String))
     kinds = {tag.name: kind for tag in tags if (kind := kind_of(tag)) != pl.Null}
     return samples.with_columns(typed_columns(kinds))
@@ -119,27 +114,44 @@ def _by_sample(
     """The `used` columns of the samples, for each row of the view."""
     key, columns = benchmark.columns.sample_key, benchmark.columns
     names = sorted(used.intersection(tags.columns) - {key, "sample"})
-    for name in set(names).intersection(stored).difference(columns.of_samples, columns.internal):
-        raise InputError(f"{name} is both a tag and a column of the boxes. Rename the tag.")
+    if both := set(names).intersection(stored).difference(columns.of_samples, columns.internal):
+        raise InputError(f"{min(both)} is both a tag and a column of the boxes. Rename the tag.")
     tags = tags.drop_nulls(key)
     return [pl.col(key).replace_strict(tags[key], tags[n], default=None).alias(n) for n in names]
 
 
-def _columns(rule: SliceRule, known: list[str], outcomes: set[str]) -> set[str]:
-    used = rule.columns
-    for name in sorted(used & outcomes):
-        raise InputError(
-            f"The slice {rule.key!r} uses {name}, which the model decides, and not the data."
-            + " For a score, set at_score." * (name == "score")
-        )
-    _require_known(f"The slice {rule.key!r}", used, [n for n in known if n not in outcomes])
-    return used
+def _require_sliceable(rule: SliceRule, known: list[str], outcomes: set[str]) -> None:
+    user, used = f"The slice {rule.key!r}", rule.columns
+    if decided := used & outcomes:
+        name = min(decided)
+        hint = " For a score, set at_score." if name == "score" else ""
+        raise InputError(f"{user} uses {name}, which the model decides, and not the data.{hint}")
+    _require_known(user, used, [name for name in known if name not in outcomes])
 
 
 def _require_known(user: str, used: set[str], known: list[str]) -> None:
-    for name in sorted(used.difference(known)):
+    if unknown := used.difference(known):
+        name = min(unknown)
         hint = suggest(name, [each for each in dict.fromkeys(known) if " " not in each])
         raise InputError(f"{user} uses the unknown column {name!r}. {hint}")
+
+
+def _side(
+    rule: SliceRule, built_in: Mapping[str, Slicing], shared: set[str], predicted: Collection[str]
+) -> Side:
+    """A column that is neither `shared` nor `predicted` is one that only labels have."""
+    one_sided = rule.columns - shared
+    if not rule.bins:
+        one_sided |= {name for name in rule.by if name in built_in and built_in[name].side}
+    of_labels, of_predictions = one_sided.difference(predicted), one_sided.intersection(predicted)
+    if of_labels and of_predictions:
+        raise InputError(
+            f"The slice {rule.key!r} uses {min(of_labels)}, which only labels have, and "
+            f"{min(of_predictions)}, which only predictions have."
+        )
+    if of_predictions:
+        return "prediction"
+    return "label" if of_labels else None
 
 
 def _slicing(rule: SliceRule, schema: pl.Schema, built_in: Mapping[str, Slicing]) -> Slicing:

@@ -6,7 +6,7 @@ precisions. Any other has all the metrics.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,8 @@ from highbeam.detection.operating_points import (
     operating_metrics,
     recall_thresholds,
 )
-from highbeam.detection.pairs import Floats, Mask
+from highbeam.detection.pairs import Mask
+from highbeam.detection.ranking import ratio
 from highbeam.detection.repeated import Resampled, count_of
 from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass, score_part
 from highbeam.detection.slices import Slice
@@ -37,7 +38,7 @@ _FOUND, _TRUE = "found ", "true predictions"
 def slice_scorer(
     benchmark: BoxBenchmark[Any], name: str, records: ClassRecords
 ) -> Callable[[Slice, Resampled], Replicates]:
-    """What gives the figures of any slice of one class."""
+    """A function that gives the figures of any slice of one class."""
 
     @cache
     def marks() -> dict[str, Mask]:
@@ -74,47 +75,49 @@ def one_sided(benchmark: BoxBenchmark[Any], by_class: Mapping[str, Replicates]) 
 
 
 def without_recalls(figures: Replicates) -> Replicates:
-    """The `score_part` among the figures of a slice that is not `one_sided`."""
+    """Drops the counts that a slice kept in case it would turn out to be `one_sided`."""
     return {key: each for key, each in figures.items() if not key.startswith(_FOUND)}
 
 
-def one_sided_names(benchmark: BoxBenchmark[Any], classes: Iterable[str]) -> list[str]:
-    """The metrics that only one-sided slices have."""
-    endings = ["", *(f"_{name}" for name in classes)]
-    return [
-        start + end for start in (benchmark.wording.recall_metric, PRECISION) for end in endings
-    ]
+def one_sided_names(benchmark: BoxBenchmark[Any], classes: Sequence[str | None]) -> list[str]:
+    """The metrics that only one-sided slices have. The class None stands for all together."""
+    rates = benchmark.wording.recall_metric, PRECISION
+    return [_of_class(rate, name) for rate in rates for name in classes]
+
+
+def _of_class(metric: str, name: str | None) -> str:
+    return metric if name is None else f"{metric}_{name}"
 
 
 def _recalls(benchmark: BoxBenchmark[Any], by_class: Mapping[str, Replicates]) -> ByClass:
-    """Those of each class, and that of all their labels."""
+    """The recalls of each class, and the recall of all their labels together."""
     pooled = {key: sum(each[key] for each in by_class.values()) for key in (LABELS, _FOUND)}
-    found: ByClass = {}
-    for name, each in [(None, pooled), *by_class.items()]:
-        plain = benchmark.wording.recall_metric + ("" if name is None else f"_{name}")
-        found[name] = {
-            key.removeprefix(_FOUND) or plain: _share(count, each[LABELS])
-            for key, count in each.items()
+    recalls: ByClass = {}
+    for name, counts in [(None, pooled), *by_class.items()]:
+        overall = _of_class(benchmark.wording.recall_metric, name)
+        recalls[name] = {
+            key.removeprefix(_FOUND) or overall: ratio(found, counts[LABELS])
+            for key, found in counts.items()
             if key.startswith(_FOUND)
-        } | {LABELS: np.asarray(each[LABELS])}
-    return found
+        } | {LABELS: np.asarray(counts[LABELS])}
+    return recalls
 
 
 def _precisions(by_class: Mapping[str, Replicates]) -> ByClass:
-    """Those of each class, and that of all their predictions."""
+    """The precision of each class, and that of all their predictions together."""
     pooled = {key: sum(each[key] for each in by_class.values()) for key in (PREDICTIONS, _TRUE)}
     return {
         name: {
-            PRECISION + ("" if name is None else f"_{name}"): _share(each[_TRUE], each[PREDICTIONS])
+            _of_class(PRECISION, name): ratio(counts[_TRUE], counts[PREDICTIONS]),
+            **{key: np.asarray(values) for key, values in counts.items() if key != _TRUE},
         }
-        | {key: np.asarray(values) for key, values in each.items() if key != _TRUE}
-        for name, each in [(None, pooled), *by_class.items()]
+        for name, counts in [(None, pooled), *by_class.items()]
     }
 
 
 def _of_predictions(benchmark: BoxBenchmark[Any], name: str, part: Part) -> Replicates:
-    records = part.records
-    rows = part.predictions(next(iter(records.outcomes)))
+    """One class's figures in a slice by a property that only predictions have."""
+    records, rows = part.records, part.main_predictions
     owners, states = records.samples[rows], records.main.states[rows]
     points = operating_metrics(benchmark.settings, name, part)
     return {
@@ -122,7 +125,3 @@ def _of_predictions(benchmark: BoxBenchmark[Any], name: str, part: Part) -> Repl
         PREDICTIONS: count_of(owners[states >= 0], part.resampled),
         _TRUE: count_of(owners[states == 1], part.resampled),
     }
-
-
-def _share(some: Floats | int, total: Floats | int) -> Floats:
-    return np.asarray(some / np.where(total, total, np.nan))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from highbeam.detection.box_tables.classes import of_class
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.operating_points import FALSE_PER_SAMPLE
 from highbeam.detection.own_values import Taken, own_figures, value_taker
-from highbeam.detection.pairs import Mask
+from highbeam.detection.pairs import Floats, Mask
 from highbeam.detection.scoring import (
     LABELS,
     PREDICTIONS,
@@ -42,11 +42,14 @@ class ClassSlice(NamedTuple):
 def slice_class(
     benchmark: BoxBenchmark[Any], name: str, sliced: Sliced, records: ClassRecords
 ) -> dict[str, ClassSlice]:
-    """By the slices' names."""
-    score, take = slice_scorer(benchmark, name, records), value_taker(benchmark, records)
+    """One class's figures in each of its slices, by the slice's name."""
+    score = slice_scorer(benchmark, name, records)
+    take = value_taker(benchmark.settings.metrics, records)
     return {
         each.name: ClassSlice(
-            each.part.by_object, score(each, None), take(each) if sliced.values else None
+            each.part.by_object,
+            score(each, None),
+            take(each.part, each.side) if sliced.values else None,
         )
         for each in slices_of(sliced, records)
     }
@@ -58,26 +61,28 @@ def slice_table(
     in_truth: Mask,
     unsupported: Collection[str],
 ) -> pl.DataFrame:
-    """From the `slice_class` of those `classes` that have records."""
+    """`slices.parquet`, from the `slice_class` of each of the `classes` that has records."""
     by_slice: dict[str, dict[str, ClassSlice]] = {}
     for name, slices in classes.items():
         for key, each in slices.items():
             by_slice.setdefault(key, {})[name] = each
-    full: dict[bool, list[str]] = {False: [], True: []}
-    partial: dict[str, ByClass] = {}
-    for key, own in by_slice.items():
-        if joined := one_sided(benchmark, {name: each.figures for name, each in own.items()}):
-            partial[key] = joined
+    one_sided_slices: dict[str, ByClass] = {}
+    full: dict[bool, list[str]] = {False: [], True: []}  # The others, by their `by_object`.
+    for key, by_class in by_slice.items():
+        if joined := one_sided(benchmark, {name: each.figures for name, each in by_class.items()}):
+            one_sided_slices[key] = joined
         else:
-            full[next(iter(own.values())).by_object].append(key)
+            full[next(iter(by_class.values())).by_object].append(key)
 
     tables = [SCHEMA.to_frame()]
-    for by_object, names in (each for each in full.items() if each[1]):
+    for by_object, names in full.items():
+        if not names:
+            continue
         figures = {name: _side_by_side(benchmark, name, names, of) for name, of in classes.items()}
         joined = join_classes(benchmark, figures, by_object=by_object)
         left_out = by_object or benchmark.skips_unlabelled
         tables.append(slice_rows(names, joined, "are left out" if left_out else "count as AP 0"))
-    table = pl.concat([*tables, _listed(partial)], how="diagonal_relaxed")
+    table = pl.concat([*tables, _listed(one_sided_slices)], how="diagonal_relaxed")
     table = table.filter(~_beyond_reach(benchmark, classes))
     labels, metric = pl.col("labels"), pl.col("metric")
     # False positives are worth counting where there is no label.
@@ -154,18 +159,17 @@ def _beyond_reach(benchmark: BoxBenchmark[Any], present: Collection[str]) -> pl.
     return ((start >= limit) & (pl.col("labels") == 0)).fill_null(False)
 
 
-def slice_rows(
-    names: Sequence[str], by_class: ByClass, unlabelled_classes: str = ""
-) -> pl.DataFrame:
+def slice_rows(names: Sequence[str], by_class: ByClass, unlabelled_classes: str) -> pl.DataFrame:
     """One row per slice and metric. `unlabelled_classes` says what the means do with those."""
     counts = [key for key in (LABELS, PREDICTIONS) if key in by_class[None]]
     metrics = [(name, key) for name, own in by_class.items() for key in own if key not in counts]
     slice_of, metric_of = np.divmod(np.arange(len(names) * len(metrics)), len(metrics))
 
-    def column(key: str | None) -> pl.Series:
-        values = np.column_stack([by_class[name][key or metric] for name, metric in metrics])
-        return pl.Series(key or "value", values.ravel()).cast(SCHEMA[key or "value"])
+    def column(title: str, figures: Iterable[Floats]) -> pl.Series:
+        return pl.Series(title, np.column_stack(list(figures)).ravel()).cast(SCHEMA[title])
 
+    numbers = [column("value", (by_class[name][metric] for name, metric in metrics))]
+    numbers += [column(key, (by_class[name][key] for name, _ in metrics)) for key in counts]
     unlabelled = np.sum([own[LABELS] == 0 for name, own in by_class.items() if name is not None], 0)
     notes = [
         f"classes without labels here {unlabelled_classes}: {count}"
@@ -175,7 +179,5 @@ def slice_rows(
     ]
     of_slices = pl.DataFrame([names, notes], {"slice": pl.String, "note": pl.String}, orient="col")
     of_metrics = pl.DataFrame(metrics, {"class": pl.String, "metric": pl.String}, orient="row")
-    table = pl.DataFrame(
-        [*of_slices[slice_of], *of_metrics[metric_of], *map(column, [None, *counts])]
-    )
+    table = pl.DataFrame([*of_slices[slice_of], *of_metrics[metric_of], *numbers])
     return table.with_columns(pl.when(pl.col("class").is_null()).then("note"))

@@ -1,6 +1,6 @@
 """`Sliceable`: what a benchmark says of its records, so that a user's rules can read them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import ClassVar, TypeVar
 
 import polars as pl
@@ -17,6 +17,10 @@ class Sliceable(Benchmark[S]):
 
     Settings: type[S] = SliceSettings  # type: ignore[assignment]
     columns: ClassVar[RecordColumns] = RecordColumns()
+
+    def classes(self, present: Collection[str], /) -> Sequence[str]:
+        """The classes that are scored, in order, given those that have records."""
+        return sorted(present)
 
     def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
         """The records in the form that `highbeam.detection.view` describes."""

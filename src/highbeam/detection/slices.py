@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from highbeam.detection.class_records import ClassRecords, Columns, Part
 from highbeam.detection.pairs import Indices
 from highbeam.detection.slice_rules import Sliced, as_text
 from highbeam.detection.tags import MAX_TAG_VALUES, MOST_NUMBERS
-from highbeam.detection.view import Slicing
+from highbeam.detection.view import Side, Slicing
 from highbeam.formats.natural_order import natural_key
 from highbeam.formats.tables.kinds import PADDED, kind_of
 from highbeam.schemas.errors import InputError
@@ -36,7 +36,7 @@ class Partition(NamedTuple):
     member_of: Indices
 
     def members(self, of: Indices | None = None) -> list[Indices]:
-        """For each slice, where its rows are among those at `of`, in order."""
+        """The rows of each slice, in order. With `of`, the places in `of` that name such a row."""
         member_of = self.member_of if of is None else self.member_of.take(of)
         if (count := len(self.names)) <= _FEW:
             return [np.flatnonzero(member_of == index) for index in range(count)]
@@ -64,11 +64,15 @@ def partition_by(values: pl.Series, slicing: Slicing) -> Partition:
 
 class Slice(NamedTuple):
     """A `Part` and its name. If only one `side` has the property that defines it, the part holds
-    those objects and their partners. It is `in_doubt` if other classes may lack a side."""
+    those objects and their partners.
+
+    It is `in_doubt` if the predictions of another class may lack that property. The slice then
+    has only recalls, in this class too.
+    """
 
     name: str
     part: Part
-    side: Literal["label", "prediction"] | None = None
+    side: Side = None
     in_doubt: bool = False
 
 
@@ -85,20 +89,24 @@ def load_sliced(
     schema = sliced.rows.collect_schema()
     both = [
         *(is_known(name, schema[name]).alias(f"has {name}") for name in sorted(needs)),
-        *(values.alias(f"own {name}") for name, values in sliced.values.items()),
+        *sliced.values,
     ]
-    by = [(each.values.alias(f"by {each.key}"), each) for each in sliced.of_objects]
+
+    def slicing_values(side: Side) -> list[pl.Expr]:
+        slicings = (each for each in sliced.of_objects if each.side in (None, side))
+        return [each.values.alias(each.column) for each in slicings]
+
     return benchmark.load(
         sliced.rows,
         samples,
-        of_predictions=[*of_predictions, *both, *(v for v, each in by if not each.labels_only)],
+        of_predictions=[*of_predictions, *both, *slicing_values("prediction")],
         of_hits=of_hits,
-        of_labels=[*of_labels, *both, *(v for v, each in by if not each.predictions_only)],
+        of_labels=[*of_labels, *both, *slicing_values("label")],
     )
 
 
 def slices_of(sliced: Sliced, records: ClassRecords) -> Iterator[Slice]:
-    """Those by sample, and then those by object. Each is made when it is asked for."""
+    """The slices by sample, and then those by object. Each is made when it is asked for."""
     for slicing, values in sliced.of_samples:
         if values.null_count() < len(values):
             yield from _by_sample(partition_by(values, slicing), records)
@@ -108,25 +116,28 @@ def slices_of(sliced: Sliced, records: ClassRecords) -> Iterator[Slice]:
 
 def _by_sample(slices: Partition, records: ClassRecords) -> Iterator[Slice]:
     members = map(slices.members, (None, records.samples, records.label_samples))
-    for name, own, predictions, labels in zip(slices.names, *members, strict=True):
-        yield Slice(name, Part(records, partial(_always, predictions), labels, samples=own))
+    for name, samples, predictions, labels in zip(slices.names, *members, strict=True):
+        in_any_matching = dict.fromkeys(records.outcomes, predictions)
+        yield Slice(name, Part(records, in_any_matching.__getitem__, labels, samples=samples))
 
 
 def _by_object(slicing: Slicing, records: ClassRecords) -> Iterator[Slice]:
-    column, main = f"by {slicing.key}", records.main
-    side: Literal["label", "prediction"] | None = None
-    if slicing.predictions_only:
-        side, values = "prediction", records.predictions[column]
-    elif slicing.labels_only or _predictions_lack(slicing.needs, records):
-        # A value that only ignored labels have gives no slice.
-        side, values = "label", records.labels[column]
+    main, side, predictions = records.main, slicing.side, len(records.scores)
+    if side is None and _predictions_lack(slicing.needs, records):
+        side = "label"
+    if side == "prediction":
+        values = records.predictions[slicing.column]
+    elif side == "label":  # A value that only ignored labels have gives no slice.
+        values = records.labels[slicing.column]
         values = values.zip_with(pl.Series(main.counted), values.clear(len(values)))
     else:
-        values = pl.concat([records.predictions[column], records.labels[column]])
+        values = pl.concat([records.predictions[slicing.column], records.labels[slicing.column]])
     names, codes = partition_objects(values, slicing)
-    both = np.full(len(records.scores) + len(main.counted), len(names), codes.dtype)
-    both[len(records.scores) * (side == "label") :][: len(codes)] = codes
-    of_predictions, of_labels = np.split(both, [len(records.scores)])
+    # The side that has no values starts in no slice. Its matched objects then follow the partner.
+    both = np.full(predictions + len(main.counted), len(names), codes.dtype)
+    start = predictions if side == "label" else 0
+    both[start : start + len(codes)] = codes
+    of_predictions, of_labels = np.split(both, [predictions])
     if side == "prediction":
         known = main.taken >= 0
         of_labels[main.taken[known]] = of_predictions[main.ranks[known]]
@@ -142,9 +153,9 @@ def _by_object(slicing: Slicing, records: ClassRecords) -> Iterator[Slice]:
     def rows(index: int, matching: str) -> Indices:
         return np.flatnonzero(member_of(matching) == index)
 
-    for index, own in enumerate(Partition(names, of_labels).members()):
-        part = Part(records, partial(rows, index), own, by_object=True)
-        yield Slice(names[index], part, side, bool(slicing.needs))
+    for index, labels in enumerate(Partition(names, of_labels).members()):
+        part = Part(records, partial(rows, index), labels, by_object=True)
+        yield Slice(names[index], part, side, in_doubt=bool(slicing.needs))
 
 
 def is_known(name: str, kind: pl.DataType) -> pl.Expr:
@@ -155,7 +166,8 @@ def is_known(name: str, kind: pl.DataType) -> pl.Expr:
 
 
 def _predictions_lack(columns: Sequence[str], records: ClassRecords) -> bool:
-    """Whether the labels have a column that no prediction has. No false one would be in a slice."""
+    """Whether the labels have a column that no prediction has. A slice by it would then seem to
+    have no false positives."""
     return len(records.scores) > 0 and any(
         records.labels[f"has {name}"].any() and not records.predictions[f"has {name}"].any()
         for name in columns
@@ -176,7 +188,3 @@ def _require_few(values: pl.Series, slicing: Slicing, most: int) -> None:
             f"{slicing.key} has {count:,} values, and each would be a slice. For numbers, give the "
             "edges between the slices, as in {by: length, bins: [0, 6, 12]}."
         )
-
-
-def _always(rows: Indices, _: str) -> Indices:
-    return rows

@@ -13,7 +13,7 @@ It has one row per object. Beside every column that the benchmark stores, it has
 from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from math import tau
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -26,8 +26,14 @@ MATCH_ERRORS = ("ate", "ase", "aoe")
 
 IS_LABEL = pl.col("kind") == "label"
 
+LABELLED = "labelled"
+"""If a run scores samples that the truth lacks, this column of its samples is false for those."""
+
 OF_PREDICTIONS = "prediction_"
 """Starts the name under which the records keep a column of the user's predictions."""
+
+Side = Literal["label", "prediction"] | None
+"""The only kind of object that has the property which defines a slice, or None if both have it."""
 
 
 class Matching(NamedTuple):
@@ -48,17 +54,21 @@ class Slicing(NamedTuple):
     """Slices by a property of the objects. Each value gives one, named `key=value`.
 
     Boolean `values` give one slice, named `key`. With `spelt_out` they are the slices' whole names.
-    The slices have all the metrics, but recall alone if `labels_only`, or if a model's predictions
-    turn out to lack the columns that it `needs`. With `predictions_only` they have precision alone.
+    Slices on the labels' `side` have only recall, and those on the predictions' only precision. Any
+    other has all the metrics, unless the predictions turn out to lack a column that it `needs`.
     """
 
     key: str
     values: pl.Expr
-    labels_only: bool = False
+    side: Side = None
     title: str = ""
     spelt_out: bool = False
-    predictions_only: bool = False
     needs: Sequence[str] = ()
+
+    @property
+    def column(self) -> str:
+        """The name of its `values` in a class that is loaded for slicing."""
+        return f"by {self.key}"
 
 
 class RecordColumns(NamedTuple):

@@ -1,7 +1,7 @@
 """`TrackBenchmark`: what a benchmark says of its boxes, to get HOTA, CLEAR and Identity."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
@@ -12,10 +12,10 @@ from highbeam.detection import completing
 from highbeam.detection.idle_metrics import Held, check_idle, held_by
 from highbeam.detection.own_metrics import own_scale, require_free_names
 from highbeam.detection.report.own_metrics import own_table
+from highbeam.detection.scoring import LABELS, PREDICTIONS
 from highbeam.detection.settings import SliceSettings
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.sliceable import Sliceable
-from highbeam.detection.tags import OPPOSITES
 from highbeam.detection.view import IS_LABEL
 from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.abilities import Resampling, Stored
@@ -59,10 +59,6 @@ class TrackBenchmark(Sliceable[S], Resampling):
     def similar(self, labels: pl.DataFrame, predictions: pl.DataFrame) -> Similar:
         """The pairs of one `frame` that may resemble each other, with their similarity."""
 
-    def classes(self, present: Collection[str], /) -> Sequence[str]:
-        """The classes that are scored, in order, given those that have records."""
-        return sorted(present)
-
     def drop_ignored(
         self, batch: Batch, box: Sequence[str], excused: pl.Expr | None = None
     ) -> Batch:
@@ -86,7 +82,7 @@ class TrackBenchmark(Sliceable[S], Resampling):
     # `Benchmark` and `Resampling`, from the above
 
     def read(self, job: Job[S], shard: Any) -> Batch:
-        require_free_names(self.settings.metrics, [*METRICS, "labels", "predictions"])
+        require_free_names(self.settings.metrics, [*METRICS, LABELS, PREDICTIONS])
         return completing.with_tags(self, self.read_tracks(job, shard))
 
     def match(self, batch: Batch) -> pl.DataFrame:
@@ -101,8 +97,8 @@ class TrackBenchmark(Sliceable[S], Resampling):
     def combine(
         self, name: str, records: pl.LazyFrame, samples: pl.DataFrame
     ) -> tuple[Parts, Held]:
-        rows = apply_rules(self, records, samples).rows
-        return slice_class(self, records, samples), held_by(self.settings.metrics, rows)
+        sliced, own = apply_rules(self, records, samples), self.settings.metrics
+        return slice_class(sliced, samples, own), held_by(own, sliced.rows)
 
     def finish(self, summaries: Mapping[str, tuple[Parts, Held]], totals: Totals) -> Scores:
         scorer = self._scorer({name: parts for name, (parts, _) in summaries.items()})
@@ -138,25 +134,21 @@ class TrackBenchmark(Sliceable[S], Resampling):
         return own_scale(self.settings.metrics, metric) or METRICS[metric.partition("/")[0]]
 
     def names(self) -> Names:
-        settings, classes = self.settings, self.classes({"*"})
-        endings = [*[""] * self.pooled, *(f"/{name}" for name in classes)]
-        metrics = [metric + ending for ending in endings for metric in METRICS]
-        metrics += [name for each in settings.metrics for name in each.names(classes)]
-        of_samples = [*self.columns.of_samples, *completing.tag_names(self)]
-        slices = [*of_samples, *(OPPOSITES[name] for name in of_samples if name in OPPOSITES)]
-        slices += [each.key for each in self.slicings()]
-        slices += [key for rule in settings.slices for key in (rule.key, *rule.by)]
-        return Names(metrics, slices, [*of_samples, *self.columns.internal])
+        classes = self.classes({"*"})
+        metrics = [f"{metric}/{name}" for name in classes for metric in METRICS]
+        return completing.run_names(self, [*METRICS, *metrics] if self.pooled else metrics, classes)
 
     def truth_rows(self, records: pl.LazyFrame) -> pl.LazyFrame:
         box = self.columns.of_labels
         return records.filter(IS_LABEL).select("class", "scene", "sample", "track", *box)
 
     def statistics(self, records: pl.LazyFrame, totals: Totals) -> Statistics:
-        present = records.select("class").unique().collect(engine="streaming")["class"]
-        by_class = {name: records.filter(pl.col("class") == name) for name in present}
-        parts = {name: slice_class(self, own, totals.samples) for name, own in by_class.items()}
-        return self._scorer(parts).statistics(scene_names(totals.samples).to_list())
+        # A comparison adds the samples that only the other run has, without their scene.
+        samples, parts = totals.samples.drop_nulls("scene"), {}
+        for name in records.select("class").unique().collect(engine="streaming")["class"]:
+            sliced = apply_rules(self, records.filter(pl.col("class") == name), samples)
+            parts[name] = slice_class(sliced, samples, self.settings.metrics)
+        return self._scorer(parts).statistics(scene_names(samples).to_list())
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
         return records.filter(IS_LABEL).select(*_KEYS, *self.columns.of_labels, found="hit")

@@ -9,15 +9,16 @@ import polars as pl
 
 from highbeam.detection import own_metrics
 from highbeam.detection.pairs import Floats, Indices
-from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass, without_counts
-from highbeam.detection.settings import SliceSettings
+from highbeam.detection.scoring import LABELS, PREDICTIONS, ByClass, as_metrics, without_counts
+from highbeam.detection.settings import METRIC_STEM, SliceSettings
 from highbeam.detection.slice_table import noting_few_labels, slice_rows
+from highbeam.detection.view import Side
 from highbeam.formats.natural_order import natural_key
 from highbeam.schemas.benchmark import Metrics
 from highbeam.schemas.bootstrap import Replicates, Statistic, Statistics, Weights
 from highbeam.schemas.slices import SCHEMA
 from highbeam.tracking import tallies
-from highbeam.tracking.slicing import WHOLE, Part, Parts, Side
+from highbeam.tracking.slicing import WHOLE, Part, Parts
 from highbeam.tracking.tallies import METRICS, NEED_FALSE_POSITIVES, WIDTH
 
 _SHOWN: Mapping[Side, Sequence[str]] = {
@@ -40,22 +41,21 @@ class Scorer:
     pooled: bool
 
     def metrics(self) -> Metrics:
-        found = self._figures([WHOLE], None)
-        return {n: None if np.isnan(v) else float(v) for n, (v,) in without_counts(found).items()}
+        return as_metrics(self._figures([WHOLE], None))
 
     def sums(self, name: str, slices: Iterable[str]) -> Floats:
-        """Those of one class, with a row for each slice."""
+        """One class's sums over all scenes, with a row for each slice."""
         parts = map(self.classes[name].get, slices)
         return np.array([_by_scene(part)[1].sum(axis=0) for part in parts])
 
     def slice_table(self) -> pl.DataFrame:
         tables = [SCHEMA.to_frame()]
+        unlabelled_classes = "are left out" if self.pooled else ""
         for side in _SHOWN:
             if names := [n for n, of in self._sides.items() if n != WHOLE and of == side]:
-                rows = slice_rows(names, self._figures(names, side), "are left out" * self.pooled)
+                rows = slice_rows(names, self._figures(names, side), unlabelled_classes)
                 tables.append(rows.drop(LABELS, "note") if side == "prediction" else rows)
-        own = [each.name for each in self.settings.metrics]
-        is_own = pl.col("metric").str.split("/").list.first().is_in(own)
+        is_own = METRIC_STEM.is_in([each.name for each in self.settings.metrics])
         value = pl.when(pl.col(LABELS).ne_missing(0) | is_own).then(pl.col("value").fill_nan(None))
         table = pl.concat(tables, how="diagonal_relaxed").with_columns(value)
         return noting_few_labels(table, self.settings.min_slice_labels)
@@ -75,24 +75,22 @@ class Scorer:
     def _sides(self) -> dict[str, Side]:
         """Every slice: by key in the order in which the keys came, and then by value."""
         sides: dict[str, Side] = {WHOLE: None}
-        for key, part in (each for parts in self.classes.values() for each in parts.items()):
-            sides[key] = sides.get(key) or part.side
-        keys = list(dict.fromkeys(each.partition("=")[0] for each in sides))
-        order = {e: (keys.index(e.partition("=")[0]), natural_key(e)) for e in sides}
-        return {each: sides[each] for each in sorted(sides, key=order.__getitem__)}
-
-    def _parts(self, key: str) -> dict[str, Part]:
-        return {name: parts[key] for name, parts in self.classes.items() if key in parts}
+        for parts in self.classes.values():
+            for name, part in parts.items():
+                sides[name] = sides.get(name) or part.side
+        keys = list(dict.fromkeys(name.partition("=")[0] for name in sides))
+        in_order = sorted(sides, key=lambda n: (keys.index(n.partition("=")[0]), natural_key(n)))
+        return {name: sides[name] for name in in_order}
 
     def _covered(self, key: str) -> tuple[Indices, Floats]:
+        """`Part.samples` of a slice, which is the same in every class that has the slice."""
         nothing = np.empty(0, np.int64), np.empty(0)
-        return next((part.samples for part in self._parts(key).values()), nothing)
+        return next((of[key].samples for of in self.classes.values() if key in of), nothing)
 
     def _figures(self, keys: Sequence[str], side: Side) -> ByClass:
-        """With a value for each slice."""
-        found = self._built_in(
-            {name: self.sums(name, keys) for name in self.classes}, side, len(keys)
-        )
+        """The metrics and counts of some slices of one side, with a value for each slice."""
+        sums = {name: self.sums(name, keys) for name in self.classes}
+        found = self._built_in(sums, side, len(keys))
         if self.settings.metrics:
             own = [self._own(key, np.ones((1, len(self._covered(key)[0])))) for key in keys]
             for metric in self.settings.metrics:
@@ -101,6 +99,7 @@ class Scorer:
         return found
 
     def _under(self, key: str, weights: Weights) -> Replicates:
+        """The metrics of one slice, under each row of `weights` for the scenes that it covers."""
         covered, sums = self._covered(key)[0], {}
         for name, parts in self.classes.items():
             scenes, own = _by_scene(parts.get(key))
@@ -109,6 +108,7 @@ class Scorer:
         return {**without_counts(found), **self._own(key, weights)}
 
     def _built_in(self, sums: Mapping[str, Floats], side: Side, size: int) -> ByClass:
+        """The figures that a slice of this side has, from each class's `size` rows of sums."""
         by_class = {name: tallies.figures(own) for name, own in sums.items()}
         weight = PREDICTIONS if side == "prediction" else LABELS
         overall = dict(tallies.over_classes(by_class, weight)) if self.pooled else {}
@@ -127,7 +127,9 @@ class Scorer:
         return found
 
     def _own(self, key: str, weights: Weights) -> Replicates:
-        (covered, samples), found = self._covered(key), dict[str, Floats]()
+        """As `_under`, for the user's own metrics."""
+        covered, samples = self._covered(key)
+        found: dict[str, Floats] = {}
         column_of = covered.searchsorted(np.arange(covered.max(initial=0) + 1))
         for metric in self.settings.metrics:
             if (values := self._values(key, metric.name)) is None or not len(covered):
@@ -139,6 +141,7 @@ class Scorer:
         return found
 
     def _values(self, key: str, metric: str) -> dict[str, own_metrics.Values] | None:
+        """What a metric takes of each class in a slice, or None if the slice cannot place it."""
         taken = {
             n: of[key].own.get(metric, []) if key in of else [] for n, of in self.classes.items()
         }
@@ -149,20 +152,21 @@ class Scorer:
         """By metric, the scenes on which it rests. A total of 0 rests on those with labels."""
         weight = PREDICTIONS if self._sides[key] == "prediction" else LABELS
         evidence: dict[str | None, set[int]] = {None: set()}
+        totals = [each.name for each in self.settings.metrics if each.is_total]
         for name, parts in self.classes.items():
             scenes, sums = _by_scene(parts.get(key))
-            evidence[None] |= (held := set(scenes[tallies.named(sums)[weight] > 0].tolist()))
-            names = (*METRICS, *(each.name for each in self.settings.metrics if each.is_total))
-            evidence |= {f"{metric}/{name}": held for metric in names}
-        for metric in (each for each in self.settings.metrics if not each.is_total):
-            for name, values in (self._values(key, metric.name) or {}).items():
-                for each in metric.names([name]):
-                    evidence.setdefault(each, set()).update(np.unique(values.owners).tolist())
+            held = set(scenes[tallies.named(sums)[weight] > 0].tolist())
+            evidence[None] |= held
+            evidence |= {f"{metric}/{name}": held for metric in (*METRICS, *totals)}
+        for metric in self.settings.metrics:
+            if not metric.is_total and (by_class := self._values(key, metric.name)):
+                for name, values in own_metrics.by_name(metric, by_class).items():
+                    evidence[name] = set(np.unique(values.owners).tolist())
         return evidence
 
 
 def _by_scene(part: Part | None) -> tuple[Indices, Floats]:
-    scenes, sums = (part.scenes, part.sums) if part else ([], [])
-    return np.concatenate([np.empty(0, np.int64), *scenes]), np.vstack(
-        [np.empty((0, WIDTH)), *sums]
-    )
+    """The scenes in which a part has objects, and its sums in each."""
+    if part is None or not part.scenes:
+        return np.empty(0, np.int64), np.empty((0, WIDTH))
+    return np.concatenate(part.scenes), np.vstack(part.sums)

@@ -3,25 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from highbeam.detection import own_metrics
 from highbeam.detection.class_records import listed_in_truth
-from highbeam.detection.own_metrics import Values
+from highbeam.detection.own_metrics import OwnMetric, Values
 from highbeam.detection.pairs import Floats, Indices, Mask
-from highbeam.detection.slice_rules import Sliced, apply_rules
-from highbeam.detection.sliceable import Sliceable
+from highbeam.detection.slice_rules import Sliced
 from highbeam.detection.slices import Partition, is_known, partition_by, partition_objects
-from highbeam.detection.view import IS_LABEL, Slicing
+from highbeam.detection.view import IS_LABEL, Side, Slicing
 from highbeam.tracking.tallies import COLUMNS, Scenes
 
 _ROWS_AT_ONCE = 250_000
-
-Side = Literal["label", "prediction"] | None
-"""The only kind of object that has the property which defines a slice, or None for both."""
 
 
 @dataclass
@@ -41,7 +37,7 @@ class Part:
 
 
 Parts = Mapping[str, Part]
-"""By the name of their slice."""
+"""One class's parts, by the name of their slice."""
 
 WHOLE = ""
 """The name under which `Parts` has the whole class."""
@@ -57,13 +53,13 @@ class _Cut(NamedTuple):
 
 
 def scene_names(samples: pl.DataFrame) -> pl.Series:
-    return samples["scene"].drop_nulls().unique().sort()
+    return samples["scene"].unique().sort()
 
 
-def slice_class(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.DataFrame) -> Parts:
-    samples = samples.drop_nulls("scene")  # A comparison adds those that only the other run has.
-    sliced, scenes = apply_rules(benchmark, records, samples), pl.Enum(scene_names(samples))
-    scene_of = _numbers(samples["scene"], scenes)
+def slice_class(sliced: Sliced, samples: pl.DataFrame, metrics: Sequence[OwnMetric]) -> Parts:
+    """One class's sums in each slice, and what the user's `metrics` take of it."""
+    scenes = pl.Enum(scene_names(samples))
+    scene_of = samples["scene"].cast(scenes).to_physical().to_numpy().astype(np.int64)
     of_samples = [Partition([WHOLE], np.zeros(samples.height, np.int64))]
     of_samples += [partition_by(values, slicing) for slicing, values in sliced.of_samples]
     covered = _covered(of_samples, scene_of, listed_in_truth(samples))
@@ -71,27 +67,21 @@ def slice_class(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
 
     parts: dict[str, Part] = {}
     for labels, predictions in _chunks(sliced, pl.Enum(samples["sample"])):
-        chunk, labelled, predicted = (
-            Scenes(labels, predictions),
-            labels["place"],
-            predictions["place"],
-        )
+        chunk = Scenes(labels, predictions)
+        labelled, predicted = labels["place"], predictions["place"]
         in_scene = np.append(scene_of[labelled], scene_of[predicted])
         cuts = [
             *(_Cut(names, of[labelled], of[predicted]) for names, of in of_samples),
             *_by_object(sliced, sides, labels, predictions),
         ]
         for cut in cuts:
-            for name in (each for each in cut.names if each not in parts):
-                parts[name] = Part(cut.side, covered.get(name, covered[WHOLE]))
+            for name in cut.names:
+                if name not in parts:
+                    parts[name] = Part(cut.side, covered.get(name, covered[WHOLE]))
             _add_sums([parts[name] for name in cut.names], cut, chunk, in_scene)
-            for metric in benchmark.settings.metrics:
+            for metric in metrics:
                 _add_values(parts, cut, metric, labels, predictions, in_scene)
     return parts
-
-
-def _numbers(values: pl.Series, among: pl.Enum) -> Indices:
-    return values.cast(among).to_physical().to_numpy().astype(np.int64)
 
 
 def _covered(
@@ -107,9 +97,9 @@ def _covered(
 
 
 def _side(slicing: Slicing, rows: pl.LazyFrame) -> Side:
-    """If a model's predictions lack a column, no false one could be in a slice by it."""
-    if slicing.labels_only or slicing.predictions_only:
-        return "label" if slicing.labels_only else "prediction"
+    """The slicing's own side, or the labels' if no prediction has a column that it needs."""
+    if slicing.side:
+        return slicing.side
     schema = rows.collect_schema()
     for known in (is_known(name, schema[name]) for name in slicing.needs):
         has = dict(rows.group_by("kind").agg(known.any()).collect(engine="streaming").rows())
@@ -123,8 +113,8 @@ def _chunks(sliced: Sliced, samples: pl.Enum) -> Iterator[tuple[pl.DataFrame, pl
     rows = sliced.rows.select(
         *COLUMNS,
         *("kind", "row", "match"),
-        *(each.values.alias(f"by {each.key}") for each in sliced.of_objects),
-        *(values.alias(f"own {name}") for name, values in sliced.values.items()),
+        *(each.values.alias(each.column) for each in sliced.of_objects),
+        *sliced.values,
         place=pl.col("sample").cast(samples).to_physical(),
     )
     for chunk in _whole_scenes(rows):
@@ -154,7 +144,7 @@ def _by_object(
     hits = predictions.select("place", "match").with_row_index().join(found, ["place", "match"])
     hit, label = hits["index"].to_numpy(), hits["label"].to_numpy()
     for slicing in sliced.of_objects:
-        side, column = sides[slicing.key], f"by {slicing.key}"
+        side, column = sides[slicing.key], slicing.column
         values = [
             boxes[column] if side in (None, kind) else boxes[column].clear(boxes.height)
             for kind, boxes in (("label", labels), ("prediction", predictions))
@@ -169,6 +159,7 @@ def _by_object(
 
 
 def _add_sums(parts: list[Part], cut: _Cut, chunk: Scenes, in_scene: Indices) -> None:
+    """Adds a chunk's sums to each of the cut's `parts`. A cell is one slice in one scene."""
     span = in_scene.max() + 1
     member_of = np.append(cut.of_labels, cut.of_predictions).astype(np.int64)
     cells, cell = np.unique(member_of * span + in_scene, return_inverse=True)
@@ -186,15 +177,15 @@ def _add_sums(parts: list[Part], cut: _Cut, chunk: Scenes, in_scene: Indices) ->
 def _add_values(
     parts: Parts,
     cut: _Cut,
-    metric: own_metrics.OwnMetric,
+    metric: OwnMetric,
     labels: pl.DataFrame,
     predictions: pl.DataFrame,
     in_scene: Indices,
 ) -> None:
-    column = f"own {metric.name}"
+    """Adds what one of the user's metrics takes of a chunk to each part of the cut."""
     unplaced = {None: labels.clear(), "label": predictions, "prediction": labels}[cut.side]
-    whole = unplaced.filter(~pl.col("hit"))[column].is_nan().all()
-    values = np.append(labels[column], predictions[column])
+    whole = unplaced.filter(~pl.col("hit"))[metric.column].is_nan().all()
+    values = np.append(labels[metric.column], predictions[metric.column])
     members = Partition(cut.names, np.append(cut.of_labels, cut.of_predictions)).members()
     for name, own in zip(cut.names, members, strict=True):
         if not whole:

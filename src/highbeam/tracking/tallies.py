@@ -12,6 +12,7 @@ import polars as pl
 
 from highbeam.comparison.bootstrap import mean_of_known
 from highbeam.detection.pairs import Floats, Indices, Mask
+from highbeam.detection.ranking import ratio
 from highbeam.schemas.benchmark import COUNT, ERROR, FRACTION, Scale
 from highbeam.schemas.bootstrap import Replicates
 from highbeam.tracking import clear, hota, identity
@@ -36,7 +37,7 @@ COLUMNS = (
     *("class", "scene", "track", "hit", "similarity", "switched_from", "resumed"),
     *("hota_partner", "hota_similarity", "identified", "duration_s"),
 )
-"""Those of the records that `Scenes` reads."""
+"""The columns of the records that `Scenes` reads."""
 
 _TOTALS = (
     *("labels", "predictions", "hits", "false_positives", "similarity"),
@@ -147,16 +148,16 @@ def _as_matrix(parts: int, **columns: Floats | Indices) -> Floats:
 def figures(sums: Floats) -> Replicates:
     """One class's `METRICS`, `labels` and `predictions`, with a value for each row of sums."""
     of = named(sums)
-    tracks = np.where(of["tracks"] > 0, of["tracks"], np.nan)
     found = {name: curve.mean(axis=1) for name, curve in hota.curves(of).items()}
     found |= clear.figures(of) | identity.figures(of)
-    found |= {name: of[name] / tracks for name in ("first_found_s", "longest_gap_s")}
+    found |= {name: ratio(of[name], of["tracks"]) for name in ("first_found_s", "longest_gap_s")}
     found |= {name: of[name] for name in ("labels", "predictions")}
     return {name: found[name] for name in (*METRICS, "labels", "predictions")}
 
 
 def over_classes(by_class: Mapping[str, Replicates], having: str) -> Replicates:
-    """Counts are added. Any other metric is the mean over the classes `having` labels, say."""
+    """Counts are added. Any other metric is the mean over the classes in which the count `having`,
+    which is `labels` or `predictions`, is above 0."""
 
     def of_class(own: Replicates, name: str) -> Floats:
         # A class with no match has a LocA of 1, and the mean must not gain by such a loss.

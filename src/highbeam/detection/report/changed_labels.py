@@ -91,14 +91,14 @@ def _describe(
         "forward_m",
         "left_m",
         "distance",
-        *(each.values.alias(f"by {each.key}") for each in slicings),
+        *(each.values.alias(each.column) for each in slicings),
         diagnosis=pl.col("diagnosis") if diagnosed else pl.lit(None, pl.String),
         band=bands(pl.col("distance"), benchmark.settings.distance_bands).cast(pl.String),
     )
     rows = listed.join(described.collect().unique(_KEY), list(_KEY), "left", maintain_order="left")
     owner = rows["sample"].cast(pl.Enum(samples["sample"])).to_physical()
     names = [_names(values.gather(owner), slicing) for slicing, values in sliced.of_samples]
-    names += [_names(rows[f"by {each.key}"], each) for each in slicings]
+    names += [_names(rows[each.column], each) for each in slicings]
     unit = samples.get_column(
         benchmark.unit, default=pl.Series(dtype=pl.String).clear(samples.height)
     )

@@ -128,8 +128,8 @@ class Kitti(BoxBenchmark[KittiSettings]):
         occlusion = pl.col("occlusion").cast(pl.Int64, strict=False)
         return [
             *super().slicings(),
-            Slicing("occlusion", occlusion, labels_only=True),
-            Slicing("truncation", bands(pl.col("truncation"), TRUNCATIONS), labels_only=True),
+            Slicing("occlusion", occlusion, side="label"),
+            Slicing("truncation", bands(pl.col("truncation"), TRUNCATIONS), side="label"),
         ]
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:

@@ -90,7 +90,7 @@ class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
 
     def slicings(self) -> Sequence[Slicing]:
         slicings = [*super().slicings(), Slicing("occlusion", pl.col("occlusion"))]
-        return [each._replace(labels_only=True) for each in slicings]
+        return [each._replace(side="label") for each in slicings]
 
     def check_totals(self, totals: Totals) -> Iterable[Finding]:
         return checks.check_totals(totals)

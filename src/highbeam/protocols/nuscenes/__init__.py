@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from highbeam.detection.benchmark import BoxBenchmark
-from highbeam.detection.class_records import ClassRecords, Columns, Part, load_class
+from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
 from highbeam.detection.view import (
@@ -64,6 +64,8 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
     }
     Settings = NuScenesSettings
     official = True
+    # As in the devkit. Half-precision scores tie so often that this moves mAP's fourth digit.
+    later_first = True
     planning_rounds = inputs.PLANNING_ROUNDS
     columns = RecordColumns(
         sample_key="position",
@@ -117,11 +119,6 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
             for match in [pl.col(match_column(each))]
         }
 
-    def load(self, rows: pl.LazyFrame, samples: pl.DataFrame, **columns: Columns) -> ClassRecords:
-        """On equal scores the later box goes first, as in the devkit: by the sample's position, and
-        then by its own. Half-precision scores tie so often that this moves mAP's fourth digit."""
-        return load_class(rows, samples["position"], self.matchings(), later_first=True, **columns)
-
     def classes(self, present: Collection[str], /) -> Sequence[str]:
         return self.settings.classes
 
@@ -150,9 +147,9 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
         points, speed = bands(pl.col("points"), POINT_COUNTS), bands(pl.col("speed"), SPEEDS)
         return [
             *super().slicings(),
-            Slicing("visibility", pl.col("visibility"), labels_only=True),
-            Slicing("points", points, labels_only=True, title="lidar and radar points"),
-            Slicing("speed", speed, labels_only=True, title="speed, metres a second"),
+            Slicing("visibility", pl.col("visibility"), side="label"),
+            Slicing("points", points, side="label", title="lidar and radar points"),
+            Slicing("speed", speed, side="label", title="speed, metres a second"),
         ]
 
     def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.evaluator import DetectionEvaluator, Matched
 from highbeam.detection.headings import ROTATION, rotation_from_yaw
+from highbeam.detection.view import LABELLED
 from highbeam.driver.arrays import Arrays
 from highbeam.protocols.nuscenes import NuScenes, filters
 from highbeam.protocols.nuscenes.columns import LABELS, PREDICTIONS, VELOCITY, conform
@@ -86,7 +87,7 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
     def _from_old(self, old: Any) -> Iterable[Matched]:
         records = {name: rows.drop("class") for name, rows in old.by_class.items()}
         tallies = {filters.LABELS_WITH_ATTRIBUTE: int(old.has_attributes)}
-        samples = pl.DataFrame({"position": old.positions, "labelled": True})
+        samples = pl.DataFrame({"position": old.positions, LABELLED: True})
         return [Matched(records, samples, old.placed * len(samples), tallies)]
 
 

@@ -10,6 +10,7 @@ from highbeam.detection.box_tables import BOX, BoxShard
 from highbeam.detection.class_records import ClassRecords, Columns, Part
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_iou
 from highbeam.detection.view import (
+    LABELLED,
     VIEWED_BOX,
     Matching,
     RecordColumns,
@@ -59,7 +60,7 @@ class Waymo(BoxBenchmark[WaymoSettings]):
     official = True
     skips_unlabelled = False
     columns = RecordColumns(
-        internal=("labelled",), of_objects=(*BOX, "range"), of_labels=(*BOX, "level")
+        internal=(LABELLED,), of_objects=(*BOX, "range"), of_labels=(*BOX, "level")
     )
     wording = Wording(
         found="matched at some cut-off",
@@ -114,8 +115,8 @@ class Waymo(BoxBenchmark[WaymoSettings]):
         points = bands(pl.col("points"), POINT_COUNTS)
         return [
             *super().slicings(),
-            Slicing("level", pl.col("level"), labels_only=True),
-            Slicing("points", points, labels_only=True, title="lidar points"),
+            Slicing("level", pl.col("level"), side="label"),
+            Slicing("points", points, side="label", title="lidar points"),
         ]
 
     def neighbours(self, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterable[Neighbours]:

@@ -1,14 +1,12 @@
 """Files in object storage, reached with the storage flags of the run that asks."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
-from itertools import chain, islice
+from itertools import islice
 from tempfile import SpooledTemporaryFile
-from time import perf_counter
 from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
 from highbeam.schemas.errors import InputError
@@ -16,14 +14,10 @@ from highbeam.storage.stores import BeamStore, File, Store, require_extra, split
 
 P = ParamSpec("P")
 T = TypeVar("T")
-R = TypeVar("R")
 
 Flags = tuple[str, ...]
 """Beam's storage flags, such as `--s3_endpoint_url=URL`."""
 
-_REQUESTS_AT_ONCE = 16
-_QUICK_ANSWER_S = 0.00025
-_GRACE_S = 0.02
 _READ_AHEAD_BYTES = 1 << 20
 _SPOOL_BYTES = 64 << 20
 
@@ -40,7 +34,8 @@ class ReplacedError(InputError):
 def configure(flags: Sequence[str]) -> None:
     """Sets the flags of this thread, until it sets others."""
     global _latest
-    _flags.set(_latest := tuple(flags))
+    _latest = tuple(flags)
+    _flags.set(_latest)
 
 
 def flags() -> Flags:
@@ -71,36 +66,16 @@ def configured(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def for_each(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """The answers, in order. Once they are slow to come, several requests are made at a time.
-
-    A bucket or a network disk takes its time over each. The page cache does not, and there threads
-    would only fight over Python's lock.
-    """
-    answers, left, due = [], iter(items), perf_counter() + _GRACE_S
-    for item in left:
-        answers.append(request(item))
-        if perf_counter() > (due := due + _QUICK_ANSWER_S):
-            return answers + _on_threads(request, list(left))
-    return answers
-
-
-def _on_threads(request: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """A thread takes a run of items, since handing one over can cost more than its request."""
-    size = 1 + len(items) // (4 * _REQUESTS_AT_ONCE)
-    runs = (items[start : start + size] for start in range(0, len(items), size))
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(chain(*pool.map(configured(lambda run: list(map(request, run))), runs)))
-
-
 def exists(path: str) -> bool:
-    with suppress(FileNotFoundError):
-        return bool(stat(path))
-    return False
+    try:
+        stat(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def stat(path: str) -> File:
-    with _answering(path):
+    with _explaining_errors(path):
         store = _store(path)
         if not split(path)[1]:
             raise FileNotFoundError(path)
@@ -125,7 +100,8 @@ def _listed_without(store: Store, path: str) -> bool:
 
 def list_below(folder: str) -> list[File]:
     """The files at any depth, without the markers that consoles create for folders."""
-    with _answering(prefix := folder.rstrip("/") + "/"):
+    prefix = folder.rstrip("/") + "/"
+    with _explaining_errors(prefix):
         return [file for file in _store(prefix).list(prefix) if not file.path.endswith("/")]
 
 
@@ -139,13 +115,13 @@ def create(path: str) -> Iterator[BinaryIO]:
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         yield (content := cast(BinaryIO, spool))
         content.seek(0)
-        with _answering(path):
+        with _explaining_errors(path):
             _store(path).upload(content, path)
 
 
 def move(source: str, target: str) -> None:
     try:
-        with _answering(source):
+        with _explaining_errors(source):
             _store(source).copy(source, target)
     except Exception:
         stat(source)  # Some servers call a missing source a bad request.
@@ -155,7 +131,7 @@ def move(source: str, target: str) -> None:
 
 def delete(path: str) -> None:
     """Deletes a file if it is there."""
-    with suppress(FileNotFoundError), _answering(path):
+    with suppress(FileNotFoundError), _explaining_errors(path):
         _store(path).delete(path)
 
 
@@ -186,7 +162,7 @@ class _Download(io.RawIOBase):
     def _read(self, size: int) -> bytes:
         if (stop := min(self._position + size, self._file.size)) <= self._position:
             return b""
-        with _answering(self._file.path):
+        with _explaining_errors(self._file.path):
             content = self._store.read(self._file, self._position, stop)
         self._position += len(content)
         return content
@@ -219,7 +195,8 @@ def _connect(path: str, scheme: str, bucket: str, flags: Flags) -> Store:
 
 
 @contextmanager
-def _answering(path: str) -> Iterator[None]:
+def _explaining_errors(path: str) -> Iterator[None]:
+    """Turns a client's exception about `path` into ours, by its HTTP status."""
     try:
         yield
     except Exception as error:

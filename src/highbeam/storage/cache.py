@@ -46,7 +46,8 @@ class Cache:
             content = entry.read_bytes()
         except OSError:
             return None
-        if content[:_DIGEST_BYTES] != xxhash.xxh3_128_digest(table := content[_DIGEST_BYTES:]):
+        digest, table = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+        if digest != xxhash.xxh3_128_digest(table):
             return None
         with suppress(OSError):
             entry.touch()
@@ -69,7 +70,8 @@ class Cache:
         entries = [(each.stat(), each) for each in Path(self.folder).glob(f"*{_ENDING}")]
         size = 0
         for status, entry in sorted(entries, key=lambda each: -each[0].st_mtime):
-            if (size := size + status.st_size) > LIMIT_BYTES:
+            size += status.st_size
+            if size > LIMIT_BYTES:
                 entry.unlink(missing_ok=True)
 
     def _name(self, key: tuple[object, ...]) -> str:

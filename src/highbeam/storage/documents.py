@@ -13,6 +13,8 @@ T = TypeVar("T")
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 """Turns a document of one format version into one of the next."""
 
+_DAMAGED = "is damaged, or highbeam did not write it"
+
 
 def encode(document: object) -> bytes:
     """Strict, indented JSON: a NaN becomes null, and floats keep every digit."""
@@ -56,8 +58,9 @@ def read_versioned(
     return decode(text, shape, path)
 
 
-def decode(text: str | bytes, shape: type[T], path: str) -> T:
+def decode(text: str | bytes, shape: type[T], path: str, problem: str = _DAMAGED) -> T:
+    """`problem` is what to say of the file `path` if its text does not have that shape."""
     try:
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or highbeam did not write it: {error}.") from None
+        raise InputError(f"{path} {problem}: {error}.") from None

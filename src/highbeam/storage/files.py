@@ -20,6 +20,7 @@ import polars as pl
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets
 from highbeam.storage.stores import File as File
+from highbeam.storage.threads import for_each
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
 """The most that is read into memory at once, after decompression."""
@@ -67,10 +68,13 @@ def list_files(folder: str, *, complete: bool = False, without: str = "") -> lis
     Folders named `without` are passed over.
     """
     if is_remote(folder):
-        found = {file: "/" + relative(file.path, folder) for file in buckets.list_below(folder)}
-        shown = (file for file, name in found.items() if "/." not in name)
-        return sorted(file for file in shown if not (without and f"/{without}/" in found[file]))
-    return buckets.for_each(stat, sorted(_walk(folder, complete, without)))
+
+        def shown(file: File) -> bool:
+            name = "/" + relative(file.path, folder)
+            return "/." not in name and not (without and f"/{without}/" in name)
+
+        return sorted(filter(shown, buckets.list_below(folder)))
+    return for_each(stat, sorted(_walk(folder, complete, without)))
 
 
 def files_at(path: str) -> list[File]:
@@ -165,7 +169,7 @@ def parquet_bytes(table: pl.DataFrame) -> bytes:
 
 def flush(paths: Iterable[str]) -> None:
     """Waits until local files, or the lists of names in local folders, are on the disk."""
-    buckets.for_each(_flush, [path for path in paths if not is_remote(path)])
+    for_each(_flush, [path for path in paths if not is_remote(path)])
 
 
 def scan_parquet(paths: Sequence[str]) -> pl.LazyFrame:
@@ -197,7 +201,7 @@ def delete(path: str) -> None:
 
 def delete_folder(folder: str) -> None:
     if is_remote(folder):
-        buckets.for_each(buckets.delete, [file.path for file in buckets.list_below(folder)])
+        for_each(buckets.delete, [file.path for file in buckets.list_below(folder)])
     else:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -213,7 +217,8 @@ def _read_whole(path: str, limit: int) -> bytes:
     with open_file(path, decompress=True) as stream:
         while block := stream.read(min(limit + 1, 1 << 22)):
             blocks.append(block)
-            if (size := size + len(block)) > limit:
+            size += len(block)
+            if size > limit:
                 raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
     return b"".join(blocks)
 

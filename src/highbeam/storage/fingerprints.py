@@ -12,7 +12,8 @@ from highbeam.schemas.benchmark import Benchmark, Job
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, Round, together
 from highbeam.schemas.run import Fingerprint
-from highbeam.storage import buckets, files
+from highbeam.storage import files
+from highbeam.storage.threads import for_each
 
 Sources = Mapping[str, Sequence[str]]
 """Files and folders, by their role in the run."""
@@ -24,20 +25,23 @@ _SMALL_BYTES = 256 << 10
 
 
 def input_files(paths: Sequence[str], output: str) -> list[files.File]:
-    """The files at `paths`. The run's own folder is no input, even where it lies inside one."""
-    own = files.join(output, "")
-    return [
-        file
-        for path, found in zip(paths, buckets.for_each(files.files_at, paths), strict=True)
-        for file in found
-        if not (output.startswith(files.join(path, "")) and file.path.startswith(own))
-    ]
+    """The files at all the `paths`, in order."""
+    return list(chain(*for_each(partial(_files_at, output), paths)))
 
 
 def list_inputs(sources: Sources, output: str) -> dict[str, list[files.File]]:
+    """The files at each path of the `sources`."""
     paths = list(chain(*sources.values()))
-    listed = buckets.for_each(lambda path: input_files([path], output), paths)
-    return dict(zip(paths, listed, strict=True))
+    return dict(zip(paths, for_each(partial(_files_at, output), paths), strict=True))
+
+
+def _files_at(output: str, path: str) -> list[files.File]:
+    """The run's own folder, `output`, is no input, even where it lies inside one."""
+    found = files.files_at(path)
+    if not output.startswith(files.join(path, "")):
+        return found
+    own = files.join(output, "")
+    return [file for file in found if not file.path.startswith(own)]
 
 
 def stamps(listed: Mapping[str, list[files.File]]) -> dict[str, str]:
@@ -50,10 +54,10 @@ def require_unchanged(began_with: Mapping[str, str], output: str) -> None:
 
     def changed(path: str) -> bool:
         with suppress(InputError):
-            return _stamp(input_files([path], output)) != began_with[path]
+            return _stamp(_files_at(output, path)) != began_with[path]
         return True  # It is gone.
 
-    for path, differs in zip(began_with, buckets.for_each(changed, began_with), strict=True):
+    for path, differs in zip(began_with, for_each(changed, began_with), strict=True):
         if differs:
             raise InputError(f"{path} changed while it was being read. Run again once it is whole.")
 
@@ -97,7 +101,8 @@ def _tasks(found: list[files.File]) -> Iterator[list[_Block]]:
         for start in range(0, max(file.size, 1), _TASK_BYTES):
             stop = min(start + _TASK_BYTES, file.size)
             blocks.append((file.path, start, stop))
-            if (size := size + stop - start) >= _TASK_BYTES:
+            size += stop - start
+            if size >= _TASK_BYTES:
                 yield blocks
                 blocks, size = [], 0
     yield blocks
@@ -106,7 +111,7 @@ def _tasks(found: list[files.File]) -> Iterator[list[_Block]]:
 def _digest(blocks: list[_Block]) -> bytes:
     """Small files are read ahead, and enter the digest in their order like the others."""
     digest = xxhash.xxh3_128()
-    for (_, start, stop), pieces in zip(blocks, buckets.for_each(_read_ahead, blocks), strict=True):
+    for (_, start, stop), pieces in zip(blocks, for_each(_read_ahead, blocks), strict=True):
         digest.update((stop - start).to_bytes(8))
         for piece in pieces:
             digest.update(piece)

@@ -11,13 +11,14 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-import filelock
 from xxhash import xxh3_128_hexdigest
 
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.history import FORMAT_VERSION, METRICS, MIGRATIONS, NIGHTS, Night, standing
 from highbeam.schemas.run import MAX_NAME_BYTES, REPORT
-from highbeam.storage import buckets, documents, files
+from highbeam.storage import documents, files
+from highbeam.storage.locks import locked
+from highbeam.storage.threads import for_each
 
 _ENTRY = re.compile(r"(\d{8,})-[0-9a-f]{8}\.json")
 
@@ -38,7 +39,7 @@ class History:
         """Every entry of the log, or those of one model, oldest first."""
         names = self._entries()
         unread = [name for name in names if name not in self._read]
-        self._read.update(zip(unread, buckets.for_each(self._read_entry, unread), strict=True))
+        self._read.update(zip(unread, for_each(self._read_entry, unread), strict=True))
         return [self._read[name] for name in names if model in (None, self._read[name].model)]
 
     def require_usable(self) -> None:
@@ -73,22 +74,10 @@ class History:
     @contextmanager
     def turn(self, model: str, on_wait: Callable[[], None]) -> Iterator[None]:
         """On a local disk, waits for others at work on `model`, so that none repeats that work."""
-        if files.is_remote(self.folder):
+        with locked(self.folder, f".locks/{_folder_name(model)}", on_wait):
+            if not files.is_remote(self.folder):
+                self._clear_abandoned(model)
             yield
-            return
-        lock = filelock.FileLock(self.path(f".locks/{_folder_name(model)}"))
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            on_wait()
-            lock.acquire()
-        except (FileExistsError, NotADirectoryError, PermissionError) as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
-        try:
-            self._clear_abandoned(model)
-            yield
-        finally:
-            lock.release()
 
     def _clear_abandoned(self, model: str) -> None:
         """With the lock held, an attempt that never ended is dead, and its files serve nobody."""

@@ -57,7 +57,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        """That of `--name`, or else the folder's."""
+        """The name given with `--name`, or else the folder's."""
         return self.manifest.name or self.path.rstrip("/").rpartition("/")[2]
 
     def flat_metrics(self, *, slices: bool = False) -> dict[str, float]:
@@ -66,7 +66,9 @@ class Run:
         There are no nulls, and a name has only letters, digits, `_`, `-`, `.` and `/`. A run that
         left samples out also has `partial`, which is 1.
         """
-        named = [*self.metrics.items(), *[("partial", 1.0)] * self.manifest.partial]
+        named = list(self.metrics.items())
+        if self.manifest.partial:
+            named.append(("partial", 1.0))
         if slices:
             named += self.slices().select(pl.format("{}/{}", "slice", "metric"), "value").rows()
         return flatten(named)
@@ -150,7 +152,7 @@ class Run:
 
     def _record_schema(self) -> pl.Schema:
         with self._reading() as folder:
-            for names in self.manifest.record_files().values():
+            if names := next(iter(self.manifest.record_files().values()), None):
                 return pl.Schema({"class": pl.String(), **folder.table(names[0]).schema})
         return pl.Schema({"class": pl.String, "sample": pl.String})
 
@@ -211,7 +213,7 @@ def load_run(path: str | os.PathLike[str]) -> Run:
 
 
 def distinct_names(runs: Sequence[Run]) -> list[str]:
-    """The runs' names. Namesakes get as much of their paths' ends as tells them apart."""
+    """The runs' names. Runs of the same name are told apart by the ends of their paths."""
 
     def named(run: Run) -> str:
         if not (others := [o for o in runs if o.name == run.name and o.path != run.path]):
@@ -227,10 +229,11 @@ def distinct_names(runs: Sequence[Run]) -> list[str]:
 def replace_report(folder: str, change: Callable[[bytes], bytes]) -> None:
     """Changes the page of a finished run or comparison, and the digest that a run keeps of it."""
     path, manifest = (files.join(folder, name) for name in (run.REPORT, run.MANIFEST))
-    if (page := change(old := files.read_bytes(path))) == old:
+    old = files.read_bytes(path)
+    if (page := change(old)) == old:
         return
     files.write(path, page, durable=True)
     if files.is_file(manifest):
         document = documents.read(manifest, dict[str, Any])
         document["digests"][run.REPORT] = digest_file(path)
-        files.write(manifest, documents.encode(document), durable=True)
+        documents.write(manifest, document)

@@ -10,24 +10,26 @@ vouches for is flushed before it. A file that neither lists is the user's, and s
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
-import filelock
 import msgspec
 
 from highbeam.schemas import run
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, documents, files
 from highbeam.storage.digests import digest_file
+from highbeam.storage.locks import locked
+from highbeam.storage.threads import for_each
 
+_WORK = ".highbeam"
 _RESULTS = {run.MANIFEST: "a run", run.TRUTH_MANIFEST: "prepared truth"}
 _IN_EVERY_RUN = run.METRICS, run.QUALITY, run.BLOCKED_QUALITY, run.REPORT, run.SAMPLES
 _BLOCKED = b'{\n  "passed": false,\n  "checks": ['
-"""How the one file of a blocked run begins, which no manifest lists."""
+"""A blocked run leaves one file and no manifest, so that file is known by how it begins."""
 
 
 class _Listing(msgspec.Struct):
@@ -70,7 +72,11 @@ class Staging:
         Locally a second run is refused. A bucket has no locks, so there the later run takes over
         and the earlier one fails when it comes to publish.
         """
-        with self._lock():
+
+        def refuse() -> None:
+            raise InputError(f"Another run is writing to {self.output}.") from None
+
+        with locked(self.output, f"{_WORK}.lock", refuse):
             self._require_no_other_result()
             # A first run that crashed while publishing was never seen, so it may simply run again.
             protected = self.finished or files.is_file(self._retired)
@@ -82,7 +88,7 @@ class Staging:
                     "Pass --overwrite to replace it, or choose another --output."
                 )
             if self.manifest == run.MANIFEST:  # Better to say so now than after the work.
-                self._refuse_to_replace(self._foreign(_IN_EVERY_RUN))
+                _refuse_to_replace(self._foreign(_IN_EVERY_RUN))
             files.delete_folder(self._shared())
             files.write(self._shared("owner"), self.run_id.encode())
             yield
@@ -90,7 +96,7 @@ class Staging:
     def digests(self) -> dict[str, run.Digest]:
         """The size and digest of each file that is staged."""
         names = sorted(self._staged_names(self.run_id))
-        found = buckets.for_each(digest_file, map(self.staged, names))
+        found = for_each(digest_file, map(self.staged, names))
         return dict(zip(names, found, strict=True))
 
     def publish(self, manifest: object) -> None:
@@ -114,7 +120,7 @@ class Staging:
                     f"{self.staged(min(lost))} is missing, so nothing was published. "
                     "The output must be in a bucket or on a disk that all workers share."
                 )
-            self._refuse_to_replace(foreign)
+            _refuse_to_replace(foreign)
             paths = [self.staged(name) for name in names]
             files.flush([*paths, *self._folders_of(paths)])
             files.write(self._shared(self.manifest), content, durable=True)
@@ -126,13 +132,11 @@ class Staging:
         commitment = self._shared(self.manifest)
         if (content := _read_if_there(commitment)) is None:
             return
-        new = _listing(content, commitment)
-        if (old := _read_if_there(self._manifest)) is None or (
-            _listing(old, self._manifest).run_id != new.run_id
-        ):
+        new, old = _listing(content, commitment), _read_if_there(self._manifest)
+        if old is None or _listing(old, self._manifest).run_id != new.run_id:
             self._retire(old, keep=set(new.files))
             names = self._staged_names(new.run_id).intersection(new.files)
-            buckets.for_each(partial(self._move_in, new.run_id), names)
+            for_each(partial(self._move_in, new.run_id), names)
             files.flush(self._folders_of(files.join(self.output, name) for name in new.files))
             files.write(self._manifest, content, durable=True)
         files.delete(commitment)
@@ -144,7 +148,7 @@ class Staging:
             files.delete_folder(self.private() if taken_over else self._shared())
 
     def _require_no_other_result(self) -> None:
-        """Each kind of result has files of the same names as another's."""
+        """Kinds of result cannot share a folder, since their files have names in common."""
         for name, kind in _RESULTS.items():
             if name != self.manifest and documents.is_manifest(files.join(self.output, name)):
                 raise InputError(f"{self.output} holds {kind}. Choose another --output.")
@@ -152,7 +156,7 @@ class Staging:
     def _require_apart(self, inputs: Iterable[str]) -> None:
         """Refuses an input that is the folder, or lies where this or the earlier result does."""
         output = _resolved(self.output)
-        written = {"", ".highbeam", run.MATCHES, self.manifest, *self._listed(self._manifest)}
+        written = {"", _WORK, run.MATCHES, self.manifest, *_listed(self._manifest)}
         if self.manifest == run.MANIFEST:
             written.update(_IN_EVERY_RUN)
         for path in inputs:
@@ -166,27 +170,13 @@ class Staging:
 
     def _foreign(self, names: Iterable[str]) -> list[str]:
         """The paths of those `names` that are taken by something that highbeam did not write."""
-        unlisted = sorted(set(names) - self._listed(self._manifest))
+        unlisted = sorted(set(names) - _listed(self._manifest))
         paths = [files.join(self.output, name) for name in unlisted]
         if files.is_remote(self.output):
-            taken = buckets.for_each(buckets.exists, paths)
+            taken = for_each(buckets.exists, paths)
         else:
             taken = [os.path.lexists(path) for path in paths]
         return [path for path in compress(paths, taken) if not _is_blocked_report(path)]
-
-    @staticmethod
-    def _refuse_to_replace(foreign: list[str]) -> None:
-        if foreign:
-            more = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
-            raise InputError(
-                f"{foreign[0]}{more} would be replaced, and no finished result lists that file. "
-                "Move it away, or choose another --output."
-            )
-
-    @staticmethod
-    def _listed(manifest: str) -> set[str]:
-        content = _read_if_there(manifest)
-        return set() if content is None else set(_listing(content, manifest).files)
 
     def _folders_of(self, paths: Iterable[str]) -> set[str]:
         """The folders that hold `paths`, up to the output folder."""
@@ -209,7 +199,7 @@ class Staging:
         if manifest is not None:
             files.write(self._retired, manifest, durable=True)
             files.delete(self._manifest)
-        names = self._listed(self._retired)
+        names = _listed(self._retired)
         if _is_blocked_report(files.join(self.output, run.BLOCKED_QUALITY)):
             names.add(run.BLOCKED_QUALITY)
         for name in names - keep:
@@ -217,19 +207,6 @@ class Staging:
                 files.delete(path := files.join(self.output, name))
                 if "/" in name:
                     files.delete_if_empty(path.rpartition("/")[0])
-
-    @contextmanager
-    def _lock(self) -> Iterator[None]:
-        with ExitStack() as held:
-            if not files.is_remote(self.output):
-                try:
-                    Path(self.output).mkdir(parents=True, exist_ok=True)
-                    held.enter_context(filelock.FileLock(self._shared() + ".lock", timeout=0))
-                except filelock.Timeout:
-                    raise InputError(f"Another run is writing to {self.output}.") from None
-                except (FileExistsError, NotADirectoryError, PermissionError) as error:
-                    raise InputError(f"Cannot write to {self.output}: {error.strerror}.") from None
-            yield
 
     @property
     def _owner(self) -> str | None:
@@ -243,10 +220,12 @@ class Staging:
 
     @property
     def _retired(self) -> str:
+        """Where the earlier manifest is kept while its files are being replaced."""
         return self._shared("retired.json")
 
     def _shared(self, *names: str) -> str:
-        return files.join(self.output, ".highbeam", *names)
+        """A path in the working folder that all runs into `output` share."""
+        return files.join(self.output, _WORK, *names)
 
 
 def _read_if_there(path: str) -> bytes | None:
@@ -270,10 +249,22 @@ def _resolved(path: str) -> str:
 
 
 def _listing(content: bytes, path: str) -> _Listing:
-    try:
-        return msgspec.json.decode(content, type=_Listing)
-    except (msgspec.DecodeError, RecursionError):
-        return documents.read(path, _Listing)  # Says what is wrong with it.
+    return documents.decode(content.decode("utf-8-sig", errors="replace"), _Listing, path)
+
+
+def _listed(manifest: str) -> set[str]:
+    """The files that the manifest at this path lists. If there is none, it lists none."""
+    content = _read_if_there(manifest)
+    return set() if content is None else set(_listing(content, manifest).files)
+
+
+def _refuse_to_replace(foreign: list[str]) -> None:
+    if foreign:
+        more = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
+        raise InputError(
+            f"{foreign[0]}{more} would be replaced, and no finished result lists that file. "
+            "Move it away, or choose another --output."
+        )
 
 
 def _names_below(folder: str) -> set[str]:

@@ -89,7 +89,7 @@ def split(path: str) -> tuple[str, str]:
 def as_folder(path: str) -> str:
     """The prefix of the keys below `path`. A policy on `folder/*` requires the slash."""
     key = split(path)[1].rstrip("/")
-    return key and f"{key}/"
+    return f"{key}/" if key else ""
 
 
 def require_extra(extra: str, module: str, user: str) -> None:

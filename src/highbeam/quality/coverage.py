@@ -50,7 +50,7 @@ def find_gaps(
     source: str,
     scenes: Scenes,
 ) -> Finding:
-    """Likewise, for the samples of `expected` that are not `present` in `source`."""
+    """As `judge_gaps`, for the samples of `expected` that are not `present` in `source`."""
     gaps = [sample for sample in expected if sample not in present]
     sizes, lacking = (Counter(map(scenes.get, each)) for each in (expected, gaps))
     lost = [

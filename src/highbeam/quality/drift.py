@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from highbeam.quality.expectations import BETWEEN
 from highbeam.quality.profiling import SIDES
 from highbeam.schemas.profile import CLASSES, METRICS, SAMPLES, Profile
 
@@ -15,7 +16,14 @@ _ENOUGH = 20
 """With fewer objects, a class's medians and shares are too noisy to judge."""
 _COUNT_FACTORS = {"labels": 1.25, "predictions": 1.5}
 _MEDIAN_FACTORS = {"score": 5.0, "speed": 3.0}
-_MEDIAN_FACTOR, _SLOW_M_S, _SHARE, _EMPTY_SHARE = 1.5, 1.0, 0.3, 0.1
+_MEDIAN_FACTOR = 1.5
+"""A count or a median may grow or shrink by its factor. This one is for the other medians."""
+_SLOW_M_S = 1.0
+"""A median speed may move by this much more, since a factor leaves no room near zero."""
+_SHARE = 0.3
+"""How far the share of a class that is dropped, or has an unknown value, may move."""
+_EMPTY_SHARE = 0.1
+"""How far the number of samples, and the share of empty ones, may move."""
 _MEDIAN = re.compile(r"(?:(label|prediction)_)?(\w+)_median")
 
 
@@ -62,30 +70,28 @@ def draft_suite(
         _between(METRICS, metric, "critical", **{key: limit})
         for metric, (key, limit) in floors.items()
     ]
-    for side in (side for side in SIDES if samples[side].null_count() < samples.height):
+    for side in SIDES:
+        if samples[side].is_null().all():
+            continue
         filled, most = samples.select((pl.col(side) > 0).mean(), most=pl.max(side)).row(0)
         rules.append(_between(SAMPLES, side, "warning", max_value=2 * most + 10))
         if (mostly := round(filled - _EMPTY_SHARE, 2)) > 0:
             rules.append(_between(SAMPLES, side, "critical", min_value=1, mostly=mostly))
     for column, of_class, _, low, high in _bounds(profile[CLASSES]):
         if column in SIDES or re.fullmatch(r"(score|.*_length)_median", column):
-            condition = {"type": "comparison", "column": {"name": "class"}, "operator": "=="}
-            arguments = {
-                "min_value": low,
-                "max_value": high,
-                "row_condition": condition | {"parameter": of_class},
-            }
-            rules.append(
-                _between(
-                    CLASSES, column, "critical" if column == "labels" else "warning", **arguments
-                )
-            )
+            severity = "critical" if column == "labels" else "warning"
+            limits = {"min_value": low, "max_value": high, "row_condition": _is_class(of_class)}
+            rules.append(_between(CLASSES, column, severity, **limits))
     return {"name": name, "expectations": rules, "meta": {}}
+
+
+def _is_class(name: str) -> dict[str, Any]:
+    return {"type": "comparison", "column": {"name": "class"}, "operator": "==", "parameter": name}
 
 
 def _between(table: str, column: str, severity: str, **arguments: Any) -> dict[str, Any]:
     return {
-        "type": "expect_column_values_to_be_between",
+        "type": BETWEEN,
         "kwargs": {"column": column, **arguments},
         "meta": {"table": table},
         "severity": severity,
@@ -95,10 +101,9 @@ def _between(table: str, column: str, severity: str, **arguments: Any) -> dict[s
 def _bounds(classes: pl.DataFrame) -> Iterator[Bound]:
     """By column, and within one from the largest class."""
     for column in classes.columns[1:]:
-        rows = classes.sort(_side(column), descending=True, maintain_order=True)
-        for name, value, count in zip(
-            rows["class"], rows[column], rows[_side(column)], strict=True
-        ):
+        side = _side(column)
+        rows = classes.sort(side, descending=True, maintain_order=True)
+        for name, value, count in zip(rows["class"], rows[column], rows[side], strict=True):
             if value is not None and (limits := _limits(column, value, count)):
                 yield Bound(column, name, value, *(float(f"{each:.4g}") for each in limits))
 
@@ -106,15 +111,14 @@ def _bounds(classes: pl.DataFrame) -> Iterator[Bound]:
 def _limits(column: str, value: float, count: int) -> tuple[float, float] | None:
     if factor := _COUNT_FACTORS.get(column):
         chance = 3 if column == "labels" else 5 * sqrt(value) + 5
-        low = max(min(value / factor, value - chance), column == "labels" and value > 0)
+        least = 1 if column == "labels" and value > 0 else 0  # A class must keep some label.
+        low = max(min(value / factor, value - chance), least)
         return low, max(value * factor, value + chance)
     if count < _ENOUGH:
         return None
     if median := _MEDIAN.fullmatch(column):
-        factor, slack = (
-            _MEDIAN_FACTORS.get(median[2], _MEDIAN_FACTOR),
-            _SLOW_M_S * (median[2] == "speed"),
-        )
+        factor = _MEDIAN_FACTORS.get(median[2], _MEDIAN_FACTOR)
+        slack = _SLOW_M_S if median[2] == "speed" else 0.0
         low, high = sorted([value / factor, value * factor])
         return low - slack, high + slack
     if column.endswith("_unknown") or "_dropped_by_" in column:

@@ -31,7 +31,7 @@ _COUNTS = pl.Schema(
 
 
 class ShardProfile:
-    """Is shown a batch as it was read, and then after each step."""
+    """One shard's part of the profile. `add` its batch as it was read, and after each step."""
 
     def __init__(self, benchmark: Benchmark[Any]) -> None:
         self._benchmark, self._samples = benchmark, pl.DataFrame()
@@ -69,7 +69,7 @@ class ShardProfile:
 
 
 def classes_table(counts: pl.LazyFrame, steps: Sequence[str]) -> pl.DataFrame:
-    """From the `counts` of all the shards."""
+    """The table `classes`, from the parts that the shards' `ShardProfile.tables` gave for it."""
     keys, count, value = ("class", "column"), pl.col("count"), pl.col("value")
     summed = (
         counts.drop_nulls("class").group_by(*keys, "value").sum().sort(*keys, "value").collect()
@@ -86,9 +86,8 @@ def classes_table(counts: pl.LazyFrame, steps: Sequence[str]) -> pl.DataFrame:
     names = figures.select("class").unique().sort("class")
 
     def column(name: str, figure: str) -> pl.Series:
-        return names.join(figures.filter(column=name), "class", "left", maintain_order="left")[
-            figure
-        ]
+        own = figures.filter(column=name)
+        return names.join(own, "class", "left", maintain_order="left")[figure]
 
     table = {"class": names["class"]}
     for side in SIDES:
@@ -98,7 +97,7 @@ def classes_table(counts: pl.LazyFrame, steps: Sequence[str]) -> pl.DataFrame:
             dropped = (left[before] - left[step]) / left[READ]
             table[_dropped_column(side, step)] = dropped.fill_nan(None)
     for name in figures["column"].unique().sort():
-        if " " not in name:
+        if " " not in name:  # A measured quantity, and not one of the counts of `_left`.
             table |= {f"{name}_{each}": column(name, each) for each in (*QUANTILES, "unknown")}
     return pl.DataFrame(table)
 
@@ -141,13 +140,14 @@ def _objects(
 
 
 def _quantities(side: str, objects: pl.DataFrame) -> list[str]:
-    skipped = {"sample", "class", *["score"] * (side == "labels")}
+    skipped = ("sample", "class", "score") if side == "labels" else ("sample", "class")
     return [name for name in objects.columns if name not in skipped]
 
 
 def _extremes(side: str, objects: pl.DataFrame) -> list[pl.Expr]:
     """`min_score` and the like are of the predictions, and `min_label_size` of the labels."""
-    present, prefix = _quantities(side, objects), "label_" * (side == "labels")
+    present = _quantities(side, objects)
+    prefix = "label_" if side == "labels" else ""
     groups = {"score": ["score"], "size": list(_SIZES), "range": ["range"]}
     return [
         extreme.alias(f"{end}_{prefix}{name}")
@@ -177,9 +177,11 @@ def _by_sample(batch: Batch, objects: pl.DataFrame, *figures: pl.Expr) -> pl.Dat
 
 def _count_values(side: str, objects: pl.DataFrame) -> pl.DataFrame:
     """In NumPy, where sorting a class's values takes a quarter of the time of grouping them."""
+    if objects.is_empty():
+        return _COUNTS.to_frame()
     names, lists = objects.select("class").with_row_index().group_by("class").agg("index")
     members, counted = [rows.to_numpy() for rows in lists], [_COUNTS.to_frame()]
-    for quantity in _quantities(side, objects) if members else ():
+    for quantity in _quantities(side, objects):
         values = _three_digits(objects[quantity].cast(pl.Float64).to_numpy())
         found = [np.unique(values.take(rows), return_counts=True) for rows in members]
         owners = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])

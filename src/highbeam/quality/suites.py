@@ -9,16 +9,15 @@ import msgspec
 import polars as pl
 import xxhash
 
-from highbeam.quality.expectations import Expectation, Result, resolve, suite_document, validate
+from highbeam.quality.expectations import Expectation, Result, suite_document, validate
+from highbeam.quality.vetting import resolve
 from highbeam.schemas.checks import EXAMPLES, Judgement, Verdict
 from highbeam.schemas.errors import InputError, suggest
 from highbeam.schemas.profile import KEYS, METRICS, SAMPLES, TABLES, Profile, Suite
-from highbeam.storage import files
+from highbeam.storage import documents, files
 
 MAX_SUITE_BYTES = 4 << 20
 MAX_EXPECTATIONS = 2000
-
-_REMEDY = "Mend the data, or change that expectation in {}."
 
 
 class _Expectation(msgspec.Struct):
@@ -38,12 +37,7 @@ class _Suite(msgspec.Struct):
 def read_suite(path: str) -> Suite:
     """Refuses a misspelt table, expectation or argument, and any argument that is not data."""
     text = files.read_text(path, MAX_SUITE_BYTES)
-    try:
-        saved = msgspec.json.decode(text, type=_Suite)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a suite as Great Expectations saves one: {error}."
-        ) from None
+    saved = documents.decode(text, _Suite, path, "is not a suite as Great Expectations saves one")
     if not 0 < len(saved.expectations) <= MAX_EXPECTATIONS:
         raise InputError(f"{path} must hold from 1 to {MAX_EXPECTATIONS:,} expectations.")
     listed, resolved = msgspec.to_builtins(saved.expectations), []
@@ -82,7 +76,8 @@ def judge_suites(suites: Sequence[Suite], profile: Profile) -> Judgement:
         for name in TABLES:
             own = [each for each in suite.expectations if _table(each) == name]
             if own and name in profile:
-                results += (found := validate(profile[name], own))
+                found = validate(profile[name], own)
+                results += found
                 verdicts += [
                     _verdict(suite, *pair, profile[name]) for pair in zip(own, found, strict=True)
                 ]
@@ -99,7 +94,7 @@ def _table(expectation: Expectation) -> str:
 
 
 def _columns(arguments: Any) -> Iterator[str]:
-    """Those that an expectation and its row condition read."""
+    """The columns that an expectation and its row condition read."""
     if isinstance(arguments, list):
         for each in arguments:
             yield from _columns(each)
@@ -121,10 +116,10 @@ def _verdict(
         examples = [f"It could not be evaluated: {result.unjudged}."]
     elif result.offenders:
         examples = [_row(table, name, row, columns) for row in result.offenders[:EXAMPLES]]
+    elif result.passed:
+        examples = []
     else:
-        examples = (
-            [] if result.passed else [f"The observed value is {found.get('observed_value')}."]
-        )
+        examples = [f"The observed value is {found.get('observed_value')}."]
     shown = ", ".join(f"{k}={v}" for k, v in arguments.items() if not isinstance(v, dict))
     rule = expectation["description"] or f"{expectation['type']}({shown})"
     rows = name if "element_count" in found and name != METRICS else f"{name} tables"
@@ -137,7 +132,7 @@ def _verdict(
         failed=found.get("unexpected_count") or (0 if result.passed else examined),
         allowed=floor(round((1 - float(arguments.get("mostly") or 1)) * examined, 9)),
         problem=f"{rows} do not meet: {rule.rstrip('.')}",
-        remedy=_REMEDY.format(suite.path),
+        remedy=f"Mend the data, or change that expectation in {suite.path}.",
         examples=tuple(examples),
         expectation=expectation["type"],
     )

@@ -8,13 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from highbeam.quality.expectations import Result, suite_document, validate
+from highbeam.quality.expectations import BETWEEN, NOT_NULL, Result, suite_document, validate
 from highbeam.schemas import checks
 from highbeam.schemas.benchmark import Benchmark, Scale
 from highbeam.schemas.checks import Finding, Judgement, Verdict, pool
 from highbeam.schemas.profile import METRICS, SAMPLES, Profile, Rule
-
-BETWEEN = "expect_column_values_to_be_between"
 
 _ROUNDING = 1e-9
 _IF_MEANT = " If the input is as you mean it"
@@ -25,7 +23,9 @@ def judge(findings: Sequence[Finding], profile: Profile, rules: Sequence[Rule]) 
     results: dict[str, list[Result]] = defaultdict(list)
     verdicts = _judge_counts(pool(findings), results)
     found, kinds = [], {}
-    for rule in (each for each in rules if each.table in profile):
+    for rule in rules:
+        if rule.table not in profile:
+            continue
         if (rows := rule.rows(profile[rule.table])).is_empty():
             found.append(Finding(rule.check, 0, 0))
         else:
@@ -61,11 +61,12 @@ def shared_rules(
 ) -> Iterator[Rule]:
     """Each sample is named once, and a metric is null or within its scale. NaN is neither."""
     named = pl.format("sample {}", pl.col("sample").fill_null("without a name"))
-    for expectation in ("expect_column_values_to_not_be_null", "expect_column_values_to_be_unique"):
+    for expectation in (NOT_NULL, "expect_column_values_to_be_unique"):
         yield Rule(checks.SAMPLES_DISTINCT, SAMPLES, expectation, {"column": "sample"}, named)
     by_range = defaultdict(list)
-    for name in (name for name, value in metrics.items() if value is not None):
-        by_range[scale(name).low, scale(name).high].append(name)
+    for name, value in metrics.items():
+        if value is not None:
+            by_range[scale(name).low, scale(name).high].append(name)
     for (low, high), names in by_range.items():
         limits = {"min_value": max(low, -1e308) - _ROUNDING, "max_value": high + _ROUNDING}
         yield Rule(
@@ -79,7 +80,10 @@ def shared_rules(
 
 
 def _one_row_each(names: Sequence[str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
-    """Thus one expectation serves hundreds of metrics. The library would take NaN for null."""
+    """Makes a row of each metric, so that one expectation serves hundreds of them.
+
+    NaN becomes minus infinity, which is out of every range. The library would pass it as a null.
+    """
 
     def rows(table: pl.DataFrame) -> pl.DataFrame:
         values = [table[name].item() for name in names]

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from highbeam.runners.options import Options, new_pipeline, require, value_of
+from highbeam.runners.options import Options, require, submit, value_of
 from highbeam.runners.packing import pack_highbeam
 from highbeam.schemas.errors import InputError
 from highbeam.storage import buckets, files, stores
@@ -51,9 +51,7 @@ def run_on_dataflow(build: Callable[[Any], None], options: Options, *, wait: boo
         if not options.keys() & {"setup_file", "sdk_container_image"}:
             package = str(pack_highbeam(Path(folder)))
             options = options | {"extra_packages": [package, *options.get("extra_packages", ())]}
-        pipeline = new_pipeline("DataflowRunner", options)
-        build(pipeline)
-        result = pipeline.run()
+        result = submit(build, "DataflowRunner", options)
     if wait:
         print(f"Dataflow job {result.job_id()}", file=sys.stderr)
         try:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from highbeam.runners.options import Options, new_pipeline, require, value_of
+from highbeam.runners.options import Options, require, submit, value_of
 from highbeam.runners.quiet import import_beam
 from highbeam.schemas.errors import InputError, RunError
 
@@ -66,7 +66,7 @@ def check_options(options: Options) -> None:
 
 
 def run_on_flink(build: Callable[[Any], None], options: Options, *, wait: bool) -> None:
-    # The name is all by which the launcher can find its job again, so it must be unique.
+    # The launcher can find its job again only by name, so that must be unique.
     name = f"{value_of(options, 'job_name') or 'highbeam'}-{uuid.uuid4().hex[:8]}"
     master = str(value_of(options, "flink_master"))
     cluster = None if master in _NO_ADDRESS else _Cluster(master)
@@ -77,9 +77,7 @@ def run_on_flink(build: Callable[[Any], None], options: Options, *, wait: bool) 
     ]
     try:
         with _flink_runner() as runner:
-            pipeline = new_pipeline(runner, options)
-            build(pipeline)
-            result = pipeline.run()
+            result = submit(build, runner, options)
             if wait or not (cluster and _accepted(cluster, name, result)):
                 result.wait_until_finish()
     except KeyboardInterrupt:
@@ -148,7 +146,8 @@ def _flink_runner() -> Iterator[Any]:
                 return super().default_job_server(options)
             if not shutil.which(java := chosen["job_server_java_launcher"]):
                 raise InputError(f"Submitting to Flink needs Java, and {java!r} was not found.")
-            _fetch_jar(server := JobServer(options), chosen["jar_cache_dir"])
+            server = JobServer(options)
+            _fetch_jar(server, chosen["jar_cache_dir"])
             return server
 
     try:

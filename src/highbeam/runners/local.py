@@ -52,7 +52,8 @@ def run_locally(build: Callable[[Any], None], options: Options) -> None:
 
     workers = ["1"] if _in_memory(options) else options.get("direct_num_workers", ["0"])
     flags = as_flags(options | {"direct_num_workers": [*workers]})
-    build(pipeline := beam.Pipeline(FnApiRunner(), PipelineOptions(flags)))
+    pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions(flags))
+    build(pipeline)
     try:
         pipeline.run(test_runner_api=False)
     except RuntimeError as error:

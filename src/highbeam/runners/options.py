@@ -6,7 +6,7 @@ Beam itself only warns about an option that it does not know.
 import argparse
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -37,6 +37,8 @@ _PATH_OPTION = re.compile(
     r"(requirements|jar)_cache(_dir)?|artifacts_dir|(sdk|prism|profile)_location"
 )
 """The options that name a file or a folder on the launcher's machine."""
+_NOT_PATHS = ("", "default", "container", "skip")
+"""What such an option may say in place of a path."""
 _SECRET = re.compile("secret|token|access_key|password|connection_string")
 _FLAGS = "The flags after --"
 
@@ -63,12 +65,14 @@ def read_options(config: str | None, flags: Sequence[str]) -> Options:
     return {name: values for name, values in (kept | given).items() if values}
 
 
-def new_pipeline(runner: Any, options: Options) -> Any:
-    """An empty pipeline. Beam checks here how the options go together."""
+def submit(build: Callable[[Any], None], runner: Any, options: Options) -> Any:
+    """Starts the pipeline that `build` fills, and returns Beam's result without waiting for it."""
     try:
-        return import_beam().Pipeline(runner, argv=as_flags(options))
-    except ValueError as error:
+        pipeline = import_beam().Pipeline(runner, argv=as_flags(options))
+    except ValueError as error:  # Beam checks here how the options go together.
         raise InputError(" ".join(str(error).split())) from None
+    build(pipeline)
+    return pipeline.run()
 
 
 def as_flags(options: Options) -> list[str]:
@@ -112,10 +116,10 @@ def _read(config: str) -> dict[str, Any]:
 
 
 def _located(name: str, value: Any, folder: str) -> Any:
-    """A relative path is taken from the file's `folder`. Beam gives three words other meanings."""
+    """The option's value, with a relative path taken from the file's `folder`."""
     if isinstance(value, list):
         return [_located(name, each, folder) for each in value]
-    is_path = _PATH_OPTION.fullmatch(name) and value not in ("", "default", "container", "skip")
+    is_path = _PATH_OPTION.fullmatch(name) and value not in _NOT_PATHS
     return beside(folder, value) if is_path and isinstance(value, str) else value
 
 
@@ -132,7 +136,8 @@ def _parse(flags: Sequence[str]) -> Options:
     for place, flag in enumerate(flags, 1):
         if flag.startswith("--"):
             name, equals, value = flag[2:].partition("=")
-            (last := options.setdefault(name, [])).append(value if equals else None)
+            last = options.setdefault(name, [])
+            last.append(value if equals else None)
         elif last and last[-1] is None:
             last[-1] = flag
         else:
@@ -143,6 +148,7 @@ def _parse(flags: Sequence[str]) -> Options:
 
 @quiet_libraries()
 def _beam_parser() -> argparse.ArgumentParser:
+    """The parser of all Beam's options, which Beam shows only to a callback."""
     parsers: list[argparse.ArgumentParser] = []
     options = import_beam().options.pipeline_options.PipelineOptions([])
     options.get_all_options(add_extra_args_fn=parsers.append)
@@ -156,7 +162,10 @@ def _beam_parser() -> argparse.ArgumentParser:
 
 
 def _check(options: Options, parser: argparse.ArgumentParser, source: str) -> Options:
-    """With a list under its plural name, and a switch as bare if on and without values if off."""
+    """Refuses unknown options and wrong values, and spells the others in one way.
+
+    A list takes its plural name, as `extra_packages`. A switch is [None] if on, and [] if off.
+    """
     known, checked = vars(parser.parse_args([])), Options()
     switched: Options = {"true": [None], "false": []}
     for name, values in options.items():

@@ -11,14 +11,7 @@ from highbeam.driver.workflow import Workflow
 from highbeam.runners import dataflow, flink
 from highbeam.runners.beam_internals import build_without_ipython
 from highbeam.runners.local import local_workers, run_locally
-from highbeam.runners.options import (
-    Options,
-    as_flags,
-    new_pipeline,
-    read_options,
-    secrets,
-    value_of,
-)
+from highbeam.runners.options import Options, as_flags, read_options, secrets, submit, value_of
 from highbeam.runners.quiet import import_beam, quiet_libraries
 from highbeam.schemas.errors import InputError, RunError, suggest
 from highbeam.storage import buckets
@@ -26,6 +19,7 @@ from highbeam.storage.files import File
 
 # DirectRunner would first try to download Prism, and then fall back on FnApiRunner.
 _LOCAL = ("fnapi", "direct", "switchingdirect")
+# How the names start of the options that are for the storage, alone or as well as for the runner.
 _STORAGE_ONLY = ("s3_", "aws_", "azure_", "blob_service_", "hdfs_")
 _STORAGE_TOO = ("project", "no_auth", "impersonate_service_account", "gcp_oauth_scopes", "gcs_")
 
@@ -78,9 +72,7 @@ class Runner:
         elif self.name == "dataflow":
             dataflow.run_on_dataflow(build, self.options, wait=self.waits)
         else:
-            pipeline = new_pipeline(self.name, self.options)
-            build(pipeline)
-            result = pipeline.run()
+            result = submit(build, self.name, self.options)
             if self.waits:
                 result.wait_until_finish()
 

@@ -35,7 +35,9 @@ class StorePredictions(beam.PTransform):
     def __init__(self, benchmark: Delivery, job: Job[Any], staging: Staging) -> None:
         super().__init__("Store predictions")
         self._parts, self._staging = max(job.shards or 0, _PARTS), staging
-        self._stage = Stage("store", partial(_list, job), work=partial(_store, benchmark, job))
+        self._stage = Stage(
+            "store", partial(_list_samples, job), work=partial(_store, benchmark, job)
+        )
 
     def expand(self, pairs: beam.PCollection) -> Any:
         tasks = pairs | beam.Map(_by_part, self._parts) | beam.GroupByKey() | beam.Map(_as_task)
@@ -57,15 +59,15 @@ def _as_task(group: tuple[int, Iterable[_Table]]) -> tuple[int, Iterable[Carried
 
 def _store(benchmark: Delivery, job: Job[Any], task: tuple[int, list[_Table]]) -> _Stored:
     part, contents = task
-    for sample, count in Counter(sample for sample, _ in contents).most_common(1):
-        if count > 1:
-            raise InputError(f"Sample {sample} arrived {count} times. Give one table per sample.")
+    ((sample, count),) = Counter(sample for sample, _ in contents).most_common(1)
+    if count > 1:
+        raise InputError(f"Sample {sample} arrived {count} times. Give one table per sample.")
     tables = {sample: pl.read_ipc(content) for sample, content in contents}
     benchmark.write_predictions(job.predictions, part, tables)
     return _Stored(list(tables), sum(map(len, tables.values())))
 
 
-def _list(job: Job[Any], _: None, stored: list[_Stored]) -> None:
+def _list_samples(job: Job[Any], _: None, stored: list[_Stored]) -> None:
     if not any(part.rows for part in stored):
         raise InputError("The pipeline delivered no prediction to score.")
     samples = sorted(sample for part in stored for sample in part.samples)

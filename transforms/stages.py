@@ -15,7 +15,7 @@ import cloudpickle
 
 from highbeam import processes
 from highbeam.driver.stage import Carried, Stage
-from highbeam.driver.workflow import Workflow, do_and_tell
+from highbeam.driver.workflow import Workflow, do_task
 from highbeam.storage import buckets, progress
 from highbeam.storage.staging import Staging
 
@@ -104,7 +104,7 @@ class _Work(_Part):
     def _results(self, tasks: list[Carried]) -> Iterator[Carried]:
         """Only the first unreadable input is reported, so a huge, wrong file fails quickly."""
         wanted = sorted((t for t in tasks if t.index < self._first_fault), key=attrgetter("index"))
-        do = partial(do_and_tell, self._stage, self._staging, self._flags)
+        do = partial(do_task, self._stage, self._staging, self._flags)
         with closing(processes.in_order(self._staging.run_id, do, wanted)) as results:
             for result in results:
                 for name, amount in result.counts.items():

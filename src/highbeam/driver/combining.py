@@ -17,6 +17,8 @@ from highbeam.schemas.checks import RECORDS_READ_BACK, Finding
 
 
 class ClassFiles(NamedTuple):
+    """A class, and the number of rows in each of its files of match records."""
+
     name: str
     rows: Mapping[str, int]
 
@@ -29,7 +31,9 @@ class CombinedClass(NamedTuple):
 
 def files_by_class(matched: MatchedRun) -> list[ClassFiles]:
     """Largest first, so that workers which take classes in turn get even shares."""
-    classes = [] if matched.blocked else map(ClassFiles._make, matched.records.items())
+    if matched.blocked:
+        return []
+    classes = (ClassFiles(name, rows) for name, rows in matched.records.items())
     return sorted(classes, key=lambda each: -sum(each.rows.values()))
 
 

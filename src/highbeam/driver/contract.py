@@ -48,12 +48,13 @@ def check_contract(
     with tasks that travel and run twice, and unless `scale`, `names` and `statistics` fit it.
     """
     protocol = benchmark(benchmark.Settings.parse(settings or {}, "Settings"))
-    paths = truth and files.absolute(truth), files.absolute(predictions), locate_split(split)
+    truth_path = files.absolute(truth) if truth else None
+    paths = truth_path, files.absolute(predictions), locate_split(split)
 
     def score(shards: int) -> _Result:
         with TemporaryDirectory() as folder:
             staging = Staging(folder)
-            job = Job(*paths, protocol.settings, staging.private("scratch"), shards)  # type: ignore[arg-type]
+            job = Job(*paths, protocol.settings, staging.private("scratch"), shards)
             return _score(protocol, job, InMemory() if shards == 1 else InFiles(staging))
 
     whole = score(1)
@@ -87,6 +88,8 @@ def _score(benchmark: Benchmark[Any], job: Job[Any], store: TableStore) -> _Resu
 
 
 def _as_on_a_cluster(stage: Stage) -> Stage:
+    """The stage with each task done twice, and with whatever travels pickled on its way."""
+
     def sent(value: Any) -> Any:
         return cloudpickle.loads(cloudpickle.dumps(value))
 
@@ -102,8 +105,7 @@ def _differences(whole: _Result, cut: _Result) -> Iterator[str]:
         if (one := whole.metrics.get(name)) != (other := cut.metrics.get(name)):
             yield f"{name} is {other}, and in one shard {one}."
     for name in sorted(whole.records.keys() | cut.records.keys()):
-        one, other = (_in_any_order(each.records.get(name)) for each in (whole, cut))  # type: ignore[assignment]
-        if one != other:
+        if _in_any_order(whole.records.get(name)) != _in_any_order(cut.records.get(name)):
             yield f"the records of {name} differ from those of one shard."
 
 
@@ -120,7 +122,8 @@ def _misdescribed(benchmark: Benchmark[Any], result: _Result) -> Iterator[str]:
             yield f"{name} is not among the metrics of `names`."
         if value is None:
             continue
-        if not (scale := benchmark.scale(name)).low - 1e-9 <= value <= scale.high + 1e-9:
+        scale = benchmark.scale(name)
+        if not scale.low - 1e-9 <= value <= scale.high + 1e-9:
             yield f"{name} is {value}, outside its `scale`."
         if name in resampled and not isclose(resampled[name], value, rel_tol=1e-6, abs_tol=1e-9):
             yield f"{name} is {value}, but {resampled[name]} in `statistics` under weights of one."

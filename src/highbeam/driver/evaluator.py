@@ -90,7 +90,7 @@ class Evaluator(ABC, Generic[S, Part]):
         """The reverse of `_to_plain`."""
 
     def _from_old(self, old: Any) -> Iterable[Part]:
-        """From what the first two releases kept of an update."""
+        """The parts for one update, as the first two releases pickled it."""
         return [old]
 
     def _parse(self, settings: Mapping[str, Any]) -> S:

@@ -45,7 +45,8 @@ def list_shards(planned: RunPlan) -> Iterable[tuple[int, Any]]:
 
 def match_shard(evaluation: Evaluation, shard: tuple[int, Any]) -> ShardTotals:
     """One task, so that a shard's tables stay in one worker's memory from reading to writing."""
-    benchmark, store, (number, descriptor) = evaluation.benchmark, evaluation.store, shard
+    benchmark, store = evaluation.benchmark, evaluation.store
+    number, descriptor = shard
     counts, written = list[Count](), dict[str, int]()
     profile = None if evaluation.metrics_only else ShardProfile(benchmark)
 
@@ -81,8 +82,9 @@ def match_shard(evaluation: Evaluation, shard: tuple[int, Any]) -> ShardTotals:
 
     count("samples", batch.samples.height)
     count("match records", sum(written.values()))
-    for finding in (each for each in batch.findings if each.failed):
-        count(f"offenders of {finding.check.name}", finding.failed)
+    for finding in batch.findings:
+        if finding.failed:
+            count(f"offenders of {finding.check.name}", finding.failed)
     return ShardTotals(counts, batch.tallies, batch.findings, written)
 
 

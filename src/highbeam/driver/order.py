@@ -16,8 +16,10 @@ Fingerprinting = Callable[[], Pending[dict[str, Fingerprint]]]
 
 
 def evaluation_stages(evaluation: Evaluation, fingerprint: Fingerprinting = dict) -> list[Stage]:
-    """From nothing to a `ScoredRun`. `fingerprint` digests the inputs beside the planning."""
-    rounds = max(1, evaluation.benchmark.planning_rounds) + bool(evaluation.job.cache)
+    """From nothing to a `ScoredRun`. `fingerprint` digests the inputs, by default none."""
+    rounds = max(1, evaluation.benchmark.planning_rounds)
+    if evaluation.job.cache:  # The digests then take a round of their own.
+        rounds += 1
     return [
         *planning_stages(partial(_plan, evaluation, fingerprint), rounds),
         Stage(

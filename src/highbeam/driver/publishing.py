@@ -34,12 +34,11 @@ def evaluation_workflow(
 ) -> Workflow:
     """`stamps` are those of the inputs when the run was launched."""
     fingerprint = partial(fingerprint_job, evaluation.benchmark, evaluation.job, staging.output)
-    stages = [
-        *evaluation_stages(
-            evaluation, dict if evaluation.checks_only and not evaluation.job.cache else fingerprint
-        ),
-        Stage("quality checks", partial(_judge, evaluation)),
-    ]
+    if evaluation.checks_only and not evaluation.job.cache:  # Nothing would use the digests.
+        stages = evaluation_stages(evaluation)
+    else:
+        stages = evaluation_stages(evaluation, fingerprint)
+    stages.append(Stage("quality checks", partial(_judge, evaluation)))
     return Workflow(staging, stages, partial(publish_run, evaluation, staging, stamps))
 
 
@@ -47,7 +46,8 @@ def _judge(evaluation: Evaluation, scored: ScoredRun, _: object) -> JudgedRun:
     benchmark, store = evaluation.benchmark, evaluation.store
     profiled = (SAMPLES, CLASSES) if scored.run.shards and not scored.run.blocked else ()
     profile = {table: store.scan([profile_file(table)]).collect() for table in profiled}
-    if metrics := scored.scores.metrics if scored.scores else {}:
+    metrics = scored.scores.metrics if scored.scores else {}
+    if metrics:
         profile[METRICS] = metrics_table(metrics)
     rules = [*scored.run.rules, *shared_rules(metrics, benchmark.scale)]
     ours = judge(scored.findings, profile, rules)
@@ -59,9 +59,10 @@ def _judge(evaluation: Evaluation, scored: ScoredRun, _: object) -> JudgedRun:
 def publish_run(
     evaluation: Evaluation, staging: Staging, stamps: Mapping[str, str], last: Carried
 ) -> Outcome | None:
-    """From a `JudgedRun`. A run that is blocked leaves only its verdicts."""
+    """Publishes the `JudgedRun` that `last` carries. A blocked run leaves only its verdicts."""
     judged: JudgedRun = last.value
-    (matched, scores, _), (verdicts, validations), profiled, job = *judged, evaluation.job
+    job, matched, scores = evaluation.job, judged.scored.run, judged.scored.scores
+    verdicts, validations = judged.judgement
     require_unchanged(stamps, staging.output)
     if job.cache:
         job.cache.keep_offered()
@@ -89,7 +90,7 @@ def publish_run(
         long_classes=run.long_classes(matched.records),
     )
     records = sorted(name for of_class in matched.records.values() for name in of_class)
-    staged = [run.SAMPLES, *map(profile_file, profiled), *records]
+    staged = [run.SAMPLES, *map(profile_file, judged.profiled), *records]
     manifest, contents = run_files(evaluation.benchmark, manifest, scores, judged.judgement, staged)
     for name, content in contents.items():
         files.write(staging.staged(name), content)

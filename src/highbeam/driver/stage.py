@@ -52,7 +52,7 @@ class Stage:
         return [Carried(task, index=index) for index, task in enumerate(self.split(state.value))]
 
     def do(self, task: Carried) -> Carried:
-        return attempt(self.name, self.work, task.value, index=task.index)
+        return _attempt(self.name, self.work, task.value, index=task.index)
 
     def end(self, state: Carried, results: Iterable[Carried]) -> Carried:
         """Of several unreadable inputs, that of the first task is passed on."""
@@ -60,7 +60,7 @@ class Stage:
         for each in (state, *ordered):
             if each.unreadable is not None:
                 return Carried(unreadable=each.unreadable)
-        ended = attempt(self.name, self.gather, state.value, [each.value for each in ordered])
+        ended = _attempt(self.name, self.gather, state.value, [each.value for each in ordered])
         for each in (state, *ordered):
             ended.seconds.update(each.seconds)
         return ended
@@ -80,9 +80,10 @@ def run_here(stages: Sequence[Stage], start: Any = None) -> Carried:
 
 
 _account = ContextVar[Carried | None]("account", default=None)
+"""Collects the seconds and counts of the call that this thread is making."""
 
 
-def attempt(name: str, function: Callable[..., Any], *arguments: Any, index: int = 0) -> Carried:
+def _attempt(name: str, function: Callable[..., Any], *arguments: Any, index: int = 0) -> Carried:
     """Calls `function`. The time that it does not book to a step is booked to `name`."""
     account, started = Carried(), time.perf_counter()
     token = _account.set(account)
@@ -110,6 +111,6 @@ def timed(step: str) -> Iterator[None]:
 
 
 def count(name: str, amount: int) -> None:
-    """For the runner's console. That includes retries, so a run's own counts travel as data."""
+    """Adds to a counter in the runner's console. It counts retries too, so no result uses it."""
     if account := _account.get():
         account.counts[name] += amount

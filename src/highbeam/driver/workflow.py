@@ -12,7 +12,7 @@ from highbeam.storage.staging import Staging
 
 @dataclass(frozen=True)
 class Workflow:
-    """`publish` takes what the last stage gave, and returns why it has not published it, if so."""
+    """`publish` takes the last stage's result. It returns None, or why it published nothing."""
 
     staging: Staging
     stages: Sequence[Stage]
@@ -41,8 +41,11 @@ class Workflow:
         return self.conclude(run_here(self.stages))
 
 
-def do_and_tell(stage: Stage, staging: Staging, flags: buckets.Flags, task: Carried) -> Carried:
-    """Does a task on any worker, with the launcher's storage flags, and records the progress."""
+def do_task(stage: Stage, staging: Staging, flags: buckets.Flags, task: Carried) -> Carried:
+    """Does a task with the launcher's storage flags, and records the progress.
+
+    This is not among the transforms, so that a local worker can run it without importing Beam.
+    """
     with buckets.using(flags):
         result = stage.do(task)
         progress.task_done(staging, stage.name, task.index)

@@ -99,7 +99,8 @@ def read_settings(
 ) -> S:
     """The defaults or `start`, then the file, then `overrides`.
 
-    There `a.b` sets one entry of the mapping `a`. `source` is the file that they stand in, if any.
+    The override `a.b` sets one entry of the mapping `a`. If the overrides come from a file too,
+    that is `source`.
     """
     values = locate_paths(model, read_mapping(path), path) if path else {}
     values = (start.model_dump() if start else {}) | values
@@ -118,11 +119,11 @@ def locate_paths(
     model: type[Settings], values: Mapping[str, Any], source: str | None
 ) -> dict[str, Any]:
     """`values` with absolute paths: from the file `source`, or without one from this directory."""
-    folder, paths = folder_of(source) if source else "", model.PATHS
-    return {
-        name: value and beside(folder, value) if name in paths and isinstance(value, str) else value
-        for name, value in values.items()
-    }
+    folder, located = folder_of(source) if source else "", dict(values)
+    for name, value in values.items():
+        if name in model.PATHS and value and isinstance(value, str):
+            located[name] = beside(folder, value)
+    return located
 
 
 def folder_of(path: str) -> str:

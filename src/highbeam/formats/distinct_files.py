@@ -24,14 +24,14 @@ def distinct_files(
     for path in paths:
         by_file[_identity(path)].append(path)
     repeats = set()
-    for names in (names for names in by_file.values() if len(names) > 1):
+    for names in by_file.values():
+        if len(names) == 1:
+            continue
         first_of: dict[Hashable, str] = {}
         for path in sorted(names, key=_links):
             folder, name = os.path.split(path)
-            if (
-                first_of.setdefault(meaning(os.path.join(os.path.realpath(folder), name)), path)
-                != path
-            ):
+            meant = meaning(os.path.join(os.path.realpath(folder), name))
+            if first_of.setdefault(meant, path) != path:
                 repeats.add(path)
     return [path for path in paths if path not in repeats]
 
@@ -56,5 +56,6 @@ def _identity(path: str) -> Hashable:
 
 
 def _links(path: str) -> int:
+    """How many parts of the path are symbolic links."""
     parent = os.path.dirname(path)
     return 0 if parent == path else os.path.islink(path) + _links(parent)

@@ -90,6 +90,11 @@ class Container:
     def start(self) -> int:
         return len(self.before)
 
+    @property
+    def keyed(self) -> bool:
+        """Whether it is an object."""
+        return self.before.endswith(b"{")
+
     def members(self) -> list[Member]:
         """All of them in file order, repeated keys included, if the whole file is valid."""
         members = list(self.walk(self.start))
@@ -98,7 +103,7 @@ class Container:
 
     def walk(self, at: int) -> Iterator[Member]:
         """The members that follow `at`, which is the container's start or the end of a member."""
-        window, keyed = _Window(self.file), self.before.endswith(b"{")
+        window, keyed = _Window(self.file), self.keyed
         while True:
             gap = _BEFORE_VALUE.match(*window.text_from(at, MAX_GAP_BYTES))
             assert gap  # Each of its parts is optional.

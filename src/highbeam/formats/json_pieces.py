@@ -50,9 +50,10 @@ class JsonPiece:
     walked: Sequence[Member] | None = None
 
     def as_arrays(self, size: int) -> Iterator[memoryview]:
-        """An array's elements, as arrays of their own of about `size` bytes. Each spoils the last.
+        """An array's elements, as arrays of their own of about `size` bytes.
 
-        The cuts are guesses like those between pieces, which the caller proves by parsing.
+        Brackets are written over the commas in one buffer, so parse each before taking the next.
+        The cuts are guesses like those between pieces, and the parse proves them.
         """
         text, at = self._read(self.start - 1, self.stop + 1), 0
         if not self.first:
@@ -129,7 +130,7 @@ def _guess(
 def _cut(container: Container, offset: int, piece_bytes: int) -> int | None:
     if offset == container.start:
         return offset
-    ending = _LIST_END if container.before.endswith(b"{") else _ROW_END
+    ending = _LIST_END if container.keyed else _ROW_END
     for length in (_NEAR_BYTES, piece_bytes):
         if found := ending.search(files.read_range(container.file.path, offset, offset + length)):
             return offset + found.end()

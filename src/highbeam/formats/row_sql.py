@@ -45,7 +45,6 @@ _DIALECT = Dialect.get_or_raise("duckdb")
 """Of SQLGlot's grammars, this one is the nearest to Polars'."""
 _CALL = "polars_"
 
-
 _MAY_GIVE_NAN = frozenset({
     "acos", "acosd", "asin", "asind", "ln", "log", "log10", "log1p", "log2", "mod", "pow", "power",
     "sqrt",
@@ -87,11 +86,10 @@ def compared_texts(sql: str) -> list[tuple[str, str, bool]]:
         parts, outer = list(test.iter_expressions()), test.parent
         while isinstance(outer, exp.And | exp.Paren):
             outer = outer.parent
-        for column in (each for each in parts if isinstance(each, exp.Column)):
-            required = outer is None and isinstance(test, exp.EQ)
-            found += [
-                (column.name.lower(), each.name, required) for each in parts if each.is_string
-            ]
+        required = outer is None and isinstance(test, exp.EQ)
+        columns = [each.name.lower() for each in parts if isinstance(each, exp.Column)]
+        texts = [each.name for each in parts if each.is_string]
+        found += [(column, text, required) for column in columns for text in texts]
     return found
 
 
@@ -152,7 +150,7 @@ def _spell_for_polars(node: exp.Expr) -> None:
 
 
 def _beside_text(column: exp.Expr) -> bool:
-    """An order is never taken as text, in which 10 comes before 9."""
+    """Whether it is used with a text. `<` does not count, since as text 10 comes before 9."""
     call = column.parent
     if call is None or isinstance(call, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between):
         return False
@@ -163,9 +161,8 @@ def _beside_text(column: exp.Expr) -> bool:
 
 def _in_any_case(column: exp.Expr) -> None:
     """Classes that differ only in letter case are one class."""
-    if isinstance(test := column.parent, exp.EQ | exp.NEQ | exp.In | exp.Like) and _beside_text(
-        column
-    ):
+    test = column.parent
+    if isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.Like) and _beside_text(column):
         for each in list(test.iter_expressions()):
             if each.is_string:
                 each.set("this", each.name.lower())

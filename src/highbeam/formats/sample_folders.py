@@ -10,7 +10,11 @@ from highbeam.storage import files
 
 def extension(path: str) -> str:
     """In lower case, and without any `.gz`."""
-    return posixpath.splitext(path.lower().removesuffix(".gz"))[1]
+    return posixpath.splitext(_without_gz(path))[1].lower()
+
+
+def _without_gz(path: str) -> str:
+    return path[: -len(".gz")] if path.lower().endswith(".gz") else path
 
 
 def files_by_sample(path: str, extensions: Collection[str], *, nested: bool) -> dict[str, str]:
@@ -22,8 +26,8 @@ def files_by_sample(path: str, extensions: Collection[str], *, nested: bool) -> 
     found: dict[str, str] = {}
     for file in files.files_at(path):
         name = unicodedata.normalize("NFC", files.relative(file.path, folder))
-        if (nested or "/" not in name) and (ending := extension(name)) in extensions:
-            sample = name[: -len(ending) - 3 * name.lower().endswith(".gz")]
+        if (nested or "/" not in name) and extension(name) in extensions:
+            sample = posixpath.splitext(_without_gz(name))[0]
             if found.setdefault(sample, file.path) != file.path:
                 raise InputError(
                     f"{found[sample]} and {file.path} are both sample {sample}. Keep one of them."

@@ -5,15 +5,15 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import polars as pl
 
+from highbeam.formats.sample_folders import extension
 from highbeam.formats.tables import Column, is_table, read_small_table
 from highbeam.formats.tables.columns import locate
 from highbeam.formats.tables.formats import peek_header, table_spans
 from highbeam.schemas.benchmark import Job
 from highbeam.schemas.errors import InputError
-from highbeam.storage import files
+from highbeam.storage import documents, files
 
 MAX_SPLIT_BYTES = 1 << 28
 
@@ -24,7 +24,8 @@ def locate_split(split: str | os.PathLike[str] | None) -> str | None:
     """A file by its absolute path, which workers can open, and a split's name as it is."""
     if split is None:
         return None
-    return path if files.is_file(path := files.absolute(split)) else os.fspath(split)
+    path = files.absolute(split)
+    return path if files.is_file(path) else os.fspath(split)
 
 
 def is_split_file(split: str) -> bool:
@@ -47,17 +48,15 @@ def read_split(path: str) -> list[str]:
         names = read_small_table(path, _SAMPLE)["sample"].drop_nulls()
         return names.unique(maintain_order=True).to_list()
     text = files.read_text(path, MAX_SPLIT_BYTES)
-    is_json = path.lower().removesuffix(".gz").endswith(".json")
-    ids = _listed_ids(text, path) if is_json else text.splitlines()
-    stripped = (unicodedata.normalize("NFC", each.strip()) for each in ids)
+    ids: Sequence[str | int]
+    if extension(path) == ".json":
+        ids = documents.decode(
+            text, list[str | int], path, "is not a JSON list of the samples' ids"
+        )
+    else:
+        ids = text.splitlines()
+    stripped = (unicodedata.normalize("NFC", str(each).strip()) for each in ids)
     return list(dict.fromkeys(filter(None, stripped)))
-
-
-def _listed_ids(text: str, path: str) -> list[str]:
-    try:
-        return list(map(str, msgspec.json.decode(text, type=list[str | int])))
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is not a JSON list of the samples' ids: {error}.") from None
 
 
 def predicted_samples(
@@ -65,9 +64,10 @@ def predicted_samples(
 ) -> list[str]:
     """The samples that have predictions, in order.
 
-    A pipeline can deliver a sample without rows, and has no order. The truth's stands in.
+    A pipeline can deliver a sample without rows. It has no order, so that of `expected` is used.
     """
     if job.delivered is None:
         return list(with_rows)
-    delivered = set(msgspec.json.decode(files.read_bytes(job.delivered), type=list[str]))
-    return [*filter(delivered.__contains__, expected), *sorted(delivered.difference(expected))]
+    delivered = set(documents.read(job.delivered, list[str]))
+    known = [sample for sample in expected if sample in delivered]
+    return known + sorted(delivered.difference(expected))

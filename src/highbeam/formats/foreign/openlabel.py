@@ -31,9 +31,9 @@ class _Value(Struct):
 
 
 class _Attributes(Struct):
-    num: list[_Value] = field(default_factory=list)
-    text: list[_Value] = field(default_factory=list)
-    boolean: list[_Value] = field(default_factory=list)
+    num: list[_Value] = []
+    text: list[_Value] = []
+    boolean: list[_Value] = []
 
 
 class _Cuboid(Struct):
@@ -44,7 +44,7 @@ class _Cuboid(Struct):
 
 
 class _ObjectData(_Attributes):
-    cuboid: list[_Cuboid] | _Cuboid = field(default_factory=list)
+    cuboid: list[_Cuboid] | _Cuboid = []
     """The standard has a list. Some published data sets have the cuboid alone."""
 
 
@@ -59,7 +59,7 @@ class _Object(Struct):
     type: str = ""
     coordinate_system: str | None = None
     object_data: _ObjectData = field(default_factory=_ObjectData)
-    frame_intervals: list[_Interval] = field(default_factory=list)
+    frame_intervals: list[_Interval] = []
 
     @property
     def cuboids(self) -> list[_Cuboid]:
@@ -72,7 +72,7 @@ class _Properties(Struct):
 
 
 class _Frame(Struct):
-    objects: dict[str, Raw] = field(default_factory=dict)
+    objects: dict[str, Raw] = {}
     frame_properties: _Properties = field(default_factory=_Properties)
 
 
@@ -81,10 +81,10 @@ class _Stream(Struct):
 
 
 class _Annotation(Struct):
-    objects: dict[str, Raw] = field(default_factory=dict)
-    frames: dict[int, Raw] = field(default_factory=dict)
-    frame_intervals: list[_Interval] = field(default_factory=list)
-    streams: dict[str, _Stream] = field(default_factory=dict)
+    objects: dict[str, Raw] = {}
+    frames: dict[int, Raw] = {}
+    frame_intervals: list[_Interval] = []
+    streams: dict[str, _Stream] = {}
 
 
 class _File(Struct):

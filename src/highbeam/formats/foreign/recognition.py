@@ -22,7 +22,7 @@ def conversion_advice(path: str) -> str | None:
         if file.size and extension(file.path) in (".txt", ".json"):
             by_folder.setdefault(posixpath.dirname(file.path), []).append(file.path)
     for folder, paths in by_folder.items():
-        for name in filter(None, map(_format_of, paths[:_FILES_TRIED])):
+        if name := next(filter(None, map(_format_of, paths[:_FILES_TRIED])), None):
             nested = name in ("sustech", "openlabel")
             return _advice(name, path if nested or files.is_file(path) else folder)
     return None
@@ -38,7 +38,9 @@ def _format_of(path: str) -> str | None:
     with files.open_file(path, decompress=True) as stream:
         text = stream.read(_BYTES_TRIED).decode("utf-8-sig", errors="replace")
     if extension(path) == ".json":
-        return "openlabel" if '"openlabel"' in text else "sustech" if '"psr"' in text else None
+        if '"openlabel"' in text:
+            return "openlabel"
+        return "sustech" if '"psr"' in text else None
     rows = TextRows(text, path, delimited=True)
     for name, fields in (("openpcdet", OPENPCDET), ("kitti", KITTI)):
         if len(rows) and rows.widths[0] - len(fields) in (0, 1):

@@ -43,15 +43,14 @@ def read_kitti(request: Request) -> pl.DataFrame:
 
     x, y, z, height, turn = lines.select(*CENTRE, "height", "rotation_y").to_numpy().T
     centres = np.column_stack([x, y - height / 2, z, np.ones_like(x)])
+    yaw = -turn - pi / 2  # Not wrapped, so that `evaluate` still recognises an angle in degrees.
     if request.calibration is None:
         request.say("The origin is the camera. For the lidar's frame, pass --calibration.")
-        # Not wrapped, so that `evaluate` still recognises an angle in degrees.
-        centres, yaw = centres @ _FROM_CAMERA_AXES.T, -turn - pi / 2
+        centres = centres @ _FROM_CAMERA_AXES.T
     else:
         transforms = _to_lidar(request.calibration, lines["sample"])
         centres = np.einsum("nij,nj->ni", transforms, centres)
         ahead = transforms[:, :, 0].T * np.cos(turn) - transforms[:, :, 2].T * np.sin(turn)
-        yaw = -turn - pi / 2
         yaw += (np.arctan2(ahead[1], ahead[0]) - yaw + pi) % (2 * pi) - pi
     placed = zip((*CENTRE, "yaw"), (*centres.T, yaw), strict=True)
     table = lines.with_columns(
@@ -90,7 +89,8 @@ def _read_folder(path: str, fields: Sequence[str]) -> pl.DataFrame:
 
 def _numbers(rows: TextRows, fields: Sequence[str], names: Sequence[str]) -> NDArray[np.float64]:
     """The words of each row but its class."""
-    width = len(fields) + int(rows.widths[0] == len(fields) + 1)
+    scored = rows.widths[0] == len(fields) + 1
+    width = len(fields) + 1 if scored else len(fields)
     rows.refuse(
         rows.widths != width,
         lambda row: (
@@ -100,7 +100,8 @@ def _numbers(rows: TextRows, fields: Sequence[str], names: Sequence[str]) -> NDA
     )
     columns = np.delete(np.arange(width), fields.index("class"))
     found = rows.numbers((rows.starts[:, None] + columns).ravel()).reshape(len(rows), -1)
-    for row, column in np.argwhere(~np.isfinite(found))[:1]:
+    if not np.isfinite(found).all():
+        row, column = np.argwhere(~np.isfinite(found))[0]
         problem = f"{names[column]} is {found[row, column]}, where a finite number belongs."
         raise rows.error(row, problem)
     return found
@@ -112,8 +113,8 @@ def _to_lidar(path: str, samples: pl.Series) -> NDArray[np.float64]:
         return np.tile(_read_calibration(path), (len(samples), 1, 1))
     found = label_files(path, [".txt"], nested=False)
     names, places = np.unique(samples.to_list(), return_inverse=True)
-    for name in (name for name in names if name not in found):
-        raise InputError(f"{path} has no calibration file {name}.txt.")
+    if lacking := [name for name in names if name not in found]:
+        raise InputError(f"{path} has no calibration file {lacking[0]}.txt.")
     return np.stack([_read_calibration(found[name]) for name in names])[places]
 
 

@@ -51,6 +51,7 @@ EXTRAS = Column("**", pl.String, required=False)
 
 
 def with_others(columns: Sequence[Column], header: Sequence[str], source: str) -> Sequence[Column]:
+    """`columns`, with `OTHERS` or `EXTRAS` replaced by the columns that they stand for."""
     declared = [column for column in columns if column not in (OTHERS, EXTRAS)]
     if len(declared) == len(columns):
         return columns
@@ -97,8 +98,9 @@ def locate(columns: Sequence[Column], header: Sequence[str], source: str) -> dic
             )
         spelling[column] = name
     unused = {fold(name): name for name in reversed(header) if name not in spelling.values()}
-    for each in (each for each in columns if each.name not in spelling):
-        if found := next((name for name in each.fallbacks if name in unused), None):
+    for each in columns:
+        found = next((name for name in each.fallbacks if name in unused), None)
+        if found and each.name not in spelling:
             spelling[each.name] = unused.pop(found)
     return spelling
 
@@ -107,17 +109,19 @@ def describe_missing(columns: Sequence[Column], header: Sequence[str], source: s
     """A line for each required column that `header` lacks, with the nearest unused name."""
     spelling = locate(columns, header, source)
     unused = {fold(name): name for name in header if name not in spelling.values()}
-    listed = ", ".join(repr(name[:40]) for name in header[:20])
     taken = {fold(name): column for column, name in spelling.items()}
+
+    def describe(column: Column) -> str:
+        wanted = column.preferred or column.name
+        line = f"{source}: no column {wanted!r}"
+        if column.name in taken:
+            return f"{line}, since that is read as {taken[column.name]!r} and cannot serve as both"
+        if nearest := get_close_matches(wanted, unused, n=1):
+            return f"{line}; the nearest is {unused[nearest[0]]!r}"
+        return f"{line} among {', '.join(repr(name[:40]) for name in header[:20])}"
+
     return [
-        f"{source}: no column {column.preferred or column.name!r}"
-        + (
-            f", since that is read as {taken[column.name]!r} and cannot serve as both"
-            if column.name in taken
-            else f"; the nearest is {unused[nearest[0]]!r}"
-            if (nearest := get_close_matches(column.preferred or column.name, unused, n=1))
-            else f" among {listed}"
-        )
+        describe(column)
         for column in columns
         if column.required and column.name not in spelling and column.unless not in spelling
     ]

@@ -33,12 +33,11 @@ class Delimited:
     def of(cls, stream: BinaryIO, file: TableFile, columns: Sequence[Column]) -> Self:
         """The header is the row, under the separator, that names most of `columns`."""
         text = io.TextIOWrapper(stream, "utf-8", newline="")
-        lines = [text.readline(csv.field_size_limit()) for _ in range(_HEAD_LINES)]
+        stored = [text.readline(csv.field_size_limit()) for _ in range(_HEAD_LINES)]
         text.detach()
-        rows = []
+        lines, rows = [line.removeprefix("\ufeff") for line in stored], []
         for separator in ",;\t":
-            unmarked = (line.removeprefix("\ufeff") for line in lines)
-            reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=True)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):  # A huge cell, which no header has.
                 for cells in reader:
                     rows.append((cells, separator, reader.line_num))
@@ -54,10 +53,10 @@ class Delimited:
             if sum(bool(cell.strip()) for cell in cells) > max(2, len(header) / 2):
                 raise InputError(f"{file.path}, line {line} is a row. Put the header above it.")
             start = line
-        head = "".join(lines[start:end]).removeprefix("\ufeff").strip()
+        head = "".join(lines[start:end]).strip()
         if head.count('"') % 2 or (end - start > 1 and not re.match(_row(separator), head)):
             raise InputError(f"{file.path}: the header has a stray or unclosed quote. Remove it.")
-        return cls(header, separator, end, len("".join(lines[:end]).encode()))
+        return cls(header, separator, end, len("".join(stored[:end]).encode()))
 
     def row_end(self, window: bytes) -> int:
         """Where the row ends that `window` starts in, perhaps within a quoted cell.

@@ -5,6 +5,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from highbeam.formats.distinct_files import distinct_files, refuse_twins
+from highbeam.formats.sample_folders import extension
 from highbeam.formats.tables.columns import Column
 from highbeam.formats.tables.feather import FeatherSpan, feather_spans
 from highbeam.formats.tables.parquet import ParquetSpan, parquet_spans
@@ -29,14 +30,14 @@ class Span(Protocol):
 FlatSpan = ParquetSpan | FeatherSpan | TextSpan
 
 _FORMATS = {
-    "parquet": "Parquet",
-    "pq": "Parquet",
-    "feather": "Feather",
-    "arrow": "Feather",
-    "csv": "CSV",
-    "tsv": "CSV",
-    "jsonl": "JSON Lines",
-    "ndjson": "JSON Lines",
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".feather": "Feather",
+    ".arrow": "Feather",
+    ".csv": "CSV",
+    ".tsv": "CSV",
+    ".jsonl": "JSON Lines",
+    ".ndjson": "JSON Lines",
 }
 
 
@@ -89,6 +90,7 @@ def peek_header(spans: Sequence[Span], columns: Sequence[Column]) -> list[str]:
 
 
 def _constants(path: str) -> dict[str, str | None]:
+    """The columns that folders named `key=value` give a file, as Hive partitions a table."""
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         for key, equals, value in (folder.partition("=") for folder in path.split("/")[:-1])
@@ -97,7 +99,7 @@ def _constants(path: str) -> dict[str, str | None]:
 
 
 def _format(path: str) -> str:
-    return _FORMATS.get(path.lower().removesuffix(".gz").rpartition(".")[2], "")
+    return _FORMATS.get(extension(path), "")
 
 
 def _table_files(folder: str, *, complete: bool = False) -> list[files.File]:

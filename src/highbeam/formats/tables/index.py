@@ -28,7 +28,7 @@ from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, Round, after
 from highbeam.storage import files
 
-_SAMPLE = pl.col("sample")
+_UNNAMED = pl.col("sample").is_null() | (pl.col("sample") == "")
 _LEAST_WEIGHT = 1 / 256
 """Opening a file is work too, however small the file is."""
 
@@ -96,7 +96,7 @@ def index_table(
 def index_spans(
     spans: Sequence[Span], columns: Sequence[Column], scratch: str, *, any_order: bool
 ) -> Pending[FlatTable]:
-    """Likewise for a table in a format of any kind."""
+    """As `index_table`, for spans of any format, such as a benchmark's own."""
     folder = files.join(
         scratch, "tables", sha256(repr((spans[0].file.path, columns)).encode()).hexdigest()[:16]
     )
@@ -180,18 +180,8 @@ def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
         before[each.path] += each.length
     index = pl.concat(indexes, rechunk=True)
     headers = _headers([(each.path, each.header) for each in indexed])
-    missing = _missing(headers, columns)
-    required = sum(column.required for column in columns)
-    findings = [MISSING_COLUMNS.found(missing, examined=required * len(headers))]
-    unnamed = _SAMPLE.is_null() | (_SAMPLE == "")
-    if not missing:
-        offenders = index.filter(unnamed)
-        part = _part(offenders.head(EXAMPLES), pieces, columns)
-        examples = part.read().head(EXAMPLES).select(part.place).to_series()
-        failed = int(offenders["rows"].sum())
-        findings.append(Finding(ROWS_WITHOUT_SAMPLE, rows, failed, tuple(examples)))
     samples = (
-        index.filter(~unnamed)
+        index.filter(~_UNNAMED)
         .group_by("sample", maintain_order=True)
         .agg(first_row=(pl.col("offset") + pl.col("first")).min(), rows=pl.sum("rows"))
     )
@@ -204,9 +194,25 @@ def _join(indexed: Sequence[_Indexed], columns: Sequence[Column]) -> FlatTable:
         counts.update(each.counts)
     names = dict.fromkeys(name for each in indexed for name in each.extras)
     extras = {n: common_kind(each.extras.get(n, pl.Null) for each in indexed) for n in names}
-    return FlatTable(
-        samples, present, counts, findings + contradictions, columns, pieces, index, extras
-    )
+    findings = [*_check_table(headers, index, pieces, columns), *contradictions]
+    return FlatTable(samples, present, counts, findings, columns, pieces, index, extras)
+
+
+def _check_table(
+    headers: dict[str, list[str]],
+    index: pl.DataFrame,
+    pieces: Sequence[StoredPiece],
+    columns: Sequence[Column],
+) -> Iterator[Finding]:
+    """Every file has the required columns, and then every row names its sample."""
+    missing, required = _missing(headers, columns), sum(column.required for column in columns)
+    yield MISSING_COLUMNS.found(missing, examined=required * len(headers))
+    if not missing:
+        offenders = index.filter(_UNNAMED)
+        part = _part(offenders.head(EXAMPLES), pieces, columns)
+        examples = part.read().head(EXAMPLES).select(part.place).to_series()
+        rows, failed = int(index["rows"].sum()), int(offenders["rows"].sum())
+        yield Finding(ROWS_WITHOUT_SAMPLE, rows, failed, tuple(examples))
 
 
 def _headers(of_pieces: Sequence[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:

@@ -28,10 +28,10 @@ def kind_of(cells: pl.Series) -> Kind:
     """`pl.Null` if every cell is empty."""
     if (text := cells.drop_nulls().unique()).is_empty():
         return pl.Null
-    fitting = (
-        kind for kind, each in _PATTERNS.items() if text.str.contains(f"(?i)^({each})$").all()
-    )
-    return next(fitting, pl.String)
+    for kind, pattern in _PATTERNS.items():
+        if text.str.contains(f"(?i)^({pattern})$").all():
+            return kind
+    return pl.String
 
 
 def common_kind(kinds: Iterable[Kind]) -> Kind:

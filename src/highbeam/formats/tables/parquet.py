@@ -59,9 +59,9 @@ class ParquetSpan:
         return f"{self.file.path}, row {first + row + 1}"
 
     def _blocks(self, file: Any, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Only Polars can skip within a row group. Given a path in place of a URI, it would map
-        the file into memory, and the process would die if the file were cut short."""
+        """The span's rows. Polars reads them where it can, since only it skips within a group."""
         if self.seekable and not files.is_remote(self.file.path):
+            # Given a path and not a URI, it would map the file, and die if that were cut short.
             rows = pl.scan_parquet(Path(self.file.path).as_uri(), glob=False)
             yield rows.slice(self.start, self.stop - self.start).select(cs.by_name(names)).collect()
             return

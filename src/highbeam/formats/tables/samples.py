@@ -35,7 +35,9 @@ def describe_samples(
     rows = pl.concat(parts, how="diagonal").drop_nulls("sample")
     names = [name for name in rows.columns if name not in ("sample", _FILE)]
     findings, by_sample = [], rows.group_by("sample", maintain_order=True)
-    for name in (name for name in names if rows[name].is_not_null().any()):
+    for name in names:
+        if rows[name].is_null().all():
+            continue
         ends = by_sample.agg(pl.last(_FILE), low=pl.min(name), high=pl.max(name))
         low, high = pl.col("low"), pl.col("high")
         differ = high - low > _ROUNDING if rows[name].dtype.is_float() else high != low

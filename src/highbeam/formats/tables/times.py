@@ -27,15 +27,14 @@ def with_times(rows: pl.DataFrame, unit: TimeUnit | None, source: str) -> pl.Dat
     elif unit:
         # A float has too few digits for the nanoseconds since 1970.
         scaled = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
-        read = exact = (scaled // (NS_PER_SECOND // _NANOSECONDS[unit])).cast(
-            pl.Int64, strict=False
-        )
+        units_per_second = NS_PER_SECOND // _NANOSECONDS[unit]
+        read = exact = (scaled // units_per_second).cast(pl.Int64, strict=False)
         if numbers.null_count() == text.null_count():
             remedy = f"That is no time in {unit}. Check the setting timestamp_unit."
     else:
         read, exact = numbers, pl.Series(dtype=pl.Int64).clear(len(text))
-    for row in (read.is_null() & text.is_not_null()).arg_true().head(1):
-        raise InputError(f"{source} has the timestamp {text[row][:60]!r}. {remedy}")
+    if (unread := text.filter(read.is_null()).drop_nulls()).len():
+        raise InputError(f"{source} has the timestamp {unread[0][:60]!r}. {remedy}")
     return rows.with_columns(timestamp=numbers, time_ns=exact)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from highbeam.protocols.kitti import Kitti
 from highbeam.protocols.waymo import Waymo
+from highbeam.schemas.errors import InputError
 from highbeam.synthetic import waymo
 from tests.detection.warehouse_runs import figures_in
 from tests.kitti_files import line, write_frames
@@ -56,3 +57,11 @@ def test_waymo(tmp_path):
     wanted = [apart.item(), pairs.height, labels.filter(outcome="fn").height]
     assert own(run.metrics) == pytest.approx(wanted)
     assert min(wanted) > 0
+
+
+@pytest.mark.parametrize("value", ["no", "by hand"])
+def test_a_tag_cannot_say_which_samples_the_truth_lists(tmp_path, value):
+    folders = write_frames(tmp_path, [[line()]], [[line(x=9, score=1)]]).values()
+    (tags := tmp_path / "tags.csv").write_text(f"sample,labelled\n000000,{value}\n")
+    with pytest.raises(InputError, match="'labelled' is taken"):
+        run_plainly(Kitti, *folders, sample_tags=str(tags), at_score=0.5)

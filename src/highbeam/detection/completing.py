@@ -15,7 +15,7 @@ from highbeam.detection.diagnosis import diagnose
 from highbeam.detection.slice_rules import apply_rules
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.tags import OPPOSITES, read_tags, tag_samples
-from highbeam.detection.view import IS_LABEL, MATCH_ERRORS, OF_PREDICTIONS, VIEWED_BOX
+from highbeam.detection.view import IS_LABEL, LABELLED, MATCH_ERRORS, OF_PREDICTIONS, VIEWED_BOX
 from highbeam.formats.tables import OWN
 from highbeam.formats.tables.kinds import AS_WRITTEN
 from highbeam.schemas.benchmark import Batch, Names
@@ -128,4 +128,5 @@ def unbinned_tags(benchmark: Sliceable[Any], samples: pl.DataFrame) -> list[Find
 
 def _reserved(benchmark: Sliceable[Any]) -> set[str]:
     """The names that a tag cannot have."""
-    return {TRUTH_DIGEST, *benchmark.columns.internal, *(each.key for each in benchmark.slicings())}
+    built_in = (each.key for each in benchmark.slicings())
+    return {TRUTH_DIGEST, LABELLED, *benchmark.columns.internal, *built_in}

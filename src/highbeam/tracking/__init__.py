@@ -14,13 +14,11 @@ from highbeam.detection.box_tables import (
 from highbeam.detection.box_tables.columns import OF_SAMPLES
 from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
 from highbeam.detection.mistakes.checks import CLASS_WITHOUT_PREDICTIONS
+from highbeam.detection.paired_files import cover_files
 from highbeam.detection.settings import SliceSettings
-from highbeam.detection.view import RecordColumns, Slicing, from_the_vehicle
+from highbeam.detection.view import Slicing, from_the_vehicle
 from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.text_rows import TextRows
-from highbeam.quality.checks import MISSING_LABELS
-from highbeam.quality.coverage import check_any_label
-from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.settings import MissingSamples
 from highbeam.storage.files import stat
 from highbeam.tracking.benchmark import TrackBenchmark
@@ -33,14 +31,12 @@ __all__ = [
     "CLASS_WITHOUT_PREDICTIONS",
     "EPSILON",
     "IMAGE_BOX",
-    "MISSING_LABELS",
     "OF_SAMPLES",
     "OUTCOMES",
     "SCORE",
     "BoxShard",
     "BoxTableSettings",
     "MissingSamples",
-    "RecordColumns",
     "Similar",
     "SliceSettings",
     "Slicing",
@@ -49,10 +45,9 @@ __all__ = [
     "by_distance",
     "by_image_iou",
     "by_iou",
-    "check_any_label",
     "check_tracks",
-    "check_truth_is_whole",
     "classes",
+    "cover_files",
     "files_by_sample",
     "filters",
     "from_the_vehicle",

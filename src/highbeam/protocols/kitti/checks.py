@@ -4,12 +4,6 @@ from highbeam.detection.mistakes.checks import Mistake
 from highbeam.protocols.kitti.settings import LABEL_NUMBERS, TYPES
 from highbeam.schemas.checks import Check
 
-FRAMES_HAVE_LABELS = Check(
-    "missing_labels",
-    "error",
-    "frames of the split have no label file",
-    "Check that --truth is the label_2 folder that --split belongs to.",
-)
 COLUMN_COUNT = Check(
     "column_count",
     "error",

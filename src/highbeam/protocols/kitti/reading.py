@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from highbeam.detection.paired_files import cover_files
 from highbeam.formats.sample_folders import extension, files_by_sample
 from highbeam.formats.splits import read_split
-from highbeam.protocols.kitti import checks
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
-from highbeam.quality.coverage import cover
-from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -44,18 +42,10 @@ def scored_labels(job: Job[kitti.KittiSettings]) -> set[str]:
 def plan_frames(job: Job[kitti.KittiSettings]) -> Plan:
     labels, wanted = _labelled_frames(job)
     results = _frame_files(job.predictions, "data")
-
-    labelled = checks.FRAMES_HAVE_LABELS.found(
-        (f"{job.split}: {job.truth} has no {name}.txt" for name in wanted if name not in labels),
-        examined=len(wanted),
-    )
-    whole = check_truth_is_whole(labels, results, job.split, job.predictions)
-    if labelled.blocks or whole.blocks:
-        return Plan([], [labelled if labelled.blocks else whole])
-    coverage = cover(wanted, results, job.settings.missing_samples, job.predictions)
+    coverage = cover_files(job, wanted, labels, results)
     frames = [Frame(name, labels[name], results.get(name)) for name in coverage.samples]
     shards = job.cut(frames, _frames_a_shard(list(results.values())))
-    return Plan(shards, [labelled, whole, *coverage.findings], partial=coverage.partial)
+    return Plan(shards, coverage.findings, partial=coverage.partial)
 
 
 def read_frames(job: Job[kitti.KittiSettings], frames: Sequence[Frame]) -> Batch:

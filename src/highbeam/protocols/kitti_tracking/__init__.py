@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveFloat
 
-from highbeam.plugin import Batch, Finding, Job, Plan, Totals
+from highbeam.plugin import Batch, Finding, Job, Plan, RecordColumns, Totals
 from highbeam.protocols.kitti_tracking import checks, reading
 from highbeam.tracking import (
     EPSILON,
     IMAGE_BOX,
     OUTCOMES,
-    RecordColumns,
     Similar,
     SliceSettings,
     Slicing,
@@ -103,10 +102,8 @@ class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
 def map_types(batch: Batch, _: object) -> Batch:
     """Keeps the two classes, and marks the labels that do not count and what DontCare covers."""
     kind = pl.col("class")
-    regions, covered = (
-        batch.labels.filter(kind == "dontcare"),
-        np.zeros(batch.predictions.height, bool),
-    )
+    regions = batch.labels.filter(kind == "dontcare")
+    covered = np.zeros(batch.predictions.height, bool)
     for rows, _, share in shares_inside(batch.predictions, regions, by="place"):
         covered[rows[share > MAX_SHARE_DONT_CARE + EPSILON]] = True
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from highbeam.plugin import Check, Finding, Totals
-from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS, check_any_label, classes
+from highbeam.plugin import Check, Finding, Totals, check_any_label
+from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS, classes
 
 _LEAST_FRAMES, _LEAST_SHARE = 10, 0.1
 

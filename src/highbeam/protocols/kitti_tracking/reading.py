@@ -8,15 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.plugin import Batch, InputError, Job, Plan, cover, list_files, read_split, read_text
-from highbeam.tracking import (
-    IMAGE_BOX,
-    MISSING_LABELS,
-    TextRows,
-    check_truth_is_whole,
-    files_by_sample,
-    stat,
-)
+from highbeam.plugin import Batch, InputError, Job, Plan, list_files, read_split, read_text
+from highbeam.tracking import IMAGE_BOX, TextRows, cover_files, files_by_sample, stat
 
 _VEHICLES = ("Car", "Car_2", "Van", "Truck", "Tram")
 TYPES = (*_VEHICLES, "Pedestrian", "Person", "Cyclist", "Misc", "DontCare")
@@ -51,22 +44,12 @@ def plan(job: Job[Any]) -> Plan:
     if not labels:
         raise InputError(f"{job.truth} holds no label file such as 0001.txt. Give label_02.")
     wanted = sequence_map(job.split) if job.split else dict.fromkeys(labels)
-    labelled = MISSING_LABELS.found(
-        (
-            f"{job.split}: {job.truth} has no {name[:100]}.txt"
-            for name in wanted
-            if name not in labels
-        ),
-        examined=len(wanted),
-    )
-    whole = check_truth_is_whole(labels, results, job.split, job.predictions)
-    if labelled.blocks or whole.blocks:
-        return Plan([], [labelled if labelled.blocks else whole])
-    coverage = cover(sorted(wanted), results, job.settings.missing_samples, job.predictions)
+    coverage = cover_files(job, sorted(wanted), labels, results)
     sequences = [SequenceFiles(n, labels[n], results.get(n), wanted[n]) for n in coverage.samples]
-    size = sum(stat(path).size for each in sequences for path in filter(None, each[1:3]))
+    paths = (path for each in sequences for path in (each.labels, each.results) if path)
+    size = sum(stat(path).size for path in paths)
     shards = job.cut(sequences, _BYTES_A_SHARD * len(sequences) / max(size, 1))
-    return Plan(shards, [labelled, whole, *coverage.findings], partial=coverage.partial)
+    return Plan(shards, coverage.findings, partial=coverage.partial)
 
 
 def sequence_map(path: str) -> dict[str, int | None]:

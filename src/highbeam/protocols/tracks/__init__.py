@@ -14,6 +14,7 @@ from highbeam.plugin import (
     Job,
     Pending,
     Plan,
+    RecordColumns,
     Scores,
     Totals,
     plan_boxes,
@@ -26,7 +27,6 @@ from highbeam.tracking import (
     OUTCOMES,
     SCORE,
     BoxShard,
-    RecordColumns,
     Similar,
     TrackBenchmark,
     by_distance,
@@ -113,6 +113,4 @@ class Tracks(TrackBenchmark[TrackSettings]):
 def filter_by_score(batch: Batch, settings: TrackSettings) -> Batch:
     if settings.min_score is None:
         return batch
-    return replace(
-        batch, predictions=batch.predictions.filter(pl.col("score") >= settings.min_score)
-    )
+    return batch.keeping(predictions=pl.col("score") >= settings.min_score)

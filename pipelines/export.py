@@ -36,7 +36,7 @@ def to_mlflow(run: Run, tracking_uri: str | None) -> str:
     tags["highbeam.partial"] = json.dumps(manifest.partial)
     if mistakes := run.mistakes():
         tags["highbeam.mistakes"] = ", ".join(each.name for each in mistakes)
-    about = " ".join(caveats(manifest.departures, partial=manifest.partial)) or None
+    about = " ".join(caveats(manifest.unofficial_settings, partial=manifest.partial)) or None
     settings = {name: json.dumps(each) for name, each in manifest.settings.items()}
     with (
         mlflow.start_run(run_name=_title(run), tags=tags, description=about) as started,

@@ -145,7 +145,7 @@ def _scores(run: Run) -> Scores:
 def _warnings(named: Mapping[str, Run]) -> list[str]:
     found: dict[str, list[str]] = {}
     for name, run in named.items():
-        sentences = caveats(run.manifest.departures, partial=run.manifest.partial)
+        sentences = caveats(run.manifest.unofficial_settings, partial=run.manifest.partial)
         if mistakes := named_mistakes(run):
             sentences.append(f"This run has {mistakes}.")
         for sentence in sentences:

@@ -244,7 +244,7 @@ def _warnings(models: Sequence[_Model], wanted: pl.DataFrame, drawn: Drawn | Non
         yield drawn.advice
     if any(run.manifest.partial for run in runs):
         yield "A partial run scores only some of the samples asked for."
-    yield from caveats(runs[0].manifest.departures, partial=False)
+    yield from caveats(runs[0].manifest.unofficial_settings, partial=False)
     for model in models:
         for mistakes in dict.fromkeys(filter(None, map(named_mistakes, model.seeds))):
             yield f"{model.name} has {mistakes}."
@@ -256,8 +256,7 @@ def _warnings(models: Sequence[_Model], wanted: pl.DataFrame, drawn: Drawn | Non
     for model in models:
         for check in (each for run in model.seeds for each in run.checks()):
             if not (check.passed or check.mistake):
-                words = f"{check.failed:,} of {check.examined:,} {check.problem}"
-                failed.setdefault(words, {})[model.name] = None
+                failed.setdefault(check.statement, {})[model.name] = None
     for words, names in failed.items():
         yield f"In {abridged(list(names))}, {words}."
     for (reason,), rows in wanted.drop_nulls("unfair").group_by("unfair", maintain_order=True):

@@ -107,6 +107,17 @@ class Verdict:
     def blocks(self) -> bool:
         return self.severity == "error" and not self.passed
 
+    @property
+    def statement(self) -> str:
+        return state_failure(self.failed, self.examined, self.problem)
+
+
+def state_failure(failed: int, examined: int, problem: str) -> str:
+    """As in "3 of 81 samples have no prediction". A check on the whole run has nothing to count."""
+    if failed == examined == 1 and problem.startswith("runs have "):
+        return problem.replace("runs have", "the run has", 1)
+    return f"{failed:,} of {examined:,} {problem}"
+
 
 class Judgement(NamedTuple):
     """The verdicts, and by suite the validation results in Great Expectations' own form."""

@@ -100,6 +100,12 @@ class Manifest:
     """Those of `summary`, for a notebook."""
     package: str | None = None
     """The name and version of the package that added the benchmark."""
+    official: bool = True
+    """Whether the benchmark has an official protocol. If not, no setting is a departure from it."""
+
+    @property
+    def unofficial_settings(self) -> dict[str, Any]:
+        return self.departures if self.official else {}
 
     def record_files(self) -> dict[str, list[str]]:
         """The names of each class's files. Classes and files are sorted."""

@@ -124,13 +124,13 @@ def _warnings(baseline: Run, candidate: Run) -> Iterator[str]:
             "The truth's files differ, and a run is too old to show that all of their content, "
             "such as ignored regions, is the same. Evaluate it again to be sure."
         )
-    yield from caveats(after.departures, partial=before.partial or after.partial)
+    yield from caveats(after.unofficial_settings, partial=before.partial or after.partial)
     for words in comparable.other_settings(baseline, candidate).values():
         yield f"The setting {words}."
     for role, run in {"candidate": candidate, "baseline": baseline}.items():
         for check in run.checks():
             if not check.passed:
-                yield f"In the {role}, {check.failed:,} of {check.examined:,} {check.problem}."
+                yield f"In the {role}, {check.statement}."
 
 
 def _publish(result: Comparison, report: bytes, staging: Staging) -> None:

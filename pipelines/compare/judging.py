@@ -112,8 +112,8 @@ def judge_changes(
         if check.failed and check.name not in benchmark.settings.accept:
             patterns = benchmark.flattered_by.get(check.name, ())
             reason = (
-                f"it may gain by what it leaves out: {check.failed:,} of {check.examined:,} "
-                f"{check.problem}. Evaluate with accept=[{check.name}] if that is meant"
+                f"it may gain by what it leaves out: {check.statement}. "
+                f"Evaluate with accept=[{check.name}] if that is meant"
             )
             results = [
                 replace(r, outcome="failed", reason=reason)

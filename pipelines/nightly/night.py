@@ -17,6 +17,7 @@ from highbeam.pipelines.nightly.candidates import Candidate, Inputs
 from highbeam.pipelines.nightly.job_file import find_predictions
 from highbeam.reports.history_report import leads, with_outcome
 from highbeam.reports.terminal import caveats
+from highbeam.schemas.display import sentence
 from highbeam.schemas.errors import HighbeamError, InputError, QualityError
 from highbeam.schemas.history import Baseline, Digests, Night, Status, standing
 from highbeam.schemas.nightly import AUTOMATIC, Model
@@ -180,9 +181,9 @@ class Attempt:
             )
         manifest, metrics = run.manifest, dict(run.metrics)
         self._note(run=folder, metrics=metrics, headline=manifest.headline)
-        self._warn(*caveats(manifest.departures, partial=manifest.partial))
+        self._warn(*caveats(manifest.unofficial_settings, partial=manifest.partial))
         failed = (check for check in run.checks() if not check.passed)
-        self._warn(*(f"{each.failed:,} of {each.examined:,} {each.problem}." for each in failed))
+        self._warn(*(sentence(each.statement) for each in failed))
         twins = [night.date for night in self._others if night.metrics == metrics]
         if twins and not self._model.allow_identical:
             self._warn(f"Every metric is exactly that of {twins[-1]}. Are the predictions new?")

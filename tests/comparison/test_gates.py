@@ -127,3 +127,9 @@ def test_a_slice_that_holds_other_labels_has_no_change():
     result = judge(Gate(metric="nds", slice="fog", max_regression=1), both)
     assert result.failed
     assert "other labels" in result.reason
+
+
+def test_a_metric_that_only_the_slice_lacks_is_not_called_unknown():
+    both = pl.concat([table("nds", 0.5, 0.5), table("recall", 0.5, 0.5, slice="hidden")])
+    reason = judge(Gate(metric="nds", slice="hidden", min=0.1), both).reason
+    assert reason == "the slice 'hidden' has no nds. Choose from: recall."

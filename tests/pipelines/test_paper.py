@@ -283,3 +283,16 @@ def test_every_benchmark_exports_what_its_page_shows(data, tmp_path, command, be
             rows = [row[1:] for row in csv.reader(file)]
         stored = [["" if cell is None else str(cell) for cell in row] for row in table.rows]
         assert rows == [list(table.columns), *stored]
+
+
+def test_equal_runs_are_level_and_not_first(runs, tmp_path):
+    ranked = highbeam.rank([runs[0], runs[2]], output=tmp_path)
+    assert ranked.verdict == "base and vans are level, with mAP@0.25 0.6000."
+    assert (tmp_path / "ranking.md").read_text().count("| best |") == 2
+
+
+def test_ones_own_benchmark_has_no_official_settings_to_depart_from(runs, tmp_path):
+    assert runs[0].manifest.departures
+    said = runs[0].manifest.summary, Path(runs[0].path, "report.html").read_text()
+    for text in (*said, *highbeam.rank(runs, output=tmp_path).warnings):
+        assert not re.search("official (settings|result|protocol)", text)

@@ -8,6 +8,8 @@ from highbeam.reports.comparison_tables import movers_table
 class Compared:
     """Two runs that differ on one route, which has so many labels. None is lost or gained."""
 
+    passed = True
+
     def __init__(self, labels):
         self.headline = {"Driving Score": None}
         self.labels = pl.DataFrame(schema={"outcome": pl.String})
@@ -23,3 +25,9 @@ def test_labels_are_counted_only_where_there_are_some(labels):
     assert [row[0] for row in table.rows] == ["1711"]
     assert ("lost" in table.columns) == bool(labels)
     assert _labels(comparison) == ["Labels: 0 lost, 0 gained."] * labels
+
+
+def test_a_failed_gate_says_what_is_not_counted_as_lost():
+    failed = Compared(1)
+    failed.passed = False
+    assert "at a lower score" in _labels(failed)[0]

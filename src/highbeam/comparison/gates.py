@@ -53,7 +53,10 @@ def unknown_name(gate: Gate | Named, values: pl.DataFrame) -> str | None:
             "slice", gate.slice, values["slice"].drop_nulls().unique(maintain_order=True)
         )
     if rows.filter(_named(rows, "metric", gate.metric)).is_empty():
-        return unknown("metric", gate.metric, rows["metric"].unique(maintain_order=True))
+        valid = rows["metric"].unique(maintain_order=True)
+        if gate.slice is not None and gate.metric in values["metric"]:
+            return f"the slice {gate.slice!r} has no {gate.metric}. {suggest('', valid)}"
+        return unknown("metric", gate.metric, valid)
     return None
 
 

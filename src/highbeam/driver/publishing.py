@@ -74,7 +74,7 @@ def publish_run(
         )
         return Outcome(checks=verdicts)
     manifest = run.Manifest(
-        **describe_run(staging.run_id, job.settings, scores, partial=matched.partial),
+        **describe_run(staging.run_id, evaluation.benchmark, scores, partial=matched.partial),
         name=job.name,
         package=job.package,
         benchmark=evaluation.benchmark.name,

@@ -46,10 +46,10 @@ def render_comparison(
         for direction in ("worse", "better")
     ]
     method = " ".join([_method(comparison), *benchmark.settings.rules().values()])
-    has_lost = comparison.labels is not None and "lost" in comparison.labels["outcome"]
-    leads_on = '"Where to look", below, shows what was lost.' * (has_lost and not comparison.passed)
     sections = [
-        _section("Gates", replace(gate_table(comparison.gates), title=""), note=leads_on),
+        _section(
+            "Gates", replace(gate_table(comparison.gates), title=""), note=_way_on(comparison)
+        ),
         _section("What changed", *_overview(comparison, benchmark.wording)),
         _section("Slices", *_slices(comparison)),
         _section("Where to look", *_places(comparison, benchmark.wording.found, objects)),
@@ -71,6 +71,15 @@ def render_comparison(
 def _section(title: str, *items: Table | Chart | Explorer, note: str = "") -> Section:
     filled = [item for item in items if getattr(item, "rows", getattr(item, "series", True))]
     return Section(title, filled, note)
+
+
+def _way_on(comparison: Comparison) -> str:
+    """From a failed gate to the labels."""
+    if comparison.passed or comparison.labels is None:
+        return ""
+    has_lost = "lost" in comparison.labels["outcome"]
+    found = '"Where to look", below, shows what was lost.' if has_lost else "Nothing was lost."
+    return f"{found} {tables.NOT_LOST}" if tables.has_labels(comparison) else found
 
 
 def _notices(comparison: Comparison) -> Iterator[Notice]:

@@ -89,7 +89,8 @@ def _labels(comparison: Comparison) -> list[str]:
     if comparison.labels is None or not tables.has_labels(comparison):
         return []
     lost = (comparison.labels["outcome"] == "lost").sum()
-    return [f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."]
+    counts = f"Labels: {lost:,} lost, {comparison.labels.height - lost:,} gained."
+    return [counts if comparison.passed else f"{counts} {tables.NOT_LOST}"]
 
 
 def _extent(whole: Change, slices: pl.DataFrame, classes: Mapping[str, Change]) -> list[str]:

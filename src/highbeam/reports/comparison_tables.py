@@ -10,6 +10,8 @@ from highbeam.schemas.comparison import NO_INTERVAL, ROUNDING, Change, Compariso
 from highbeam.schemas.display import Cell, Table, Tone
 from highbeam.schemas.gates import subject_of
 
+NOT_LOST = "A label that is still matched, at a lower score or less exactly, is not lost."
+
 IN_WHOLE_RUN = pl.col("slice").is_null()
 
 

@@ -47,23 +47,28 @@ _TERMS = {
     "IDS": "Identity switches: how often an object's predicted id changed.",
     "IDSW": "Identity switches: how often an object's predicted id changed.",
     "FRAG": "Fragmentations: how often an object was lost and then found again.",
-    "Frag": "Fragmentations: how often an object was lost and then found again.",
     "MT": "Mostly tracked: the objects that were found in about 80% of their frames or more.",
     "ML": "Mostly lost: the objects that were found in under 20% of their frames.",
+    "FAF": f"False alarms in a hundred frames. {_LOWER}",
+    "TID": f"Track initialisation duration: until an object is first found, in seconds. {_LOWER}",
+    "LGD": f"Longest gap duration: for how long an object is lost, in seconds. {_LOWER}",
+    "Collision": "How often the plan hits an obstacle, from 0 to 1 unless it is marked with %.",
     "first_found_s": "The mean time until an object is first found, in seconds.",
     "longest_gap_s": "The mean of the longest time for which an object is lost, in seconds.",
 }
 
 
 def terms_of(page: Page) -> dict[str, str]:
-    """In the glossary's order. A mean such as mAP is explained with the term that it averages."""
-    words = set(re.findall(r"\w+", " ".join(_headings(page))))
+    """In any letter case, and within a metric's name. A mean such as mAP goes with its term."""
+    text = " ".join(_headings(page))
+    words = {*re.findall(r"\w+", text), *re.findall(r"[^\W_]+", text)}
+    spelt = {word.lower(): word for word in sorted(words, reverse=True)}
     terms = {}
     for term, meaning in _TERMS.items():
-        if f"m{term}" in words:
+        if f"m{term.lower()}" in spelt:
             terms[f"{term}, m{term}"] = f"{meaning} m{term} is its mean."
-        elif term in words:
-            terms[term] = meaning
+        elif term.lower() in spelt:
+            terms[term if term in words else spelt[term.lower()]] = meaning
     return terms
 
 

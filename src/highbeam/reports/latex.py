@@ -1,16 +1,32 @@
 """Tables as LaTeX that needs no package."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from highbeam.schemas.display import Cell, Table, format_cell, printable
 
+_MATH = {
+    "±": "pm",
+    "↓": "downarrow",
+    "↑": "uparrow",
+    "≤": "leq",
+    "≥": "geq",
+    "≈": "approx",
+    "✓": "surd",
+    "∞": "infty",
+    "λ": "lambda",
+    "Λ": "Lambda",
+    **{each: unicodedata.name(each).split()[-1].lower() for each in "αβγδεζηθικμνξπρστυφχψω"},
+    **{each: unicodedata.name(each).split()[-1].title() for each in "ΓΔΘΞΠΣΦΨΩ"},
+}
+"""What pdfLaTeX has only in formulas."""
 _ESCAPES = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {mark: f"{{{mark}}}" for mark in "[*"}  # Either would continue the `\\` of the row before.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
-    | {"±": r"$\pm$", "↓": r"$\downarrow$"}
+    | {mark: f"$\\{name}$" for mark, name in _MATH.items()}
 )
 _FITTING_COLUMNS = 6
 _TO_FIT = r"To fit the page: \usepackage{graphicx}, and \resizebox{\linewidth}{!}{\input{FILE}}."

@@ -21,6 +21,9 @@ from highbeam.schemas.gates import subject_of
 _Row = Mapping[str, Any]
 """Of `ranking.parquet`."""
 
+_SMALL = 0.02
+"""Figures below this, such as collision rates, get a further decimal."""
+
 _AGAINST_THE_BASELINE = {
     "clearly better": "Clearly better than",
     "clearly worse": "Clearly worse than",
@@ -48,19 +51,23 @@ class RankingReport:
         lead = f"{self._label(best)} {_value(best, 4)}"
         if not rest:
             return f"{_name(best)} has {lead}, over {len(best['seeds'])} seeds."
-        said = [f"{_name(best)} is first, with {lead}."]
+        first = [row for row in self._figures[0] if row["rank"] == 1]
+        who = " and ".join(map(_name, first))
+        said = [f"{who} {'are level' if first[1:] else 'is first'}, with {lead}."]
+        if not self.ablation and not (rest := [row for row in rest if row["rank"] != 1]):
+            return said[0]
         unjudged = [row for row in rest if row["tied"] is None]
         if self.ablation:
             for reading, words in _AGAINST_THE_BASELINE.items():
                 if names := _names(row for row in rest if self._reading(row) == reading):
                     said.append(f"{words} {self.ablation[0]}: {names}.")
         if unjudged:
-            what = f"The change of {_names(unjudged)}" if self.ablation else "Its lead"
+            what = f"The change of {_names(unjudged)}" if self.ablation else "The lead"
             said.append(f"{what} cannot be tested against noise ({unjudged[0]['note']}).")
         elif not self.ablation:
             tied = _names(row for row in rest if row["tied"])
             alone = f"In {self._label(best)}, every other run is clearly behind."
-            said.append(f"It cannot be told apart from {tied}." if tied else alone)
+            said.append(f"That cannot be told apart from {tied}." if tied else alone)
         return " ".join(said)
 
     def tables(self) -> list[Table]:
@@ -190,7 +197,9 @@ class RankingReport:
         values = [row["value"] or 0.0 for row in figure]
         if scale.high > PERCENT.high and max(values) > 1 and all(map(float.is_integer, values)):
             return 0
-        return 2 if scale.high == PERCENT.high else 3
+        if scale.high == PERCENT.high:
+            return 2
+        return 4 if 0 < max(map(abs, values)) < _SMALL else 3
 
     def _cell(self, row: _Row, decimals: int) -> str | None:
         if row["value"] is None:
@@ -201,8 +210,10 @@ class RankingReport:
         return f"{_value(row, decimals)} ({row['difference']:+z.{decimals}f}{clear})"
 
     def _reading(self, row: _Row) -> str:
-        if row["run"] == row["against"]:
-            return "baseline" if self.ablation else "best"
+        if self.ablation and row["run"] == row["against"]:
+            return "baseline"
+        if not self.ablation and row["rank"] == 1:
+            return "best"
         if row["tied"] is None:
             return "no interval" if row["low"] is None else "inconclusive"
         if self.ablation:

@@ -14,15 +14,15 @@ from highbeam.schemas import run
 from highbeam.schemas.benchmark import Benchmark, Scores
 from highbeam.schemas.checks import Judgement
 from highbeam.schemas.profile import METRICS, metrics_table, profile_file
-from highbeam.schemas.settings import Settings
 from highbeam.storage import documents
 from highbeam.storage.runs import Quality
 
 
 def describe_run(
-    run_id: str, settings: Settings, scores: Scores, *, partial: bool
+    run_id: str, benchmark: Benchmark[Any], scores: Scores, *, partial: bool
 ) -> dict[str, Any]:
     """The fields of a manifest that do not come from reading and matching."""
+    settings, official = benchmark.settings, benchmark.official
     departures = settings.departures()
     return {
         "format_version": run.FORMAT_VERSION,
@@ -31,9 +31,10 @@ def describe_run(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": settings.model_dump(mode="json"),
         "departures": departures,
+        "official": official,
         "partial": partial,
         "headline": dict(scores.headline),
-        "summary": format_scores(scores, departures, partial=partial),
+        "summary": format_scores(scores, departures if official else {}, partial=partial),
         "tables": [headline_table(scores), *scores.tables],
         "files": [],
     }

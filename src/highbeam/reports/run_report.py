@@ -9,7 +9,17 @@ from highbeam.reports.html import render_page
 from highbeam.reports.terminal import caveats
 from highbeam.schemas.benchmark import Benchmark, Count, Scores
 from highbeam.schemas.checks import Verdict
-from highbeam.schemas.display import Cell, Figure, Notice, Page, Section, Table, Tone, abridged
+from highbeam.schemas.display import (
+    Cell,
+    Figure,
+    Notice,
+    Page,
+    Section,
+    Table,
+    Tone,
+    abridged,
+    sentence,
+)
 from highbeam.schemas.run import Manifest
 
 
@@ -18,7 +28,7 @@ def render_run(
 ) -> bytes:
     """`report.html`: whether the figures can be trusted, the figures, and where they come from."""
     notices = [
-        *map(Notice, caveats(manifest.departures, partial=manifest.partial)),
+        *map(Notice, caveats(manifest.unofficial_settings, partial=manifest.partial)),
         *(_notice(verdict) for verdict in verdicts if not verdict.passed),
     ]
     split = f", split {manifest.split.rpartition('/')[2]}" if manifest.split else ""
@@ -32,7 +42,7 @@ def render_run(
         Page(
             title=manifest.name or title,
             subtitle=f"{named}{scored}: {samples}{split}. Scored on {manifest.created[:10]}.",
-            verdict=_verdict(manifest, verdicts, official=benchmark.official),
+            verdict=_verdict(manifest, verdicts),
             tone="warning" if notices else "good",
             notices=notices,
             figures=[
@@ -54,19 +64,20 @@ def _predictions(manifest: Manifest) -> list[str]:
     return [path.rpartition("/")[2] for path in found.paths[:3]] if found else [manifest.benchmark]
 
 
-def _verdict(manifest: Manifest, verdicts: Sequence[Verdict], *, official: bool) -> str:
-    if manifest.departures or manifest.partial:
-        protocol = "Not an official result."
+def _verdict(manifest: Manifest, verdicts: Sequence[Verdict]) -> str:
+    if manifest.unofficial_settings or manifest.partial:
+        protocol = "Not an official result." if manifest.official else "A partial result."
+    elif manifest.official:
+        protocol = "Scored by the official protocol."
     else:
-        protocol = f"Scored by the {'official protocol' if official else 'default settings'}."
+        protocol = f"Scored by {'your' if manifest.departures else 'the default'} settings."
     if warned := sum(not verdict.passed for verdict in verdicts):
         return f"{protocol} {warned} of {len(verdicts)} checks raised a warning."
     return f"{protocol} All {len(verdicts)} checks passed."
 
 
 def _notice(verdict: Verdict) -> Notice:
-    text = f"{verdict.failed:,} of {verdict.examined:,} {verdict.problem}."
-    return Notice(text, verdict.examples, verdict.remedy, _tone(verdict))
+    return Notice(sentence(verdict.statement), verdict.examples, verdict.remedy, _tone(verdict))
 
 
 def _tone(verdict: Verdict) -> Tone:
@@ -123,10 +134,11 @@ def _provenance(manifest: Manifest) -> list[Table]:
             for name, value in manifest.settings.items()
         ],
         note="Those that depart from the official protocol are marked."
-        if manifest.departures
+        if manifest.unofficial_settings
         else "",
         tones=[
-            "warning" if name in manifest.departures else "neutral" for name in manifest.settings
+            "warning" if name in manifest.unofficial_settings else "neutral"
+            for name in manifest.settings
         ],
     )
     inputs = Table(

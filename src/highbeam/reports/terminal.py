@@ -63,9 +63,7 @@ def format_failures(verdicts: Iterable[Verdict]) -> str:
     failed = sorted((each for each in verdicts if not each.passed), key=lambda each: each.severity)
     lines = []
     for each in failed:
-        lines.append(
-            f"{each.severity}: {each.failed:,} of {each.examined:,} {each.problem} [{each.name}]"
-        )
+        lines.append(f"{each.severity}: {each.statement} [{each.name}]")
         lines += [f"    {example}" for example in each.examples]
         lines.append(f"  {each.remedy}")
     return printable("\n".join(lines))

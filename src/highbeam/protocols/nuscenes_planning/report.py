@@ -24,8 +24,8 @@ def finish(
     straight = scores.straight_on(model)
     metrics, of_straight = scores.summarise(model), scores.summarise(straight)
     headline = {
-        f"{label} ({name})": f"{name}/{measure}_avg"
-        for measure, label in (("l2", "L2"), ("collision", "Collision rate"))
+        label.format(name): f"{name}/{measure}_avg"
+        for measure, label in (("l2", "L2 ({}), m"), ("collision", "Collision rate ({}), 0 to 1"))
         for name in protocols
     }
     by_slice = [_slice_table(name, model, straight) for name in protocols]

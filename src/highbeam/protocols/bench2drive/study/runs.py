@@ -12,8 +12,8 @@ from highbeam.protocols.bench2drive.study.documents import StudyFile
 from highbeam.reports.terminal import caveats
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Job, Totals
-from highbeam.schemas.checks import Finding
-from highbeam.schemas.display import Notice
+from highbeam.schemas.checks import Finding, state_failure
+from highbeam.schemas.display import Notice, sentence
 from highbeam.schemas.errors import InputError, QualityError
 from highbeam.storage import files
 from highbeam.storage.runs import load_run
@@ -46,7 +46,7 @@ def _open_run(path: str) -> DrivenRoutes:
     settings = Bench2DriveSettings.parse(manifest.settings, f"The settings of {path}")
     totals = Totals(finished.samples(), facts=manifest.facts)
     warnings = [
-        Notice(f"{each.failed:,} of {each.examined:,} {each.problem}.", each.examples, each.remedy)
+        Notice(sentence(each.statement), each.examples, each.remedy)
         for each in finished.checks()
         if not each.passed
     ]
@@ -77,5 +77,5 @@ def _score_results(path: str, plan: StudyFile) -> DrivenRoutes:
 
 
 def _notice(finding: Finding) -> Notice:
-    text = f"{finding.failed:,} of {finding.examined:,} {finding.check.problem}."
+    text = sentence(state_failure(finding.failed, finding.examined, finding.check.problem))
     return Notice(text, finding.examples, finding.check.remedy)

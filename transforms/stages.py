@@ -49,11 +49,12 @@ class RunStage(beam.PTransform):
     def expand(self, state: beam.PCollection) -> Any:
         given, tasks = (self._stage, self._staging), self._tasks
         if self._stage.split:
-            tasks = state | "split" >> beam.ParDo(_Split(*given)) | beam.GroupByKey()
-        if tasks is None:
-            return state | "gather" >> beam.ParDo(_Gather(*given), ())
-        results = tasks | "work" >> beam.ParDo(_Work(*given))
-        return state | "gather" >> beam.ParDo(_Gather(*given), beam.pvalue.AsList(results))
+            split = beam.FlatMap(buckets.configured(_split), *given)
+            tasks = state | "split" >> split | beam.GroupByKey()
+        results = ()
+        if tasks is not None:
+            results = beam.pvalue.AsList(tasks | "work" >> beam.ParDo(_Work(*given)))
+        return state | "gather" >> beam.Map(buckets.configured(_gather), *given, results)
 
 
 class _Coder(beam.coders.Coder):
@@ -70,30 +71,24 @@ class _Coder(beam.coders.Coder):
 beam.coders.registry.register_coder(Carried, _Coder)
 
 
-class _Part(beam.DoFn):
-    """A part of a stage. It takes the launcher's storage flags along to the workers."""
+def _split(state: Carried, stage: Stage, staging: Staging) -> Iterable[tuple[int, Carried]]:
+    if tasks := stage.tasks(state):
+        progress.announce(staging, stage.name, len(tasks))
+    return list(enumerate(tasks))
+
+
+class _Work(beam.DoFn):
+    """Does each task as it comes. A local run's pool instead gets all of a bundle's at once."""
 
     def __init__(self, stage: Stage, staging: Staging) -> None:
-        self._stage, self._staging, self._flags = stage, staging, buckets.flags()
-
-
-class _Split(_Part):
-    def process(self, state: Carried) -> Iterator[tuple[int, Carried]]:
-        with buckets.using(self._flags):
-            if tasks := self._stage.tasks(state):
-                progress.announce(self._staging, self._stage.name, len(tasks))
-        yield from enumerate(tasks)
-
-
-class _Work(_Part):
-    """Does each task as it comes. A local run's pool instead gets all of a bundle's at once."""
+        self._pool, self._do = staging.run_id, buckets.configured(partial(do_task, stage, staging))
 
     def start_bundle(self) -> None:
         self._for_the_pool: list[Carried] = []
         self._first_fault = inf
 
     def process(self, group: tuple[int, Iterable[Carried]]) -> Iterator[Carried]:
-        if processes.exists(self._staging.run_id):
+        if processes.exists(self._pool):
             self._for_the_pool += group[1]
         else:
             yield from self._results(list(group[1]))
@@ -104,8 +99,7 @@ class _Work(_Part):
     def _results(self, tasks: list[Carried]) -> Iterator[Carried]:
         """Only the first unreadable input is reported, so a huge, wrong file fails quickly."""
         wanted = sorted((t for t in tasks if t.index < self._first_fault), key=attrgetter("index"))
-        do = partial(do_task, self._stage, self._staging, self._flags)
-        with closing(processes.in_order(self._staging.run_id, do, wanted)) as results:
+        with closing(processes.in_order(self._pool, self._do, wanted)) as results:
             for result in results:
                 for name, amount in result.counts.items():
                     beam.metrics.Metrics.counter("highbeam", name).inc(amount)
@@ -115,13 +109,10 @@ class _Work(_Part):
                     return
 
 
-class _Gather(_Part):
-    def process(self, state: Carried, results: Iterable[Carried]) -> Iterator[Carried]:
-        with buckets.using(self._flags):
-            if not self._stage.split:
-                progress.announce(self._staging, self._stage.name, 0)
-            ended = self._stage.end(state, results)
-        yield ended
+def _gather(state: Carried, stage: Stage, staging: Staging, results: Iterable[Carried]) -> Carried:
+    if not stage.split:
+        progress.announce(staging, stage.name, 0)
+    return stage.end(state, results)
 
 
 def _start(_: bytes) -> Carried:

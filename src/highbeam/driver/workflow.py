@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from highbeam.driver.stage import Carried, Stage, run_here
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.outcome import OUTCOME, Outcome
-from highbeam.storage import buckets, documents, progress
+from highbeam.storage import documents, progress
 from highbeam.storage.staging import Staging
 
 
@@ -41,12 +41,8 @@ class Workflow:
         return self.conclude(run_here(self.stages))
 
 
-def do_task(stage: Stage, staging: Staging, flags: buckets.Flags, task: Carried) -> Carried:
-    """Does a task with the launcher's storage flags, and records the progress.
-
-    This is not among the transforms, so that a local worker can run it without importing Beam.
-    """
-    with buckets.using(flags):
-        result = stage.do(task)
-        progress.task_done(staging, stage.name, task.index)
+def do_task(stage: Stage, staging: Staging, task: Carried) -> Carried:
+    """Records the progress too. It is kept here so that a local worker need not import Beam."""
+    result = stage.do(task)
+    progress.task_done(staging, stage.name, task.index)
     return result

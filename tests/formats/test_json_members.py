@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from highbeam.formats import json_members
+from highbeam.formats import json_members, json_pieces
 from highbeam.formats.json_members import open_array, open_object
-from highbeam.formats.json_pieces import PIECE_BYTES, read_pieces
+from highbeam.formats.json_pieces import PIECE_BYTES
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import resolve
 
@@ -41,6 +41,12 @@ def saved(tmp_path_factory):
     return save
 
 
+def read_pieces(container, read, piece_bytes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_pieces, "PIECE_BYTES", piece_bytes)
+        return resolve(json_pieces.read_pieces(container, read))
+
+
 def read_object(path, scratch, piece_bytes=64):
     def parse(piece):
         text, members = piece.as_lists()
@@ -49,7 +55,7 @@ def read_object(path, scratch, piece_bytes=64):
             for key, start, stop in members
         ]
 
-    read = resolve(read_pieces(open_object(path, scratch, "results"), parse, piece_bytes))
+    read = read_pieces(open_object(path, scratch, "results"), parse, piece_bytes)
     return read.surroundings | {"results": dict(chain(*read.results))}
 
 
@@ -57,14 +63,14 @@ def read_array(path, scratch, piece_bytes=64):
     def parse(piece):
         return piece.file.loads(bytes(next(piece.as_arrays(piece.stop))), piece.start)
 
-    return list(chain(*resolve(read_pieces(open_array(path, scratch), parse, piece_bytes)).results))
+    return list(chain(*read_pieces(open_array(path, scratch), parse, piece_bytes).results))
 
 
 @pytest.mark.parametrize("indent", [None, 1])
 def test_only_the_end_of_an_ordinary_file_is_walked(saved, indent):
     results = {f"s{n}": [{"a": [n, 2]}] * (n % 4) for n in range(60)}
     container = open_object(*saved(json.dumps({"results": results}, indent=indent)), "results")
-    pieces = resolve(read_pieces(container, lambda piece: piece, 200)).results
+    pieces = read_pieces(container, lambda piece: piece, 200).results
     assert len(pieces) > 5
     assert all(piece.walked is None for piece in pieces[:-1])
     assert [key for piece in pieces for key, *_ in piece.as_lists()[1]] == list(results)

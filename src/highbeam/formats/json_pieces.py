@@ -99,25 +99,23 @@ class JsonPieces(NamedTuple, Generic[T]):
     surroundings: Any
 
 
-def read_pieces(
-    container: Container, read: Callable[[JsonPiece], T], piece_bytes: int = PIECE_BYTES
-) -> Round[JsonPieces[T]]:
+def read_pieces(container: Container, read: Callable[[JsonPiece], T]) -> Round[JsonPieces[T]]:
     """One round. `read` must parse all of its piece, and raise `InputError` if that is not JSON.
 
     It is fast for an array of objects, and for an object of such arrays.
     """
-    last = files.stat(container.file.path).size - min(_NEAR_BYTES, piece_bytes)
-    offsets = [container.start, *reversed(range(last, container.start, -piece_bytes))]
+    last = files.stat(container.file.path).size - min(_NEAR_BYTES, PIECE_BYTES)
+    offsets = [container.start, *reversed(range(last, container.start, -PIECE_BYTES))]
     return Round(
-        [partial(_guess, container, read, piece_bytes, *pair) for pair in pairwise(offsets)],
-        partial(_prove, container, read, piece_bytes),
+        [partial(_guess, container, read, *pair) for pair in pairwise(offsets)],
+        partial(_prove, container, read),
     )
 
 
 def _guess(
-    container: Container, read: Callable[[JsonPiece], T], piece_bytes: int, *offsets: int
+    container: Container, read: Callable[[JsonPiece], T], *offsets: int
 ) -> tuple[JsonPiece, T] | None:
-    start, stop = (_cut(container, offset, piece_bytes) for offset in offsets)
+    start, stop = (_cut(container, offset) for offset in offsets)
     if start is None or stop is None or start >= stop:
         return None
     piece = JsonPiece(container.file, start, stop, start == container.start)
@@ -127,21 +125,18 @@ def _guess(
         return None  # If the fault is real, the walk finds it too.
 
 
-def _cut(container: Container, offset: int, piece_bytes: int) -> int | None:
+def _cut(container: Container, offset: int) -> int | None:
     if offset == container.start:
         return offset
     ending = _LIST_END if container.keyed else _ROW_END
-    for length in (_NEAR_BYTES, piece_bytes):
+    for length in (_NEAR_BYTES, PIECE_BYTES):
         if found := ending.search(files.read_range(container.file.path, offset, offset + length)):
             return offset + found.end()
     return None
 
 
 def _prove(
-    container: Container,
-    read: Callable[[JsonPiece], T],
-    piece_bytes: int,
-    guesses: list[tuple[JsonPiece, T] | None],
+    container: Container, read: Callable[[JsonPiece], T], guesses: list[tuple[JsonPiece, T] | None]
 ) -> JsonPieces[T]:
     parsed = {guess[0].start: guess for guess in guesses if guess}
     results: list[T] = []
@@ -153,7 +148,7 @@ def _prove(
             members = []
             for member in container.walk(at):
                 members.append(member)
-                if member.stop in parsed or member.stop - at >= piece_bytes:
+                if member.stop in parsed or member.stop - at >= PIECE_BYTES:
                     break
             if not members:
                 return JsonPieces(results, container.surroundings(at))

@@ -12,13 +12,16 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+PAIRS_AT_ONCE = 1 << 18
+_STRIP_M, _MARGIN_M = 1e4, 1e-3
+
 
 class Bounds(NamedTuple):
     """N axis-aligned boxes. `low` and `high` are (axes, N), and `group` is (N,), from 0."""
 
     group: Indices
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
+    low: Floats
+    high: Floats
 
 
 class _Spans(NamedTuple):
@@ -47,6 +50,28 @@ def pairs_in_spans(first: Indices, stop: Indices, right: Indices) -> tuple[Indic
     return left, right[np.arange(len(left)) + shift[left]]
 
 
+def pairs_along_x(
+    left: tuple[Indices, Floats], right: tuple[Indices, Floats], reach: Floats | float
+) -> tuple[Indices, Indices]:
+    """Every (left, right) pair of one sample that is within `reach` along x, and perhaps others.
+
+    Each side has the sample and the x of its points. `reach` may have a value for each left one.
+    """
+    (sample, x), (right_sample, right_x) = left, right
+    origin = np.zeros(1 + max(sample.max(initial=0), right_sample.max(initial=0)))
+    origin[right_sample] = right_x
+    # Each sample gets a strip of one line, so that a point's neighbours are one span of it.
+    # Clipping to the strip and the margin for rounding can only let in more pairs.
+    places = 3 * _STRIP_M * right_sample + (right_x - origin[right_sample]).clip(
+        -_STRIP_M, _STRIP_M
+    )
+    order = np.argsort(places)
+    middle, offset, places = 3 * _STRIP_M * sample, x - origin[sample], places[order]
+    first = places.searchsorted(middle + (offset - reach).clip(-_STRIP_M, _STRIP_M) - _MARGIN_M)
+    stop = places.searchsorted(middle + (offset + reach).clip(-_STRIP_M, _STRIP_M) + _MARGIN_M)
+    return pairs_in_spans(first, stop, order)
+
+
 def linked_groups(left: Indices, right: Indices) -> Indices:
     """A number from 0 for each pair, which the pairs that are linked through their rows share."""
     rows, ends = np.unique([2 * left, 2 * right + 1], return_inverse=True)
@@ -56,7 +81,9 @@ def linked_groups(left: Indices, right: Indices) -> Indices:
     return np.asarray(groups[links[1][0]], np.int64)
 
 
-def touching_pairs(left: Bounds, right: Bounds, at_once: int) -> Iterator[tuple[Indices, Indices]]:
+def touching_pairs(
+    left: Bounds, right: Bounds, at_once: int = PAIRS_AT_ONCE
+) -> Iterator[tuple[Indices, Indices]]:
     """Every (left, right) pair of boxes of one group that touch, in chunks and in no order.
 
     Each group is swept along whichever of the first two axes has fewer of its pairs overlap. About
@@ -103,9 +130,7 @@ def _sweep(left: Bounds, right: Bounds, axis: int) -> tuple[_Spans, _Spans]:
     return spans(0, 1), spans(1, 0)
 
 
-def _chunks(
-    spans: _Spans, wanted: NDArray[np.bool_], at_once: int
-) -> Iterator[tuple[Indices, Indices]]:
+def _chunks(spans: _Spans, wanted: Mask, at_once: int) -> Iterator[tuple[Indices, Indices]]:
     rows, first, stop = (each[wanted[spans.rows]] for each in spans[:3])
     cuts = np.flatnonzero(np.diff(np.cumsum(stop - first) // at_once)) + 1
     for start, end in pairwise([0, *cuts, len(rows)]):

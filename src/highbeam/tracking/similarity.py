@@ -13,8 +13,6 @@ from highbeam.tracking.pairs import EPSILON, Similar
 
 IMAGE_BOX = ("left", "top", "right", "bottom")
 
-_PAIRS_AT_ONCE = 1 << 18
-
 
 def by_iou(labels: pl.DataFrame, predictions: pl.DataFrame, *, from_above: bool) -> Similar:
     return overlapping_pairs(labels, predictions, BOX, by=["frame"], from_above=from_above)
@@ -22,8 +20,9 @@ def by_iou(labels: pl.DataFrame, predictions: pl.DataFrame, *, from_above: bool)
 
 def by_distance(labels: pl.DataFrame, predictions: pl.DataFrame, *, zero_at_m: float) -> Similar:
     """It falls evenly with the distance between the centres, as seen from above."""
-    for *pair, distance in nearby_pairs(labels, predictions, ("x", "y"), zero_at_m, by=["frame"]):
-        yield pair[0], pair[1], 1 - distance / zero_at_m
+    pairs = nearby_pairs(labels, predictions, ("x", "y"), zero_at_m, by=["frame"])
+    for label, prediction, distance in pairs:
+        yield label, prediction, 1 - distance / zero_at_m
 
 
 def by_image_iou(labels: pl.DataFrame, predictions: pl.DataFrame) -> Similar:
@@ -39,7 +38,7 @@ def _in_the_image(
     one: pl.DataFrame, other: pl.DataFrame, by: str, measure: Callable[[Floats, Floats], Floats]
 ) -> Similar:
     (rows_a, a, bounds_a), (rows_b, b, bounds_b) = _with_area(one, by), _with_area(other, by)
-    for at_a, at_b in touching_pairs(bounds_a, bounds_b, _PAIRS_AT_ONCE):
+    for at_a, at_b in touching_pairs(bounds_a, bounds_b):
         yield rows_a[at_a], rows_b[at_b], measure(a[at_a], b[at_b])
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from highbeam.detection.box_tables.columns import BOX
 from highbeam.detection.headings import ROTATION
-from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
+from highbeam.detection.pairs import Floats, Indices, Mask, pairs_along_x
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import EXAMPLES, Check, Finding
 
@@ -16,7 +16,6 @@ POSE = ("ego_x", "ego_y", "ego_yaw")
 PLACE = pl.format("sample {}, {}", "name", "class")
 
 _CROWDED, _FEW_A_CLASS, _MOST_A_CLASS = 100, 3, 16
-_STRIP_M = 1e4
 _LARGEST = 1e12
 
 
@@ -37,7 +36,7 @@ def gather(
     label_columns: Mapping[str, pl.Expr],
     classes: Collection[str] | None,
 ) -> Evidence:
-    """The arguments are as in `Recogniser`."""
+    """Picks a batch's evidence. The other arguments are fields of the `Recogniser`."""
     names = batch.samples["sample"].cast(pl.Enum(batch.samples["sample"].unique()))
     given = {name: columns.get(name, pl.col(name)) for name in ("sample", "class", "score", *BOX)}
     predictions = batch.predictions.select(**{n: given[n] for n in ("sample", "class", "score")})
@@ -74,7 +73,7 @@ def radius(boxes: pl.DataFrame) -> Floats:
 def finding(
     check: Check, rows: pl.DataFrame, offends: Mask, sound: Mask, shown: pl.Expr
 ) -> Finding:
-    """Of the rows that are known to offend or to be sound. The others cannot tell."""
+    """Examines only the rows that either offend or are sound. `shown` describes an offender."""
     offenders = np.flatnonzero(offends & ~sound)
     examined = len(offenders) + int((sound & ~offends).sum())
     if not len(offenders):
@@ -113,28 +112,16 @@ def _confident(predictions: pl.DataFrame, sample: Indices) -> Indices:
 
 
 def _labels_under(witnesses: pl.DataFrame, labels: pl.DataFrame) -> Indices:
-    """The nearest label that each lies on, with those of its own class first. None is -1."""
+    """For each witness, the nearest label that it lies on, or -1. Its own class comes first."""
     (sample, x, y), (true_sample, true_x, true_y) = (
         [boxes[name].to_numpy() for name in ("sample", "x", "y")] for boxes in (witnesses, labels)
     )
-    # With the samples laid end to end along x, the witnesses near a label are one span of them.
-    # Clipping and the margin only let in more candidates, and the distance decides.
-    origin = np.zeros(1 + max(sample.max(initial=0), true_sample.max(initial=0)))
-    origin[true_sample] = true_x
-
-    def along(sample: Indices, x: Floats) -> Floats:
-        return np.asarray(_STRIP_M * 3 * sample + (x - origin[sample]).clip(-_STRIP_M, _STRIP_M))
-
-    places, reach = along(sample, x), radius(labels)
-    by_place = np.argsort(places)
-    first, stop = (
-        np.searchsorted(places[by_place], along(true_sample, true_x + side * reach) + side * 1e-3)
-        for side in (-1, 1)
-    )
-    label, one = pairs_in_spans(first, stop, by_place)
+    reach = radius(labels)
+    label, one = pairs_along_x((true_sample, true_x), (sample, x), reach)
     apart = (x[one] - true_x[label]) ** 2 + (y[one] - true_y[label]) ** 2
     on = np.flatnonzero(apart < reach[label] ** 2)
-    one, label, apart, under = one[on], label[on], apart[on], np.full(witnesses.height, -1)
+    one, label, apart = one[on], label[on], apart[on]
+    under = np.full(witnesses.height, -1)
     alone = np.bincount(one, minlength=len(under))[one] == 1
     under[one[alone]] = label[alone]
     one, label, apart = one[~alone], label[~alone], apart[~alone]

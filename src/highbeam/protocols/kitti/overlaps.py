@@ -5,14 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from highbeam.detection.overlap.image import image_iou, share_inside
 from highbeam.detection.overlap.rotated import bev_iou, iou_3d
-from highbeam.detection.pairs import Floats, Indices, same_group_pairs
+from highbeam.detection.pairs import PAIRS_AT_ONCE, Floats, Indices, Mask, same_group_pairs
 from highbeam.protocols.kitti import settings as kitti
-
-_PAIRS_AT_ONCE = 1 << 18
 
 
 class Edges(NamedTuple):
@@ -22,7 +19,7 @@ class Edges(NamedTuple):
     label: Indices
     overlap: Floats
 
-    def where(self, keep: NDArray[np.bool_]) -> "Edges":
+    def where(self, keep: Mask) -> "Edges":
         return Edges(self.detection[keep], self.label[keep], self.overlap[keep])
 
 
@@ -50,7 +47,7 @@ def share_in_regions(detections: pl.DataFrame, regions: pl.DataFrame) -> Floats:
 def _pairs(left: pl.DataFrame, right: pl.DataFrame) -> Iterator[tuple[Indices, Indices]]:
     """The pairs within each frame, in at least one chunk of bounded size."""
     left_frames, right_frames = left["frame"].to_numpy(), right["frame"].to_numpy()
-    step = _PAIRS_AT_ONCE // int(np.bincount(right_frames).max(initial=1))
+    step = PAIRS_AT_ONCE // int(np.bincount(right_frames).max(initial=1))
     for start in range(0, max(left.height, 1), step):
         rows, others = same_group_pairs(left_frames[start : start + step], right_frames)
         yield start + rows, others
@@ -63,6 +60,5 @@ def _image_boxes(objects: pl.DataFrame) -> Floats:
 def _upright_boxes(objects: pl.DataFrame) -> Floats:
     """From the camera frame, where y points down to the bottom face, to one with z up."""
     up = pl.col("h") / 2 - pl.col("y")
-    return objects.select("x", "z", up.alias("up"), "l", "w", "h", -pl.col("ry")).to_numpy(
-        order="c"
-    )
+    boxes = objects.select("x", "z", up.alias("up"), "l", "w", "h", -pl.col("ry"))
+    return boxes.to_numpy(order="c")

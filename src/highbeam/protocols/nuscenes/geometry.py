@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.headings import ROTATION, rotation
-from highbeam.detection.pairs import Floats, Indices, Mask, pairs_in_spans
+from highbeam.detection.pairs import Floats, Indices, Mask, pairs_along_x
 from highbeam.protocols.nuscenes.columns import CENTER
 from highbeam.protocols.nuscenes.settings import FilterSettings
 
@@ -33,18 +33,7 @@ def near_pairs(predictions: pl.DataFrame, labels: pl.DataFrame, reach_m: float) 
         [boxes[name].to_numpy() for name in ("sample_index", "x", "y")]
         for boxes in (predictions, labels)
     )
-    # Lay the samples end to end along x, so that a box's neighbours are one span of sorted labels.
-    # Clipping and padding only let in more candidates, and the distance below decides.
-    centre = np.zeros(max(sample.max(initial=0), label_sample.max(initial=0)) + 1)
-    centre[label_sample] = label_x
-    extent, window = 1000 * reach_m, 1.001 * reach_m
-    along, label_along = (
-        index * (3 * extent) + np.clip(values - centre[index], -extent, extent)
-        for index, values in ((sample, x), (label_sample, label_x))
-    )
-    order = np.argsort(label_along)
-    first, stop = (np.searchsorted(label_along[order], along + edge) for edge in (-window, window))
-    prediction, label = pairs_in_spans(first, stop, order)
+    prediction, label = pairs_along_x((sample, x), (label_sample, label_x), reach_m)
     dx, dy = x[prediction] - label_x[label], y[prediction] - label_y[label]
     distance = np.sqrt(dx * dx + dy * dy)
     return NearPairs(prediction, label, distance).where(np.flatnonzero(distance <= reach_m))

@@ -15,8 +15,6 @@ from highbeam.protocols.waymo.settings import RANGES
 SMALLEST_SIZE, LARGEST_SIZE = 0.01, 1e6
 """A box with a size at or beyond one of these overlaps nothing."""
 
-_PAIRS_AT_ONCE = 1 << 18
-
 
 class Pairs(NamedTuple):
     """Rows of predictions and labels that may match, with their whole `weight`."""
@@ -38,7 +36,7 @@ def allowed_pairs(
     centres, points = predictions.T[:2], np.ascontiguousarray(labels.T[:2])
     around = Bounds(groups[0], centres - reach, centres + reach)
     found = [np.empty((3, 0), np.int64)]
-    for rows, others in touching_pairs(around, Bounds(groups[1], points, points), _PAIRS_AT_ONCE):
+    for rows, others in touching_pairs(around, Bounds(groups[1], points, points)):
         ours, theirs = predictions[rows], labels[others]
         iou = iou_3d(ours, theirs).astype(np.float32)
         allowed = (iou >= min_iou[others].astype(np.float32)) & _solid(ours) & _solid(theirs)

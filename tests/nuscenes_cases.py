@@ -40,7 +40,7 @@ def as_read(labels, predictions):
 def batch(labels, predictions, **settings):
     """The boxes after the mapping and the filters."""
     filtered = as_read(labels, predictions)
-    for step in filters.STEPS.values():
+    for step in (*filters.FILTERS.values(), filters.derive_attributes):
         filtered = step(filtered, NuScenesSettings(**settings))
     return filtered
 

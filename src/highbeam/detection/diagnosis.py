@@ -44,7 +44,7 @@ def neighbours_by_iou(
     *,
     from_above: bool = False,
 ) -> Iterator[Neighbours]:
-    """For rows of the view. `min_iou` gives the IoU that a match of a class must exceed."""
+    """The neighbours among rows of the view. A match of a class must exceed its `min_iou`."""
     needed = _by_label(labels, min_iou)
     has_box = pl.all_horizontal(pl.col("length", "width", "height") > 0)
     sides = [each.with_row_index("at").filter(has_box) for each in (predictions, labels)]
@@ -128,9 +128,8 @@ def diagnose(
         _pick(predictions["score"], confused),
         _pick(predictions["class"], confused).cast(pl.String),
     )
-    return _pick(names, kinds).to_frame(), pl.DataFrame(
-        list(map(pl.Series.alias, of_labels, LABEL_COLUMNS))
-    )
+    by_name = dict(zip(LABEL_COLUMNS, of_labels, strict=True))
+    return _pick(names, kinds).to_frame(), pl.DataFrame(by_name)
 
 
 def _first_of_each(

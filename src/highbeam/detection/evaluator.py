@@ -58,7 +58,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
         self.classes = self.default_classes() if classes is None else class_names(classes)
 
     def default_classes(self) -> tuple[str, ...] | None:
-        """With None, a class is named by its label."""
+        """The `classes` where none are given. With None, a class is named by its integer."""
         return tuple(self.benchmark(self.settings).classes(())) or None
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
@@ -76,9 +76,9 @@ class DetectionEvaluator(Evaluator[D, Matched]):
         positions = samples["position"]
         if 0 < placed < len(positions):
             raise InputError("Give positions to every update, or to none.")
-        for repeated in positions.filter(positions.is_duplicated()).head(1):
+        if len(repeated := positions.filter(positions.is_duplicated())):
             raise InputError(
-                f"The sample at position {repeated} was given twice, and would count twice. "
+                f"The sample at position {repeated[0]} was given twice, and would count twice. "
                 "A distributed sampler pads its last batch that way: leave the repeats out."
             )
         benchmark = metrics_only(self.benchmark)(self.settings)
@@ -131,7 +131,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
         if benchmark.columns.sample_key == "sample":
             rows = records["sample"].cast(pl.Enum(names)).to_physical()
             records = records.with_columns(sample=samples["position"].gather(rows))
-        return Matched(_tables(records), samples, placed * len(samples), batch.tallies)
+        return Matched(_tables(records), samples, len(samples) if placed else 0, batch.tallies)
 
     def _join_parts(self) -> Matched:
         """Makes the state one part, with its records by class. Large tables are not copied."""
@@ -164,7 +164,7 @@ class DetectionEvaluator(Evaluator[D, Matched]):
         return Matched(records, pl.read_ipc_stream(samples), placed, tallies)
 
     def _from_old(self, old: Any) -> Iterable[Matched]:
-        """That was a table of records, which named their samples by the caller's numbers."""
+        """The first releases kept a table of records, with the caller's numbers for the samples."""
         sample = old["sample"].cast(pl.Int64).rank("dense").cast(pl.Int64) - 1
         samples = pl.DataFrame({"position": sample.unique().sort(), LABELLED: True})
         return [Matched(_tables(old.with_columns(sample)), samples, 0, {})]

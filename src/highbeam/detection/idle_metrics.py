@@ -29,7 +29,7 @@ _KINDS = {"label", "prediction"}
 
 
 def held_by(metrics: Sequence[OwnMetric], rows: pl.LazyFrame) -> Held:
-    """From one class's rows of `apply_rules`."""
+    """What one class holds in the columns that the metrics use. `rows` are from `apply_rules`."""
     compared = {column for each in metrics for column, *_ in _texts(each)}
     queries = (
         rows.drop_nulls(name)
@@ -51,7 +51,10 @@ def check_idle(metrics: Sequence[OwnMetric], by_class: Iterable[Held]) -> list[F
 
 
 def _misses(metric: OwnMetric, held: Held) -> Iterator[str]:
-    """A value that is simply absent is no mistake: a good model has no `duplicate`."""
+    """The reasons why a metric can take no row: a misspelt value, or columns of different sides.
+
+    A value that is simply absent is no mistake: a good model has no `duplicate`.
+    """
     sides = {name: {kind for own, kind, _ in held if own == name} for name in metric.columns}
     for column, text, required in _texts(metric):
         values = {value for own, _, value in held if own == column and value is not None}
@@ -59,23 +62,22 @@ def _misses(metric: OwnMetric, held: Held) -> Iterator[str]:
             if column == "kind" and required:
                 sides[f"kind = {text!r}"] = {text}
             continue
+        if column == "kind" and text in _KINDS:
+            continue
         spelt = {folded(each): each for each in values if _digits(each) == _digits(text)}
-        for alike in get_close_matches(folded(text), spelt, 1, 0 if column == "kind" else 0.8):
-            if column != "kind" or text not in _KINDS:
-                yield f"no {column} is {text!r}, but some are {spelt[alike]!r}"
+        if alike := get_close_matches(folded(text), spelt, 1, 0 if column == "kind" else 0.8):
+            yield f"no {column} is {text!r}, but some are {spelt[alike[0]]!r}"
     only = {min(kinds): name for name, kinds in sorted(sides.items()) if len(kinds) == 1}
-    if only.keys() == _KINDS and not re.search(r"(?i)\b(or|coalesce|case)\b", _sql(metric)):
+    either_will_do = re.search(r"(?i)\b(or|coalesce|case)\b", f"{metric.where} {metric.of}")
+    if only.keys() == _KINDS and not either_will_do:
         yield f"only labels have {only['label']}, and only predictions {only['prediction']}"
 
 
 def _texts(metric: OwnMetric) -> list[tuple[str, str, bool]]:
+    """Each column that its SQL compares with a text, that text, and whether a row must have it."""
     from highbeam.formats.row_sql import compared_texts  # Only runs with SQL import its parser.
 
     return [each for sql in (metric.where, metric.of) if sql for each in compared_texts(sql)]
-
-
-def _sql(metric: OwnMetric) -> str:
-    return f"{metric.where} {metric.of}"
 
 
 def _digits(text: str) -> str:

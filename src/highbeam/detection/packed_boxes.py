@@ -32,7 +32,8 @@ class PackedBoxes:
         self, side: str, arrays: Arrays, optional: Mapping[str, type], classes: Sequence[str] | None
     ) -> None:
         required: dict[str, type] = {"boxes": float, "labels": int, "sample": int}
-        required |= {"scores": float} if side == "predictions" else {}
+        if side == "predictions":
+            required["scores"] = float
         require_keys(side, arrays, list(required), list(optional))
         kinds, self._optional = {**required, **optional}, optional
         count = len(as_array(f"{side}['labels']", arrays["labels"], int, [None], copy=False))
@@ -55,7 +56,10 @@ class PackedBoxes:
     def require_between(self, key: str, low: int, high: int | None) -> None:
         """Refuses a code that stands for nothing, if there is an array of this key."""
         codes = self._arrays.get(key, np.empty(0))
-        for row in np.flatnonzero((codes < low) | (codes > (np.inf if high is None else high)))[:1]:
+        if len(
+            wrong := np.flatnonzero((codes < low) | (codes > (np.inf if high is None else high)))
+        ):
+            row = wrong[0]
             wanted = f"below {low}" if high is None else f"outside {low} to {high}"
             raise InputError(f"{self._side}[{key!r}] holds {codes[row]} in row {row}, {wanted}.")
 
@@ -105,7 +109,7 @@ class PackedUpdate:
         return array.take(self.samples, axis=0)
 
     def batches(self, **columns: NDArray[Any]) -> Iterator[Batch]:
-        """Their samples have `columns`, and a `position`, which by default counts from 0.
+        """Batches whose samples have the `columns`, and a `position`, by default counted from 0.
 
         Those that the truth lists are `labelled`. Only they count in a figure per sample.
         """

@@ -62,7 +62,8 @@ def plan_tables(
 
 
 def read_tables(shard: TableShard[TablePart]) -> Batch:
-    """`Benchmark.read` for them. Each row gains `row`, and the samples the truth's `scene`."""
+    """`Benchmark.read` after `plan_tables`. Each row gains `row`, and the samples the
+    truth's `scene`."""
     labels, of_labels = _objects(shard.truth, shard.samples)
     predictions, of_predictions = _objects(shard.predictions, shard.samples)
     return Batch(shard.samples, labels, predictions, [of_labels, of_predictions])
@@ -87,8 +88,8 @@ def plan_shards(
     samples = _described(names, truth.samples, predictions.samples, unlabelled)
     scenes: list[pl.DataFrame] = []
     if sequences:
-        skipped = truth.samples.join(predictions.samples, "sample", "anti").filter(
-            pl.col("rows") > 0
+        skipped = truth.samples.filter(pl.col("rows") > 0).join(
+            predictions.samples, "sample", "anti"
         )
         scenes = _whole_scenes(samples, skipped if coverage.partial else skipped.clear())
         if not scenes:
@@ -107,9 +108,9 @@ def plan_shards(
 def _choose_samples(
     job: Job[Any], truth: pl.DataFrame, predictions: pl.DataFrame
 ) -> tuple[Coverage, set[str]]:
-    """The samples of the split, or else of either table, and which of them the truth lacks.
+    """The samples of the split, or else of either table, and those that only the model lists.
 
-    To leave out what is predicted in a sample without objects would raise the score.
+    Those are scored too: to leave out what is predicted in an empty sample would raise the score.
     """
     labelled, policy = truth["sample"].to_list(), job.settings.missing_samples
     predicted = predicted_samples(job, predictions["sample"].to_list(), labelled)
@@ -156,7 +157,8 @@ def _scenes(samples: pl.DataFrame) -> Scenes:
 def _described(
     names: Sequence[str], truth: pl.DataFrame, predictions: pl.DataFrame, unlabelled: set[str]
 ) -> pl.DataFrame:
-    """The predictions give the scene and the time of a sample that the truth lacks."""
+    """What the truth says of each sample. For one that it lacks, the predictions give the scene
+    and the time."""
     truth = truth.drop("first_row", "rows")
     shared = cs.by_name("sample", "scene", "timestamp", "time_ns", require_all=False)
     others = predictions.join(truth, "sample", "anti").select(shared)
@@ -169,7 +171,7 @@ def _described(
 
 
 def _whole_scenes(samples: pl.DataFrame, skipped: pl.DataFrame) -> list[pl.DataFrame]:
-    """Each in the order of time. One with a `skipped` sample is not whole."""
+    """The samples of each scene that has no `skipped` one, in the order of time."""
     whole = samples.join(skipped, "scene", "anti", maintain_order="left")
     in_order = whole.sort("scene", "time_ns", "timestamp", maintain_order=True)
     return in_order.partition_by("scene") if whole.height else []

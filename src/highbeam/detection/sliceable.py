@@ -1,5 +1,6 @@
 """`Sliceable`: what a benchmark says of its records, so that a user's rules can read them."""
 
+from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from typing import ClassVar, TypeVar
 
@@ -22,9 +23,9 @@ class Sliceable(Benchmark[S]):
         """The classes that are scored, in order, given those that have records."""
         return sorted(present)
 
+    @abstractmethod
     def view(self, records: pl.LazyFrame, samples: pl.DataFrame) -> pl.LazyFrame:
         """The records in the form that `highbeam.detection.view` describes."""
-        return records
 
     def slicings(self) -> Sequence[Slicing]:
         """The slices by object that every run has."""

@@ -23,15 +23,12 @@ _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def tag_samples(
-    samples: pl.DataFrame,
-    path: str,
-    reserved: Collection[str] = (),
-    names_things: Collection[str] = (),
+    samples: pl.DataFrame, path: str, reserved: Collection[str], identifiers: Collection[str]
 ) -> tuple[pl.DataFrame, Finding]:
     """Adds the tags, by `sample` or else by `scene`. A tag replaces a column of the same name.
 
     Names are lower-cased. A column of flags is one slice, like `night`. A column of many
-    numbers stays numbers, unless it `names_things`, as `scene` does.
+    numbers stays numbers, unless it is among the `identifiers`, as `scene` is.
     """
     tags = read_tags(path, reserved)
     names = tags.columns
@@ -50,7 +47,7 @@ def tag_samples(
     for values in tags.drop(key):
         if (
             values.n_unique() > MOST_NUMBERS
-            and values.name not in names_things
+            and values.name not in identifiers
             and kind_of(values) in NUMBERS
         ):
             tags = tags.with_columns(as_kind(pl.col(values.name), pl.Float64))

@@ -81,13 +81,13 @@ class RecordColumns(NamedTuple):
     internal: Sequence[str] = ()
     """The samples' other columns, which no tag may replace."""
     of_objects: Sequence[str] = ()
-    """Those that describe predictions and labels alike, for slices."""
+    """The columns that describe predictions and labels alike, for slices."""
     of_labels: Sequence[str] = ()
-    """Those that describe a label that is lost or gained."""
+    """The columns that describe a label that is lost or gained."""
     compared: Sequence[str] = ()
-    """Those that `summarise` reads of the hits and of the labels."""
+    """The columns that `summarise` reads of the hits and of the labels."""
     outcomes: Sequence[str] = ()
-    """Those beside the view's own that the matching decides, and that no slice may use."""
+    """The columns beside the view's own that the matching decides, and that no slice may use."""
 
 
 def hit_of(outcome: str) -> pl.Expr:

@@ -37,7 +37,7 @@ _KEYS = ("class", "sample", "row", "track")
 
 
 class TrackBenchmark(Sliceable[S], Resampling):
-    """A subclass gives `plan`, `read_tracks`, its `steps` and `similar`.
+    """A subclass gives `plan`, `read_tracks`, its `steps`, `similar` and `view`.
 
     A shard is whole scenes. Its samples are in time order, with `scene` and with `time_s`, which is
     null where it is not known. Its boxes have `class`, `sample`, `row`, `track` as text, and the

@@ -22,7 +22,7 @@ TRACK_TWICE = Check(
 
 
 def check_tracks(batch: Batch, _: object = None) -> Batch:
-    """A step, for the boxes that will be matched."""
+    """A step that checks the ids. It belongs last, so that it sees only boxes that are matched."""
     return batch.noting(*_check("label", batch.labels), *_check("prediction", batch.predictions))
 
 

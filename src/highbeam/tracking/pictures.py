@@ -53,7 +53,7 @@ def worst_tracks(records: pl.LazyFrame) -> Section:
 
 
 def broken_tracks(baseline: pl.LazyFrame, candidate: pl.LazyFrame) -> Iterator[Table | Chart]:
-    """From the records of two runs on the same labels."""
+    """The tracks that the candidate follows worse, from the records of two runs on one truth."""
     before, after = _faults(baseline), _faults(candidate)
     both = after.join(before, list(_TRACK), suffix="_before")
     added = {name: pl.col(name) - pl.col(f"{name}_before") for name in _FAULTS}

@@ -151,8 +151,7 @@ def figures(sums: Floats) -> Replicates:
     found = {name: curve.mean(axis=1) for name, curve in hota.curves(of).items()}
     found |= clear.figures(of) | identity.figures(of)
     found |= {name: ratio(of[name], of["tracks"]) for name in ("first_found_s", "longest_gap_s")}
-    found |= {name: of[name] for name in ("labels", "predictions")}
-    return {name: found[name] for name in (*METRICS, "labels", "predictions")}
+    return found | {name: of[name] for name in ("labels", "predictions")}
 
 
 def over_classes(by_class: Mapping[str, Replicates], having: str) -> Replicates:

@@ -135,7 +135,7 @@ def test_a_class_may_be_named_by_a_number():
 def tagged(tmp_path):
     def tag(text):
         (path := tmp_path / "tags.csv").write_text(text)
-        return tag_samples(pl.DataFrame({"sample": ["007", "7"]}), str(path))[0]
+        return tag_samples(pl.DataFrame({"sample": ["007", "7"]}), str(path), (), ())[0]
 
     return tag
 

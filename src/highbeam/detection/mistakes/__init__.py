@@ -43,9 +43,9 @@ class Recogniser:
     label_columns: Mapping[str, pl.Expr] = field(default_factory=dict)
     """Likewise, where the labels differ from the predictions."""
     scored: Collection[Aspect] = BY_VOLUME
-    """What counts beside the centre on the ground. A mistake that moves no figure is let be."""
+    """What the metrics judge beside the centre on the ground. Other mistakes are not reported."""
     classes: Collection[str] | None = None
-    """Those that are scored. None is all."""
+    """The classes that are scored. None is all."""
     reach_m: float | None = None
     """How far from the vehicle anything is scored, if there is a limit."""
     remedies: Mapping[str, str] = field(default_factory=dict)

@@ -124,14 +124,21 @@ YAW_REVERSED = Mistake(
     problem="predictions on a long object point backwards",
     remedy="Yaw seems off by 180 degrees. Check the sign of the direction classifier.",
 )
+_MIRRORED = "predictions on a long object have its heading mirrored"
+_YAW_RUNS = "Yaw runs counter-clockwise from the x axis, seen from above."
+
+
+def _mirrored(frame: str, *, turned: bool) -> Mistake:
+    name, problem, mended = "yaw_mirrored", _MIRRORED, "-yaw"
+    if turned:
+        name, problem = f"{name}_and_turned", f"{problem} and turned by 90 degrees"
+        mended = "-yaw - pi/2, which mmdetection3d used before 1.0"
+    remedy = f"{_YAW_RUNS} In the {frame} frame, try {mended}."
+    return Mistake(f"{name}_in_{frame}_frame", problem=problem, remedy=remedy)
+
+
 YAW_MIRRORED = {
-    (frame, turned): Mistake(
-        f"yaw_mirrored{'_and_turned' * turned}_in_{frame}_frame",
-        problem="predictions on a long object have its heading mirrored"
-        + " and turned by 90 degrees" * turned,
-        remedy=f"Yaw runs counter-clockwise from the x axis, seen from above. In the {frame} "
-        f"frame, try {'-yaw - pi/2, which mmdetection3d used before 1.0' if turned else '-yaw'}.",
-    )
+    (frame, turned): _mirrored(frame, turned=turned)
     for frame in ("global", "ego")
     for turned in (False, True)
 }

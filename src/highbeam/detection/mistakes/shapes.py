@@ -58,7 +58,8 @@ def check_size_order(pairs: Pairs) -> Finding:
 
 
 def check_origin(pairs: Pairs) -> Finding:
-    """The two bands are equally wide, so that noise favours neither."""
+    """A gap of about half the height offends, and one near 0 is sound. The two bands are equally
+    wide, so that noise favours neither."""
     gap = abs(pairs["z"] - pairs["true_z"]) / pairs["true_dz"]
     alike = abs(pairs.sizes[2] - pairs.true_sizes[2]) < _SAME_HEIGHT
     offends, shown = alike & (abs(gap - 0.5) < 0.15), _beside_label("z and height", "z", "dz")
@@ -98,7 +99,8 @@ def check_footprints(pairs: Pairs, *, directed: bool) -> Iterator[Finding]:
     aligned = (off_axis < _SAME_HEADING) | same_box
 
     def rival(check: Check, telling: Mask, fits: Mask, sound: Mask, mends: Mask) -> Finding:
-        """What it explains is counted over all the pairs, since each rival is told by others."""
+        """One explanation of wrong headings. It is judged on the pairs that are `telling`, but what
+        it `mends` is counted over all, so that the rivals can be compared."""
         result = finding(check, pairs.rows, telling & fits, telling & sound, _YAW_SHOWN)
         return replace(result, explains=int((usable & mends).sum()))
 
@@ -110,7 +112,7 @@ def check_footprints(pairs: Pairs, *, directed: bool) -> Iterator[Finding]:
     in_a_map = np.any([pairs[name] != 0 for name in POSE], axis=0)
     for (frame, turned), check in checks.YAW_MIRRORED.items():
         axis = pairs["ego_yaw"] if frame == "ego" else 0.0
-        mirrored = 2 * axis - true - turned * pi / 2
+        mirrored = 2 * axis - true - (pi / 2 if turned else 0)
         telling = usable & (in_a_map | (frame == "ego"))
         telling &= angle_between(mirrored, true, pi) > 2 * _SAME_HEADING
         fits = _along(found, mirrored, pi)

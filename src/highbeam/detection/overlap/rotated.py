@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from highbeam.detection.pairs import Bounds, Floats, Indices, touching_pairs
+from highbeam.detection.pairs import Bounds, Floats, Indices, Mask, touching_pairs
 
 _PAIRS_AT_ONCE = 1 << 18
 _PAIRS_A_CHUNK = 1 << 13  # Keeps the temporaries of a chunk in the processor's cache.
@@ -93,7 +92,7 @@ def _touching(
 
 
 def _extent(boxes: Floats, axes: int) -> tuple[Floats, Floats]:
-    """A little too large, so that rounding cannot part two boxes that overlap."""
+    """The centres and half sizes of bounds, a little too large so that rounding loses no pair."""
     centre, (dx, dy, dz, yaw) = boxes.T[:3], boxes.T[3:]
     cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
     half = np.array([dx * cos + dy * sin, dx * sin + dy * cos, dz]) * (0.5 + 1e-9)
@@ -111,10 +110,10 @@ def _footprint(boxes: Floats) -> Floats:
     return boxes[:, 3] * boxes[:, 4]
 
 
-def _within_reach(a: Floats, b: Floats) -> NDArray[np.bool_]:
+def _within_reach(a: Floats, b: Floats) -> Mask:
     """Whether both footprints have an area, and the circles round them meet."""
     reach = (np.sqrt(a[:, 3] ** 2 + a[:, 4] ** 2) + np.sqrt(b[:, 3] ** 2 + b[:, 4] ** 2)) / 2
-    near: NDArray[np.bool_] = (b[:, 0] - a[:, 0]) ** 2 + (b[:, 1] - a[:, 1]) ** 2 < reach**2
+    near: Mask = (b[:, 0] - a[:, 0]) ** 2 + (b[:, 1] - a[:, 1]) ** 2 < reach**2
     return near & (a[:, 3] > 0) & (a[:, 4] > 0) & (b[:, 3] > 0) & (b[:, 4] > 0)
 
 

@@ -19,6 +19,7 @@ OUTCOMES = ("found", "missed", "hit", "false positive", "ignored")
 """Two of labels, two of predictions, and one of either."""
 
 _SAMPLES_SHOWN, _MOST_BOXES = 6, 400
+_DRAWN = ("class", "sample", "kind", "row", "score", "hit", "match", *VIEWED_BOX)
 
 
 def drawn_boxes(
@@ -43,22 +44,12 @@ def drawn_boxes(
     explains = pl.col("hit").fill_null(False)
     for aimed in (name for name in AIMED_SCORES.values() if name in rows.collect_schema()):
         explains |= pl.col("score").is_in(pl.col(aimed).drop_nulls().implode()).over("sample")
+    text = pl.concat_str(words, separator=", ", ignore_nulls=True)
     boxes = (
         rows.with_columns(needed=IS_LABEL | (explains & explained))
         .filter(pl.col("needed") | (pl.col("score") >= least))
         .drop_nulls(VIEWED_BOX)
-        .select(
-            "class",
-            "sample",
-            "kind",
-            "row",
-            "score",
-            "hit",
-            "match",
-            "needed",
-            *VIEWED_BOX,
-            text=pl.concat_str(words, separator=", ", ignore_nulls=True),
-        )
+        .select(*_DRAWN, "needed", text=text)
         .collect()
     )
     taken = (
@@ -80,14 +71,15 @@ def drawn_boxes(
 
 
 def plan_of(title: str, boxes: pl.DataFrame) -> TopView:
-    """Of one sample's `drawn_boxes`. In a crowd, the predictions of least score are left out."""
+    """A view of one sample's `drawn_boxes`. In a crowd, the lowest scores are left out."""
     counts = {name: int((boxes["outcome"] == name).sum()) for name in OUTCOMES}
     shown = boxes.sort("needed", "score", descending=True, maintain_order=True).head(_MOST_BOXES)
     numbers = pl.col("forward_m", "left_m", "length", "width", "heading").cast(pl.Float64).round(2)
     note = f"Missed: {counts['missed']:,}. False positives: {counts['false positive']:,}."
-    note += f" {_MOST_BOXES} of {boxes.height:,} boxes are drawn." * (boxes.height > _MOST_BOXES)
+    if cropped := boxes.height > _MOST_BOXES:
+        note += f" {_MOST_BOXES} of {boxes.height:,} boxes are drawn."
     rows = shown.select("outcome", numbers, "text").iter_rows()
-    return TopView(title, [Box(*row) for row in rows], note, cropped=boxes.height > _MOST_BOXES)
+    return TopView(title, [Box(*row) for row in rows], note, cropped=cropped)
 
 
 def worst_samples(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from highbeam.detection.slices import partition_by
 from highbeam.detection.view import IS_LABEL, Slicing, bands
 from highbeam.schemas.abilities import Stored
 from highbeam.schemas.comparison import LABELS
-from highbeam.schemas.display import Entry, Explorer, TopView
+from highbeam.schemas.display import Cell, Entry, Explorer, TopView
 
 if TYPE_CHECKING:
     from highbeam.detection.benchmark import BoxBenchmark
@@ -54,29 +54,21 @@ def explore_labels(
         "distance, m": pl.col("distance").round(1),
         "candidate's error": pl.col("diagnosis").str.replace("_", " "),
     }
-    cells |= {benchmark.unit: pl.col("unit")} if rows["unit"].is_not_null().any() else {}
+    if rows["unit"].is_not_null().any():
+        cells[benchmark.unit] = pl.col("unit")
     cells |= {"sample token": pl.col("sample"), "row": pl.col("row")}
-    entries = [
-        Entry(
-            values,
-            [
-                [each["outcome"]],
-                [each["class"]],
-                each["slices"],
-                [f"{each['band']} m"] if each["band"] else [],
-            ],
-            each["sample"],
-            None
-            if each["forward_m"] is None
-            else (round(each["forward_m"], 2), round(each["left_m"], 2)),
-        )
-        for values, each in zip(
-            rows.select(**cells).iter_rows(), rows.iter_rows(named=True), strict=True
-        )
-    ]
+    entries = list(map(_entry, rows.select(**cells).iter_rows(), rows.iter_rows(named=True)))
     views = _views(benchmark, rows, own)
     filters, unlisted = ["change", "class", "slice", "distance"], labels.height - listed.height
     return Explorer("The labels", list(cells), filters, entries, views, note, unlisted)
+
+
+def _entry(cells: Sequence[Cell], label: Mapping[str, Any]) -> Entry:
+    band = [f"{label['band']} m"] if label["band"] else []
+    filters = [[label["outcome"]], [label["class"]], label["slices"], band]
+    forward, left = label["forward_m"], label["left_m"]
+    place = None if forward is None else (round(forward, 2), round(left, 2))
+    return Entry(cells, filters, label["sample"], place)
 
 
 def _describe(

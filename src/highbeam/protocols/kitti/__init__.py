@@ -11,12 +11,7 @@ from highbeam.detection.curves import average_precision
 from highbeam.detection.diagnosis import Neighbours, neighbours_by_iou
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
-from highbeam.detection.view import (
-    Matching,
-    RecordColumns,
-    Slicing,
-    bands,
-)
+from highbeam.detection.view import Matching, RecordColumns, Slicing, bands
 from highbeam.protocols.kitti import matching, reading, roles, scores, validation, view
 from highbeam.protocols.kitti.report import present
 from highbeam.protocols.kitti.settings import CLASSES, IMAGE_BOX, KittiSettings

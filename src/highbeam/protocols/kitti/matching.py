@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from highbeam.detection.pairs import Floats
+from highbeam.detection.pairs import Floats, Mask
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.assignment import assign
 from highbeam.protocols.kitti.overlaps import Edges, find_edges, share_in_regions
@@ -31,7 +31,6 @@ _TP, _FP, _FN, _IGNORED = range(4)
 _OBJECT = ("class", "sample", "kind", "row", "line", "type", *kitti.RESULT_NUMBERS)
 _ONE_MATCHING = (pl.col("space") == "image") & (pl.col("difficulty") == "hard")
 
-Mask = NDArray[np.bool_]
 Columns = dict[str, NDArray[Any]]
 """One matching's values for the labels and then the detections."""
 

@@ -51,7 +51,8 @@ def unsupported(totals: Totals) -> set[str]:
             if not totals.tallies[detections_tally(name, space)]
             or (metric == "aos" and totals.tallies[WITHOUT_ALPHA])
         ]
-        omitted += [kitti.OVERALL] * (len(omitted) == len(kitti.CLASSES))
+        if len(omitted) == len(kitti.CLASSES):
+            omitted.append(kitti.OVERALL)
         for name, *rest in product(omitted, kitti.DIFFICULTIES, kitti.AVERAGES):
             names.add(metric_name(name, metric, *rest))
     return names

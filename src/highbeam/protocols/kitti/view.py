@@ -5,7 +5,7 @@ from math import pi
 
 import polars as pl
 
-from highbeam.detection.view import IS_LABEL, Matching
+from highbeam.detection.view import IS_LABEL, Matching, hit_of
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.matching import LOOSE_COLUMNS
 from highbeam.protocols.kitti.roles import HAS_POSITION
@@ -48,9 +48,8 @@ def matchings() -> dict[str, Matching]:
     """A detection counts as what it adds to the totals, and goes with the label it `finds`."""
     found = {}
     for (space, ending), difficulty in product(OVERLAPS, kitti.DIFFICULTIES):
-        outcome, match, _, tp, fp, sets_cutoff, finds = (
-            pl.col(f"{name}{ending} {space} {difficulty}") for name in LOOSE_COLUMNS
-        )
+        of_matching = f"{ending} {space} {difficulty}"
+        _, match, _, tp, fp, sets_cutoff, finds = (pl.col(n + of_matching) for n in LOOSE_COLUMNS)
         hits = {
             "": pl.when(tp + fp > 0).then(tp > 0),
             " cutoffs": pl.when(sets_cutoff).then(True),
@@ -58,7 +57,7 @@ def matchings() -> dict[str, Matching]:
         similarity = pl.col(f"delta_similarity {space} {difficulty}")
         if space == "image":
             hits[" aos"] = pl.when(similarity != 0).then(True)
-        of_label = pl.when(outcome != "ignored").then(outcome == "tp")
+        of_label = hit_of("outcome" + of_matching)
         for role, hit in hits.items():
             found[f"{space}{ending} {difficulty}{role}"] = Matching(
                 pl.when(IS_LABEL).then(of_label).otherwise(hit),

@@ -10,15 +10,9 @@ from highbeam.detection.benchmark import BoxBenchmark
 from highbeam.detection.class_records import ClassRecords, Part
 from highbeam.detection.pairs import Floats
 from highbeam.detection.ranking import Ranked
-from highbeam.detection.view import (
-    Matching,
-    RecordColumns,
-    Slicing,
-    bands,
-    from_the_vehicle,
-)
+from highbeam.detection.view import Matching, RecordColumns, Slicing, bands, from_the_vehicle
 from highbeam.protocols.nuscenes import filters, scores, support, validation
-from highbeam.protocols.nuscenes.columns import match_column
+from highbeam.protocols.nuscenes.columns import SPEED, match_column
 from highbeam.protocols.nuscenes.matching import COMPARED
 from highbeam.protocols.nuscenes.mistakes import recognise_mistakes
 from highbeam.protocols.nuscenes.preparation import PreparedTables
@@ -26,6 +20,7 @@ from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.records import check_records, match_records, truth_rows
 from highbeam.protocols.nuscenes.report import present
 from highbeam.protocols.nuscenes.settings import ERRORS, NuScenesSettings
+from highbeam.quality.coverage import check_any_prediction
 from highbeam.schemas.benchmark import (
     ERROR,
     FRACTION,
@@ -105,19 +100,18 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
         return match_records(batch, self.settings)
 
     def box(self, samples: pl.DataFrame) -> Mapping[str, pl.Expr]:
-        speed = (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt()
-        return from_the_vehicle(samples, "position") | {
-            "distance": pl.col("range_m"),
-            "speed": speed,
-        }
+        measures = {"distance": pl.col("range_m"), "speed": SPEED}
+        return from_the_vehicle(samples, "position") | measures
 
     def matchings(self) -> Mapping[str, Matching]:
         main = self.settings.dist_th_tp
-        return {
-            str(each): Matching(match.is_not_null(), match, [*map(pl.col, ERRORS)] * (each == main))
-            for each in (main, *self.settings.dist_ths)
-            for match in [pl.col(match_column(each))]
-        }
+
+        def within(threshold: float) -> Matching:
+            match = pl.col(match_column(threshold))
+            errors = list(map(pl.col, ERRORS)) if threshold == main else []
+            return Matching(match.is_not_null(), match, errors)
+
+        return {str(each): within(each) for each in (main, *self.settings.dist_ths)}
 
     def classes(self, present: Collection[str], /) -> Sequence[str]:
         return self.settings.classes
@@ -157,7 +151,7 @@ class NuScenes(BoxBenchmark[NuScenesSettings], PreparedTables):
 
     def check_totals(self, totals: Totals) -> Iterable[Finding | Rule]:
         return [
-            *validation.check_totals(totals, self.settings),
+            check_any_prediction(totals, self.settings),
             *support.check_support(totals, self.settings),
             *validation.rules(self.settings),
         ]

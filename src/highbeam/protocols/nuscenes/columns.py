@@ -7,6 +7,7 @@ from highbeam.detection.headings import ROTATION
 CENTER = ("x", "y", "z")
 SIZE = ("width", "length", "height")
 VELOCITY = ("vx", "vy")
+SPEED = (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt()
 
 _BOX = {
     "sample_index": pl.Int64,  # The sample's row in the table of samples.

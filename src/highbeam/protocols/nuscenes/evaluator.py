@@ -88,7 +88,7 @@ class NuScenesEvaluator(DetectionEvaluator[NuScenesSettings]):
         records = {name: rows.drop("class") for name, rows in old.by_class.items()}
         tallies = {filters.LABELS_WITH_ATTRIBUTE: int(old.has_attributes)}
         samples = pl.DataFrame({"position": old.positions, LABELLED: True})
-        return [Matched(records, samples, old.placed * len(samples), tallies)]
+        return [Matched(records, samples, len(samples) if old.placed else 0, tallies)]
 
 
 class _Part(NamedTuple):

@@ -9,7 +9,7 @@ import polars as pl
 from highbeam.comparison.truth_digest import rounded_heading, with_region_digests
 from highbeam.detection.headings import yaw
 from highbeam.detection.pairs import same_group_pairs
-from highbeam.protocols.nuscenes.columns import CENTER, SIZE
+from highbeam.protocols.nuscenes.columns import CENTER, SIZE, SPEED
 from highbeam.protocols.nuscenes.geometry import contains, within
 from highbeam.protocols.nuscenes.settings import (
     RACK,
@@ -66,7 +66,7 @@ def derive_attributes(batch: Batch, settings: NuScenesSettings) -> Batch:
     """With `attributes=from_speed`, replaces the predicted attributes. No speed counts as 0."""
     if settings.attributes != "from_speed":
         return batch
-    speed = (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt().fill_nan(None)
+    speed = SPEED.fill_nan(None)
     still, moving = (
         pl.col("class")
         .cast(pl.String)
@@ -77,7 +77,7 @@ def derive_attributes(batch: Batch, settings: NuScenesSettings) -> Batch:
     return replace(batch, predictions=batch.predictions.with_columns(attribute=attribute))
 
 
-def measure_ranges(batch: Batch) -> Batch:
+def _measure_ranges(batch: Batch) -> Batch:
     """Adds `range_m`, the distance from the ego position, which is NaN where that is unknown."""
     ego_x, ego_y = batch.samples["ego_x"].to_numpy(), batch.samples["ego_y"].to_numpy()
 
@@ -107,7 +107,7 @@ def filter_by_range(batch: Batch, settings: FilterSettings) -> Batch:
             inside &= range_m >= least[classes]
         return boxes.filter(inside | np.isnan(range_m))
 
-    return _on_both(measure_ranges(batch), keep)
+    return _on_both(_measure_ranges(batch), keep)
 
 
 def filter_bike_racks(batch: Batch, settings: FilterSettings) -> Batch:
@@ -145,8 +145,6 @@ FILTERS = {
 }
 """The steps that tracking shares."""
 
-STEPS = {**FILTERS, "derive attributes": derive_attributes}
-
 
 def profiled(batch: Batch, boxes: pl.DataFrame, settings: FilterSettings) -> dict[str, pl.Expr]:
     """`Benchmark.profile`. Before the mapping, a label is of the class that it is about to get."""
@@ -159,6 +157,6 @@ def profiled(batch: Batch, boxes: pl.DataFrame, settings: FilterSettings) -> dic
         "class": pl.col("class") if "class" in boxes else name,
         **{name: pl.col(name) for name in ("score", "length", "width", "height") if name in boxes},
         "range": (east**2 + north**2).sqrt(),
-        "speed": (pl.col("vx") ** 2 + pl.col("vy") ** 2).sqrt(),
+        "speed": SPEED,
         **({} if "score" in boxes else {"points": pl.col("points")}),
     }

@@ -78,10 +78,8 @@ def repeated_average_precision(
     ranked = found + misses_before(scenes, hits, weights, crossings.hit)
     before = np.divide(found, ranked, out=np.ones_like(found), where=ranked > 0)
     scored = crossings.between(before, (found + 1) / (ranked + 1))
-    precision, first = (
-        np.zeros((len(weights), len(curves.RECALLS))),
-        curves.first_scored_recall(settings),
-    )
+    precision = np.zeros((len(weights), len(curves.RECALLS)))
+    first = curves.first_scored_recall(settings)
     precision[:, first : first + scored.shape[1]] = scored
     return curves.average_precision(precision, settings)
 

@@ -49,11 +49,8 @@ def over_classes(by_class: Mapping[str, Replicates], settings: NuScenesSettings)
         known = mean_of_known(of[f"{metric}_{name}"] for name, of in by_class.items())
         return np.nan_to_num(known, nan=default, posinf=np.inf)
 
-    main, weight, mean_ap = (
-        settings.dist_th_tp,
-        settings.mean_ap_weight,
-        mean("map", 0),
-    )
+    main, weight = settings.dist_th_tp, settings.mean_ap_weight
+    mean_ap = mean("map", 0)
     errors = {f"m{error}_{main}": mean(f"{error}_{main}", 1) for error in ERRORS}
     points = weight * mean_ap + sum(np.maximum(0, 1 - each) for each in errors.values())
     return {"map": mean_ap, **errors, "nds": points / (weight + len(ERRORS))}

@@ -9,10 +9,9 @@ predictions have no such value either, the error is 1 whatever the truth has los
 from collections.abc import Iterator
 from dataclasses import replace
 
-from highbeam.formats.tables import is_table
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.filters import LABELS_WITH_ATTRIBUTE, derive_attributes
-from highbeam.protocols.nuscenes.reading.inputs import truth_files
+from highbeam.protocols.nuscenes.reading.inputs import is_flat_truth
 from highbeam.protocols.nuscenes.settings import ErrorName, NuScenesSettings
 from highbeam.schemas.benchmark import Batch, Job, Plan, Totals
 from highbeam.schemas.checks import Finding
@@ -27,8 +26,7 @@ _TALLIES: dict[ErrorName, tuple[str, str]] = {
 
 def noting_form(job: Job[NuScenesSettings], plan: Plan) -> Plan:
     """Notes whether the truth is in one of the devkit's forms."""
-    path = job.required_truth
-    flat = truth_files(path, job.split) == [path] and is_table(path)
+    flat = is_flat_truth(job.required_truth, job.split)
     return replace(plan, facts={**plan.facts, _DEVKIT_TRUTH: not flat})
 
 
@@ -44,7 +42,7 @@ def derive_and_count(batch: Batch, settings: NuScenesSettings) -> Batch:
     return replace(batch, tallies={**batch.tallies, **counts})
 
 
-def unknown_errors(totals: Totals, settings: NuScenesSettings) -> list[ErrorName]:
+def _unknown_errors(totals: Totals, settings: NuScenesSettings) -> list[ErrorName]:
     if totals.facts.get(_DEVKIT_TRUTH):
         return []
     return [
@@ -58,7 +56,7 @@ def unknown_errors(totals: Totals, settings: NuScenesSettings) -> list[ErrorName
 
 def unsupported(totals: Totals, settings: NuScenesSettings) -> set[str]:
     """The metrics that are null: an unknown error, its mean and NDS."""
-    unknown, main = unknown_errors(totals, settings), settings.dist_th_tp
+    unknown, main = _unknown_errors(totals, settings), settings.dist_th_tp
     by_class = unknown if totals.tallies.get(LABELS_WITH_ATTRIBUTE) else [*unknown, "aae"]
     return {
         *(f"{error}_{main}_{name}" for error in by_class for name in settings.classes),
@@ -70,7 +68,7 @@ def check_support(totals: Totals, settings: NuScenesSettings) -> Iterator[Findin
     if _is_defined("aae", settings):
         bare = [] if totals.tallies.get(LABELS_WITH_ATTRIBUTE) else ["the truth gives none"]
         yield checks.NO_LABEL_ATTRIBUTES.found(bare, examined=1)
-    if "ave" in unknown_errors(totals, settings):
+    if "ave" in _unknown_errors(totals, settings):
         yield checks.NO_LABEL_VELOCITIES.found(["the truth gives none"], examined=1)
 
 

@@ -1,4 +1,4 @@
-"""The checks on every box, and on a whole run's totals."""
+"""The checks on every box, and the rules for a whole run's classes."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,6 @@ from highbeam.protocols.nuscenes.settings import (
     FilterSettings,
     NuScenesSettings,
 )
-from highbeam.quality.coverage import check_any_prediction
-from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.profile import CLASSES, Rule
 
@@ -65,10 +63,6 @@ def check_label_attributes(
         judged = predictions["sample_index"].filter(predictions["attribute"] != "").unique()
         ambiguous &= pl.col("sample_index").is_in(judged.implode())
     return checks.SEVERAL_ATTRIBUTES.test(scored, ambiguous, show(place, "attribute", "attribute"))
-
-
-def check_totals(totals: Totals, settings: NuScenesSettings) -> Iterator[Finding]:
-    yield check_any_prediction(totals, settings)
 
 
 def known_categories(settings: FilterSettings) -> Rule:

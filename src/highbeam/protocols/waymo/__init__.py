@@ -76,10 +76,15 @@ class Waymo(BoxBenchmark[WaymoSettings]):
         return inputs.read(job, shard)
 
     def steps(self) -> Mapping[str, Step[WaymoSettings]]:
-        return {**filters.STEPS, "recognise mistakes": checks.recognise_mistakes}
+        return {
+            "map categories": filters.map_categories,
+            "filter by points": filters.filter_by_points,
+            "filter by score": filters.filter_by_score,
+            "recognise mistakes": checks.recognise_mistakes,
+        }
 
     def match_boxes(self, batch: Batch) -> pl.DataFrame:
-        return match_records(batch, self.settings)
+        return match_records(batch)
 
     def box(self, samples: pl.DataFrame) -> Mapping[str, pl.Expr]:
         return dict(zip(VIEWED_BOX, map(pl.col, BOX), strict=True))
@@ -129,7 +134,7 @@ class Waymo(BoxBenchmark[WaymoSettings]):
         return checks.check_totals(totals, self.settings)
 
     def profile(self, batch: Batch, rows: pl.DataFrame) -> Mapping[str, pl.Expr]:
-        return filters.profiled(batch, rows, self.settings)
+        return filters.profiled(rows)
 
     def sources(self, job: Job[WaymoSettings]) -> Mapping[str, Sequence[str]]:
         return inputs.sources(job)

@@ -30,8 +30,10 @@ class WaymoEvaluator(DetectionEvaluator[WaymoSettings]):
     def __init__(self, classes: Sequence[str] | None = None, **settings: Any) -> None:
         super().__init__(classes, **settings)
         named = pl.DataFrame({"class": self.classes})
-        for name in named.filter(filters.known_class(named).is_null())["class"]:
-            raise InputError(f"classes lists {name!r}, and Waymo scores {', '.join(CLASSES)}.")
+        if len(unknown := named.filter(filters.known_class(named).is_null())["class"]):
+            raise InputError(
+                f"classes lists {unknown[0]!r}, and Waymo scores {', '.join(CLASSES)}."
+            )
 
     def update(self, predictions: Arrays, truth: Arrays) -> None:
         """Matches whole frames.

@@ -58,7 +58,7 @@ def filter_by_score(batch: Batch, settings: WaymoSettings) -> Batch:
     return replace(batch, predictions=predictions.filter(pl.col("score").fill_nan(None) >= 0))
 
 
-def profiled(batch: Batch, boxes: pl.DataFrame, settings: WaymoSettings) -> dict[str, pl.Expr]:
+def profiled(boxes: pl.DataFrame) -> dict[str, pl.Expr]:
     """`Benchmark.profile`."""
     return {
         **named_columns(boxes),
@@ -66,10 +66,3 @@ def profiled(batch: Batch, boxes: pl.DataFrame, settings: WaymoSettings) -> dict
         **dict(zip(("length", "width", "height"), map(pl.col, ("dx", "dy", "dz")), strict=True)),
         "range": (pl.col("x") ** 2 + pl.col("y") ** 2).sqrt(),
     }
-
-
-STEPS = {
-    "map categories": map_categories,
-    "filter by points": filter_by_points,
-    "filter by score": filter_by_score,
-}

@@ -17,14 +17,7 @@ from highbeam.detection.pairs import Floats, Indices
 from highbeam.protocols.waymo.checks import ON_EMPTY_LABELS
 from highbeam.protocols.waymo.cutoffs import Matches, TooTangledError, match_at_cutoffs
 from highbeam.protocols.waymo.geometry import Pairs, allowed_pairs, heading_accuracy, range_of
-from highbeam.protocols.waymo.settings import (
-    CLASSES,
-    CUTOFFS,
-    MAX_TANGLED_PAIRS,
-    MIN_IOU,
-    RANGES,
-    WaymoSettings,
-)
+from highbeam.protocols.waymo.settings import CLASSES, CUTOFFS, MAX_TANGLED_PAIRS, MIN_IOU, RANGES
 from highbeam.quality.result_checks import check_counts, check_matched_once
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Finding
@@ -36,7 +29,7 @@ PARTNERS = ("partners", "partners_in_range")
 _OUTCOMES = pl.Series("outcome", ["fp", "ignored", "tp", "fn"])
 
 
-def match_records(batch: Batch, _: WaymoSettings) -> pl.DataFrame:
+def match_records(batch: Batch) -> pl.DataFrame:
     predictions, labels = batch.predictions, batch.labels
     pairs, groups, (ours, theirs) = _pairs(predictions, labels, batch.samples)
     ranges = range_of(ours), range_of(theirs)

@@ -52,15 +52,14 @@ def _plan_shards(job: Job[WaymoSettings], tables: TablePair) -> Plan:
 
 def read(job: Job[WaymoSettings], shard: BoxShard) -> Batch:
     batch, place = box_tables.read_boxes(shard, checked=False), shard.predictions.place
-    labels, (predictions, unbounded) = batch.labels, _bounded(batch.predictions, place)
+    labels = batch.labels
+    predictions, unbounded = _bounded(batch.predictions, place)
     findings = [
         *box_tables.check_boxes(labels, shard.truth.place, checks.NO_SIZE),
         *box_tables.check_boxes(predictions.drop("score"), place, checks.NO_SIZE),
         *checks.check_scores(predictions, place),
-        *(
-            checks.check_types(*side)
-            for side in ((labels, shard.truth.place), (predictions, place))
-        ),
+        checks.check_types(labels, shard.truth.place),
+        checks.check_types(predictions, place),
         unbounded,
     ]
     # Without a scene, a frame tells its segment by its name.

@@ -48,19 +48,18 @@ class LidarBoxSpan:
         predicted = any(column.name == "score" for column in columns)
         wanted = (*_COLUMNS, *(_OF_PREDICTIONS if predicted else _OF_LABELS))
         for piece in self.rows.read(wanted):
-            for missing in describe_missing(wanted, piece.header, self.file.path):
-                raise InputError(f"{missing}.{'' if predicted else ' Give the folder lidar_box.'}")
+            if missing := describe_missing(wanted, piece.header, self.file.path):
+                hint = "" if predicted else " Give the folder lidar_box."
+                raise InputError(f"{missing[0]}.{hint}")
             segment, timestamp, *box, kind, first, second = piece.rows
             own = (
                 {"score": first, "overlap_with_nlz": second}
                 if predicted
                 else {"points": first.fill_null(0), "difficulty": second}
             )
-            rows = frame_names(
-                pl.DataFrame([segment, timestamp]).with_columns(camera=0)
-            ).with_columns(
-                class_of(pl.lit(kind).fill_null(0)), **dict(zip(BOX, box, strict=True)), **own
-            )
+            names = frame_names(pl.DataFrame([segment, timestamp]).with_columns(camera=0))
+            geometry = dict(zip(BOX, box, strict=True))
+            rows = names.with_columns(class_of(pl.lit(kind).fill_null(0)), **geometry, **own)
             yield Piece(rows, rows.columns)
 
 

@@ -84,6 +84,25 @@ def test_a_mean_over_the_routes_present_needs_every_route(tmp_path, accept, outc
     }
 
 
+def test_a_lost_repetition_or_a_crash_cannot_flatter_a_driver(tmp_path):
+    def judged(name, metric, *more):
+        speed = {"min_speed_infractions": ["Average speed is 90.00% of the surrounding traffic's"]}
+        drives = [record(route, **speed) for route in range(2)]
+        run = highbeam.evaluate(
+            "bench2drive",
+            predictions=write_results(tmp_path / f"{name}.json", *drives, *more),
+            settings={"routes": len({each["route_id"][:15] for each in (*drives, *more)})},
+            output=tmp_path / name,
+        )
+        return outcomes(run, metric)[metric]
+
+    assert judged("whole", "efficiency") == "passed"
+    assert judged("lost", "driving_score", record(0, rep=1)) == "failed"
+    assert (
+        judged("crash", "efficiency", record(2, 1.0, status="Failed - Agent crashed")) == "failed"
+    )
+
+
 def test_a_slice_by_an_edited_column_of_the_labels_is_not_compared(tmp_path):
     def scored(name, hidden):
         truth = CARS.with_columns(hidden=pl.int_range(pl.len()) % 2 == hidden, paint=pl.lit("red"))

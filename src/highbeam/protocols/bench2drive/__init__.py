@@ -49,6 +49,8 @@ class Bench2Drive(Benchmark[Bench2DriveSettings], Resampling):
     wording = Wording(found="driven successfully")
     flattered_by: ClassVar = {
         "missing_samples": ("ability/*", "*_present", "comfort", "efficiency"),
+        "uneven_repetitions": ("*",),
+        "crashed_routes": ("efficiency",),
         "unusable_trace": ("comfort",),
         "unreadable_speed": ("efficiency",),
     }

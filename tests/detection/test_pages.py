@@ -21,6 +21,13 @@ def test_fixing_the_misses_of_a_class_that_was_wholly_missed_gains_everything(sc
     assert {kind: gain for kind, gain in diagnosis["ap_gain"].items() if gain} == {"missed": 1}
 
 
+def test_a_label_that_another_class_was_predicted_on_leaves_the_other_misses_their_share(score):
+    truth = table([box(x=9.0 * n) for n in range(4)])
+    run = score(truth, table([box(score=1.0) | {"class": "other"}], scored=True))
+    gains = json.loads(run.scores.files["diagnosis.json"])[truth["class"][0]]["ap_gain"]
+    assert (gains["missed"], gains["wrong_class"]) == (0.75, 0.25)
+
+
 def test_only_a_box_with_no_label_near_it_is_in_the_row_no_label(score):
     found = [box(x=x, score=0.9) for x in (0.0, 0.1, 0.2, 0.3, 10.5, 10.6, 50.0)]
     found = table([*found, box(x=60.0, score=0.1)], scored=True)

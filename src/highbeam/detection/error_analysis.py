@@ -78,8 +78,8 @@ def _costs(
     records: ClassRecords, ranking: Ranked, average_precision: Callable[[Ranked], Floats]
 ) -> dict[str, Cost]:
     """Fixing a kind removes its false positives. Where they aim at a missed label, the best one
-    becomes that label's hit, in the label's class. Fixing `missed` removes those labels, and
-    where they are all of the class's, it gains all of the AP."""
+    becomes that label's hit, in the label's class. Fixing `missed` removes those labels. A class
+    without any hit would stay at zero, so there it gains their share of the labels."""
     kinds = records.predictions["diagnosis"].filter(records.main.states >= 0)
     misses = records.labels.drop_nulls("diagnosis")
     before, costs = average_precision(ranking), {}
@@ -92,7 +92,7 @@ def _costs(
             scores, hits = np.insert(scores, ranks, rescued), np.insert(hits, ranks, True)
         forgiven = int((misses["diagnosis"] == kind).sum()) if kind == "missed" else 0
         after = average_precision(Ranked(scores, hits, ranking.labels - forgiven))
-        if forgiven and forgiven == ranking.labels:
-            after = np.ones(1)
+        if forgiven and not hits.any():
+            after = np.array([forgiven / ranking.labels])
         costs[kind] = Cost(forgiven + int((~kept).sum()), (after - before).item())
     return costs

@@ -41,6 +41,7 @@ def slices_section(
             ),
             *_own_table(slices, [each.name for each in benchmark.settings.metrics]),
         ],
+        f"The counts are those of the matching {benchmark.wording.on}. "
         f"Every figure, by class too, is in {SLICES}.",
     )
 

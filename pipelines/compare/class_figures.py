@@ -5,10 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from highbeam.detection.benchmark import BoxBenchmark
+from highbeam.detection.sliceable import Sliceable
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.storage.runs import Run
-from highbeam.tracking.benchmark import TrackBenchmark
 
 
 def of_lost_classes(run: Run, figures: pl.DataFrame, benchmark: Benchmark[Any]) -> pl.Expr:
@@ -34,7 +33,7 @@ def of_lost_classes(run: Run, figures: pl.DataFrame, benchmark: Benchmark[Any]) 
 
 def of_unlabelled_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
     """Whether a figure is what a protocol gives any model for a class without labels, such as 0."""
-    if not isinstance(benchmark, BoxBenchmark | TrackBenchmark):
+    if not isinstance(benchmark, Sliceable):
         return pl.lit(False)
     main, labels = benchmark.wording.class_metric, _labels_by_class(run, benchmark)
     names = [
@@ -50,7 +49,7 @@ def _labels_by_class(run: Run, benchmark: Benchmark[Any]) -> dict[str, int]:
     if not run.profiled:
         return {}
     labels = dict(run.profile("classes").select("class", "labels_scored").rows())
-    if isinstance(benchmark, BoxBenchmark | TrackBenchmark):
+    if isinstance(benchmark, Sliceable):
         return dict.fromkeys(benchmark.classes(labels), 0) | labels
     return labels
 

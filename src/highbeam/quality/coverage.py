@@ -6,10 +6,10 @@ the loss of a whole scene, mean that a file is not whole.
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from highbeam.quality import checks
-from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.benchmark import Job, Totals
 from highbeam.schemas.checks import EXAMPLES, Check, Finding
 from highbeam.schemas.settings import MissingSamples, Settings
 
@@ -86,6 +86,33 @@ def cover(
     if not missing.blocks:
         findings.append(checks.NOTHING_TO_SCORE.found([] if scored else [source], examined=1))
     return Coverage(scored, findings, partial=policy == "skip" and missing.failed > 0)
+
+
+def cover_files(
+    job: Job[Any], wanted: Sequence[str], labelled: Collection[str], predicted: Collection[str]
+) -> Coverage:
+    """As `cover`, for files that are paired by name. None is scored if label files are missing."""
+    absent = (name for name in wanted if name not in labelled)
+    missing = checks.MISSING_LABELS.found(
+        (f"{job.split}: {job.truth} has no {name[:100]}.txt" for name in absent),
+        examined=len(wanted),
+    )
+    whole = check_truth_is_whole(labelled, predicted, job.split, job.predictions)
+    if missing.blocks or whole.blocks:
+        return Coverage([], [missing if missing.blocks else whole], partial=False)
+    coverage = cover(wanted, predicted, job.settings.missing_samples, job.predictions)
+    return coverage._replace(findings=[missing, whole, *coverage.findings])
+
+
+def check_truth_is_whole(
+    labelled: Collection[str], predicted: Collection[str], split: str | None, source: str
+) -> Finding:
+    """Without a split, many predicted samples that have no truth mean that some of it is lost."""
+    unknown = [] if split else sorted(set(predicted).difference(labelled))
+    lost = unknown if len(unknown) > FEW * len(predicted) else []
+    return checks.TRUTH_NOT_WHOLE.found(
+        (f"{source}: sample {each}" for each in lost), examined=len(predicted)
+    )
 
 
 def check_any_label(counted: int, totals: Totals, hint: str = "") -> Finding:

@@ -14,11 +14,11 @@ from highbeam.detection.box_tables import (
 from highbeam.detection.box_tables.columns import OF_SAMPLES
 from highbeam.detection.box_tables.logs.report import pairing_sections, pairing_tables
 from highbeam.detection.mistakes.checks import CLASS_WITHOUT_PREDICTIONS
-from highbeam.detection.paired_files import cover_files
 from highbeam.detection.settings import SliceSettings
 from highbeam.detection.view import Slicing, from_the_vehicle
 from highbeam.formats.sample_folders import files_by_sample
 from highbeam.formats.text_rows import TextRows
+from highbeam.quality.coverage import cover_files
 from highbeam.schemas.settings import MissingSamples
 from highbeam.storage.files import stat
 from highbeam.tracking.benchmark import TrackBenchmark

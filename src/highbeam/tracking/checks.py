@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from highbeam.detection.box_tables.validation import check_lasting_tracks
 from highbeam.schemas.benchmark import Batch
 from highbeam.schemas.checks import Check, Finding
 
@@ -23,7 +24,13 @@ TRACK_TWICE = Check(
 
 def check_tracks(batch: Batch, _: object = None) -> Batch:
     """A step that checks the ids. It belongs last, so that it sees only boxes that are matched."""
-    return batch.noting(*_check("label", batch.labels), *_check("prediction", batch.predictions))
+    scenes = batch.samples.select("sample", "scene")
+    labels = batch.labels.select("sample", "track").join(scenes, "sample", maintain_order="left")
+    return batch.noting(
+        *_check("label", batch.labels),
+        *_check("prediction", batch.predictions),
+        check_lasting_tracks(labels),
+    )
 
 
 def _check(kind: str, boxes: pl.DataFrame) -> Iterator[Finding]:

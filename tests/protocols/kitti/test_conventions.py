@@ -74,3 +74,9 @@ def test_a_truncation_that_is_no_fraction_blocks_unless_it_is_ignored(run):
     assert (blocked.blocked, list(blocked.failed)) == (True, ["truncation_not_fraction"])
     assert run(track_ids, truncation="ignored").metrics == run().metrics
     assert run(lambda _: {"truncation": -1}).metrics == run().metrics
+
+
+@pytest.mark.parametrize(("score", "emptied"), [(0.9, True), (0.1, False)])
+def test_empty_label_files_are_a_mistake_where_the_model_is_sure(tmp_path, score, emptied):
+    folders = write_frames(tmp_path, [[line()]] * 40 + [[]] * 10, [[line(score=score)]] * 50)
+    assert ("emptied_labels" in run_plainly(Kitti, *folders.values()).failed) == emptied

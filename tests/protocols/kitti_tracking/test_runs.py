@@ -131,3 +131,16 @@ def test_runs_on_other_regions_are_not_compared(tmp_path):
     runs = [evaluate(sequence(tmp_path / str(len(n)), STEADY + n, STEADY)) for n in regions]
     with pytest.raises(InputError, match="their truth differs in 1 sample"):
         highbeam.compare(*runs, output=tmp_path / "comparison")
+
+
+@pytest.mark.parametrize(
+    ("labels", "results", "mistake"),
+    [
+        (STEADY[:15], STEADY, "labels_cut_short"),
+        (STEADY, [line(frame, 1, (500, 300, 40, 90)) for frame in range(30)], "empty_image_boxes"),
+        ([line(n % 30, n, (n, 0, n + 50, 50)) for n in range(120)], STEADY, "ids_of_boxes"),
+    ],
+)
+def test_damaged_or_foreign_files_are_a_mistake(tmp_path, labels, results, mistake):
+    run = evaluate(sequence(tmp_path, labels, results))
+    assert [each.name for each in run.mistakes()] == [mistake]

@@ -171,7 +171,7 @@ def test_bad_predictions_block(score, change, check, words):
 
 
 def test_a_truth_without_a_tracked_label_blocks(score):
-    run = score(PARKED.with_columns(pl.lit("Car").alias("class")), PARKED)
+    run = score(PARKED.with_columns(pl.lit("auto").alias("class")), PARKED)
     assert (run.blocked, list(run.failed)) == (True, ["no_labels"])
 
 
@@ -291,3 +291,10 @@ def test_a_night_with_more_switches_fails_its_gate(site, command, tmp_path):
     (changes,) = tmp_path.glob("nights/runs/tracker/*/*/comparison/changes.parquet")
     amota = pl.read_parquet(changes).filter(pl.col("slice").is_null(), metric="amota")
     assert amota["low"].item() < amota["change"].item() < amota["high"].item() < 0
+
+
+def test_labels_whose_ids_or_names_are_not_those_of_objects_are_a_mistake(score):
+    cars = tracks(*((frame, str(car), 9.0 * car - 40) for frame in range(12) for car in range(9)))
+    assert "ids_of_boxes" in score(cars.with_columns(track=pl.int_range(pl.len())), cars).failed
+    named = pl.when(track="0").then(pl.lit("Car")).otherwise("class").alias("class")
+    assert "Car" in score(cars.with_columns(named), cars).failed["misspelt_category"]

@@ -250,3 +250,14 @@ def test_scores_in_percent_are_a_mistake(score):
     truth = encode_frame("a", 1, cars, [1] * 10, points=9)
     run = score(truth, encode_frame("a", 1, cars, [1] * 10, scores=90))
     assert run.findings["scores_not_fractions"].check.severity == "mistake"
+
+
+@pytest.mark.parametrize(
+    ("cells", "failed"), [(",", ["no_point_count"]), ("-1,", ["negative_point_count"]), (",2", [])]
+)
+def test_a_label_needs_a_count_of_points_or_a_difficulty(tmp_path, cells, failed):
+    header, box = "sample,class,x,y,z,length,width,height,yaw", "a/1,vehicle,{},0,0,4,2,1.5,0"
+    truth, found = tmp_path / "truth.csv", tmp_path / "found.csv"
+    truth.write_text(f"{header},points,difficulty\n{box.format(9)},9,\n{box.format(20)},{cells}\n")
+    found.write_text(f"{header},score\n{box.format(9)},0.3\n")
+    assert list(run_plainly(Waymo, truth, found).failed) == failed

@@ -71,3 +71,12 @@ UNUSED_RANGE = Check(
     "classes of class_range or min_range have no box",
     "Its names are those after category_map.",
 )
+IDS_OF_BOXES = Check(
+    "ids_of_boxes",
+    "mistake",
+    "labels have a track that no other frame of their scene has",
+    "`track` seems to name each box, and not its object, so no switch could be seen. Give the id "
+    "that stays with the object, as nuScenes' instance_token does.",
+    tolerance=0.99,
+    min_examined=100,
+)

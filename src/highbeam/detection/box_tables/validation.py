@@ -57,5 +57,12 @@ def check_frames(samples: pl.DataFrame, source: str) -> Finding:
     return checks.NO_FRAME.test(samples, ~known | repeated, _named(source))
 
 
+def check_lasting_tracks(labels: pl.DataFrame) -> Finding:
+    """`labels` have their `scene`, `sample` and `track`."""
+    alone = pl.len().over("scene", "track") == 1
+    described = pl.format("sample {}, track {}", "sample", "track")
+    return checks.IDS_OF_BOXES.test(labels, alone, described)
+
+
 def _named(source: str) -> pl.Expr:
     return pl.format("{}: sample {}", pl.lit(source), "sample")

@@ -35,6 +35,14 @@ SCORED_LABELS = Check(
     "labels end in a 16th column that looks like a detector's score, and is not used",
     "Check that --truth holds the labels, and not results.",
 )
+EMPTIED_LABELS = Check(
+    "emptied_labels",
+    "mistake",
+    "frames have an empty label file, and a detection with a score of 0.5 or more",
+    "Every frame of KITTI has a label. Check that the files were copied whole.",
+    tolerance=0.1,
+    min_examined=50,
+)
 SIZES_GIVEN = Check(
     "missing_sizes",
     "warning",

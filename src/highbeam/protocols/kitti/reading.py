@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from highbeam.detection.paired_files import cover_files
 from highbeam.formats.sample_folders import extension, files_by_sample
 from highbeam.formats.splits import read_split
 from highbeam.protocols.kitti import settings as kitti
 from highbeam.protocols.kitti.drives import find_drives
 from highbeam.protocols.kitti.object_files import read_objects
+from highbeam.quality.coverage import cover_files
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

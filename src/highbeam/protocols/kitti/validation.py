@@ -70,7 +70,11 @@ def check_objects(batch: Batch, _: KittiSettings) -> Batch:
     detections, scored = batch.predictions, batch.labels.filter(_TYPE.is_in(kitti.CLASSES))
     # A person is about as wide as long, and so looks sound in h, l, w order too.
     telling = scored.filter(HAS_BOX["3d"], _TYPE.ne("Pedestrian") | _OUT_OF_ORDER)
+    sure = detections.filter(pl.col("score") >= 0.5)["frame"].implode()
+    frame = pl.int_range(pl.len())
+    emptied = frame.is_in(sure) & ~frame.is_in(batch.labels["frame"].implode())
     return batch.noting(
+        checks.EMPTIED_LABELS.test(batch.samples, emptied, pl.format("frame {}", "sample")),
         *_check_lines(batch.labels, _WITHOUT_SIZE, checks.LABEL_LIDAR_FRAME),
         *_check_lines(detections, _WITHOUT_SIZE & ~_LEFT_OUT, checks.LIDAR_FRAME),
         checks.TRUNCATION.test(scored, pl.col("truncation").round(2) > 1, _show("truncation")),

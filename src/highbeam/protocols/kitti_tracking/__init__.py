@@ -63,7 +63,8 @@ class KittiTracking(TrackBenchmark[KittiTrackingSettings]):
     def read_tracks(
         self, job: Job[KittiTrackingSettings], shard: Sequence[reading.SequenceFiles]
     ) -> Batch:
-        return reading.read(shard, self.settings.frame_rate_hz)
+        batch = reading.read(shard, self.settings.frame_rate_hz)
+        return batch.noting(*checks.check_files(batch))
 
     def steps(self) -> Mapping[str, Callable[[Batch, object], Batch]]:
         return {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from highbeam.plugin import Check, Finding, Totals, check_any_label
+from highbeam.plugin import Batch, Check, Finding, Totals, check_any_label
 from highbeam.tracking import CLASS_WITHOUT_PREDICTIONS, classes
 
 _LEAST_FRAMES, _LEAST_SHARE = 10, 0.1
@@ -16,6 +16,43 @@ CUT_SHORT = Check(
     "result files end while much of their sequence is still to come",
     "The tracker seems to have stopped, or the file to be cut. Run it again on those sequences.",
 )
+LABELS_CUT_SHORT = Check(
+    "labels_cut_short",
+    "mistake",
+    "label files end long before their results do",
+    "KITTI's own reach the last frame. Check that they were copied whole.",
+)
+NO_IMAGE_BOX = Check(
+    "empty_image_boxes",
+    "mistake",
+    "results have an image box with no area",
+    "Columns 7 to 10 are left, top, right and bottom in pixels, and not a width and a height. "
+    "Tracks are matched by these, so project each 3D box.",
+    tolerance=0.5,
+    min_examined=10,
+)
+
+
+def check_files(batch: Batch) -> Iterator[Finding]:
+    """On the files as they were read, with the lines of every type."""
+    ends = batch.labels.group_by("scene").agg(end=pl.max("number"))
+    frames = pl.col("number")
+    sequences = (
+        batch.predictions.join(ends, "scene", "left", maintain_order="left")
+        .group_by("scene", maintain_order=True)
+        .agg(
+            all=frames.n_unique(),
+            after=frames.filter(frames > pl.col("end").fill_null(-1)).n_unique(),
+        )
+    )
+    after = pl.col("after")
+    yield LABELS_CUT_SHORT.test(
+        sequences,
+        (after >= _LEAST_FRAMES) & (after > _LEAST_SHARE * pl.col("all")),
+        pl.format("the labels of {} end before {} frames with results", "scene", after),
+    )
+    empty = (pl.col("right") <= pl.col("left")) | (pl.col("bottom") <= pl.col("top"))
+    yield NO_IMAGE_BOX.test(batch.predictions, empty, pl.format("{}, line {}", "scene", "row"))
 
 
 def tally_endings(

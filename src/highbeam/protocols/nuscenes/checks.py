@@ -124,6 +124,12 @@ UNMAPPED_CATEGORY = Check(
     "label categories are unknown, and their labels are dropped",
     "To score one, add it to the setting class_range, or map it to a class in category_map.",
 )
+MISSPELT_CATEGORY = Check(
+    "misspelt_category",
+    "mistake",
+    "labels have a known category in another letter case, and are dropped",
+    "Spell them as nuScenes does, as in car or vehicle.car, or list them in category_map.",
+)
 NO_EGO_POSITION = Check(
     "no_ego_position",
     "error",

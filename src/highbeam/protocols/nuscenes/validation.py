@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.headings import ROTATION
+from highbeam.detection.settings import folded
 from highbeam.protocols.nuscenes import checks
 from highbeam.protocols.nuscenes.columns import CENTER, SIZE, VELOCITY
 from highbeam.protocols.nuscenes.filters import label_class
@@ -50,6 +51,12 @@ def check_labels(
     """Labels that the category map drops may hold anything."""
     yield from check_geometry(
         labels.filter(label_class(settings).is_in([*settings.classes, RACK])), place
+    )
+    known = {*settings.category_map, *settings.classes}
+    unknown = set(labels["category"].drop_nulls().unique()) - known
+    misspelt = [name for name in unknown if folded(name) in map(folded, known)]
+    yield checks.MISSPELT_CATEGORY.test(
+        labels, pl.col("category").is_in(misspelt), show(place, "category", "category")
     )
 
 

@@ -84,7 +84,7 @@ NO_OBSTACLES = Check(
 FOREIGN_CATEGORY = Check(
     "foreign_category",
     "mistake",
-    "categories have a name that is not nuScenes'",
+    "labels have a category that is not nuScenes'",
     "uniad and vad take no such label for an obstacle. Use nuScenes' names, such as vehicle.car, "
     "or --set protocols=sparsedrive.",
 )

@@ -198,9 +198,8 @@ def _check_obstacles(
     described = pl.format("{} has none for {}", place, "blind")
     yield checks.NO_OBSTACLES.test(labelled, pl.col("blind") != "", described)
     if {"uniad", "vad"} & set(job.settings.protocols):
-        named = pl.format("{}: {}", pl.lit(job.required_truth), "category")
-        categories = labels.select(pl.col("category").unique(maintain_order=True))
-        yield checks.FOREIGN_CATEGORY.test(categories, ~IS_OF_NUSCENES, named)
+        named = pl.format("{} has a {}", place, "category")
+        yield checks.FOREIGN_CATEGORY.test(labels, ~IS_OF_NUSCENES, named)
 
 
 def _check_labels(labels: pl.DataFrame, job: Job) -> Iterator[plugin.Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from highbeam.detection.box_tables.validation import check_lasting_tracks
 from highbeam.protocols.nuscenes import validation
 from highbeam.protocols.nuscenes.checks import UNKNOWN_CLASS
 from highbeam.protocols.nuscenes.filters import label_class
@@ -123,7 +124,10 @@ def recognise_mistakes(batch: Batch, settings: TrackingSettings) -> Batch:
     lasting = batch.samples.filter(pl.col("scene").is_duplicated())["scene"].unique()
     ids_there = ids.filter(pl.col("scene").is_in(lasting.implode()))
     alone = IDS_NEVER_LAST.test(ids_there, pl.col("len") == 1, _ID)
+    labels = batch.labels.filter(label_class(settings).is_in(settings.classes))
+    places = batch.samples.select("scene", "sample")[labels["sample_index"]]
     return recognise_misplacement(batch, settings).noting(
+        check_lasting_tracks(places.with_columns(labels["track"])),
         CLASS_CHANGES.test(ids, pl.col("classes") > 1, _ID),
         Finding(IDS_NEVER_LAST, int(ids_there["len"].sum()), alone.failed, alone.examples),
     )

@@ -24,7 +24,6 @@ from highbeam.protocols.scannet import settings as scannet
 from highbeam.protocols.scannet.overlaps import VOID, Overlaps, Segments, count_overlaps, tabulate
 from highbeam.protocols.scannet.settings import ScanNetSettings
 from highbeam.quality.inspection import Inspection
-from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -55,9 +54,7 @@ def plan_scenes(job: Job[ScanNetSettings]) -> Plan:
     predicted = files_by_sample(job.predictions, [".txt"], nested=False)
     # The official script leaves its result among the predictions.
     predicted.pop(scannet.OFFICIAL_OUTPUT.removesuffix(".txt"), None)
-    plan = plan_files(job, truth, predicted, listed, _SCENES_PER_SHARD)
-    whole = check_truth_is_whole(truth, predicted, job.split, job.predictions)
-    return replace(plan, findings=[*plan.findings, whole])
+    return plan_files(job, truth, predicted, listed, _SCENES_PER_SHARD)
 
 
 def _labelled_scenes(job: Job[ScanNetSettings]) -> tuple[dict[str, str], list[str] | None]:

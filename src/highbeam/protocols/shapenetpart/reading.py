@@ -13,7 +13,6 @@ from highbeam.protocols.sample_files import SampleFiles, plan_files
 from highbeam.protocols.shapenetpart.scores import tabulate
 from highbeam.protocols.shapenetpart.settings import ShapeNetPartSettings
 from highbeam.protocols.shapenetpart.shapes import PartCounter, Shape
-from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files
@@ -33,10 +32,9 @@ def scored_shapes(job: Job[ShapeNetPartSettings]) -> set[str]:
 def plan_shapes(job: Job[ShapeNetPartSettings]) -> Plan:
     truth, listed = _labelled_shapes(job)
     predicted = _shape_files(job.predictions, [".txt", ".npy"])
-    plan = plan_files(job, truth, predicted, listed, _SHAPES_PER_SHARD)
-    with_links = _shape_files(job.required_truth, [".txt"])
-    whole = check_truth_is_whole(with_links, predicted, job.split, job.predictions)
-    return replace(plan, findings=[*plan.findings, whole])
+    links = _shape_files(job.required_truth, [".txt"]).keys() - truth.keys()
+    predicted = {name: path for name, path in predicted.items() if name not in links}
+    return plan_files(job, truth, predicted, listed, _SHAPES_PER_SHARD)
 
 
 def _labelled_shapes(job: Job[ShapeNetPartSettings]) -> tuple[dict[str, str], list[str] | None]:

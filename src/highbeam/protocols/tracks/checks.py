@@ -9,15 +9,6 @@ from highbeam.plugin import Batch, Check, Finding, Totals
 from highbeam.protocols.tracks.settings import TrackSettings
 from highbeam.tracking import mistakes
 
-IDS_OF_BOXES = Check(
-    "ids_of_boxes",
-    "mistake",
-    "labels have a track that no other frame has",
-    "`track` seems to name each box, and not its object, so no switch could be seen. Give the id "
-    "that stays with the object, as nuScenes' instance_token does.",
-    tolerance=0.99,
-    min_examined=100,
-)
 TIME_UNKNOWN = Check(
     "time_unknown",
     "warning",
@@ -31,15 +22,7 @@ def recognise_mistakes(batch: Batch, settings: TrackSettings) -> Batch:
     scored = mistakes.SCORED_BY[settings.criterion]
     recogniser = mistakes.recogniser(settings, scored, score=pl.lit(1.0))
     findings = [_as_for_tracks(each) for each in recogniser(batch).findings]
-    scenes = batch.samples.select("sample", "scene")
-    labels = (
-        batch.labels.filter(~pl.col("ignore"))
-        .select("sample", "track")
-        .join(scenes, "sample", maintain_order="left")
-    )
-    alone = pl.len().over("scene", "track") == 1
-    described = pl.format("sample {}, track {}", "sample", "track")
-    return replace(batch, findings=[*findings, IDS_OF_BOXES.test(labels, alone, described)])
+    return replace(batch, findings=findings)
 
 
 def _as_for_tracks(finding: Finding) -> Finding:

@@ -64,7 +64,7 @@ class Waymo(BoxBenchmark[WaymoSettings]):
     )
     wording = Wording(
         found="matched at some cut-off",
-        on="at the type's IoU",
+        on="at the type's IoU (at level 2)",
         class_metric="aph_l2_{}",
         class_title="APH at level 2",
     )

@@ -8,7 +8,7 @@ import polars as pl
 from highbeam.detection.box_tables.checks import MAX_MAGNITUDE, SIZE_NOT_POSITIVE
 from highbeam.detection.mistakes import WHOLE_BOX, Recogniser
 from highbeam.protocols.waymo.filters import known_class
-from highbeam.protocols.waymo.settings import CLASSES, WaymoSettings
+from highbeam.protocols.waymo.settings import CLASSES, LEVELS, WaymoSettings
 from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Check, Finding
@@ -19,6 +19,20 @@ NO_SIZE = replace(
     remedy="As in the official tool, such a box counts and matches nothing.",
 )
 NO_SCORE = Check("no_score", "error", "predictions have no score", "Give every prediction one.")
+NO_POINT_COUNT = Check(
+    "no_point_count",
+    "error",
+    "labels have neither a count of points nor a difficulty",
+    "One of the two decides whether a label counts, and at which level. Give it.",
+)
+NEGATIVE_POINT_COUNT = Check(
+    "negative_point_count",
+    "mistake",
+    "labels have a negative count of points",
+    "As in the official tool, they are dropped. For a count that is not known, leave the cell "
+    "empty and give the label a difficulty.",
+    tolerance=0.1,
+)
 SCORE_RANGE = Check(
     "score_out_of_range",
     "warning",
@@ -84,6 +98,12 @@ def check_scores(predictions: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]
     yield NO_SCORE.test(predictions, score.is_null(), place)
     for check in (SCORE_RANGE, SCORES_NOT_FRACTIONS):
         yield check.test(predictions, ~score.is_between(0, 1), pl.format("{}: {}", place, score))
+
+
+def check_points(labels: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
+    points, has_level = pl.col("points"), pl.col("difficulty").is_in(LEVELS).fill_null(False)
+    yield NO_POINT_COUNT.test(labels, points.is_null() & ~has_level, place)
+    yield NEGATIVE_POINT_COUNT.test(labels, points < 0, place)
 
 
 def check_types(boxes: pl.DataFrame, place: pl.Expr) -> Finding:

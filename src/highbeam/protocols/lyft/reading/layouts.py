@@ -19,9 +19,8 @@ from highbeam.protocols.lyft.reading.frames import (
     Truth,
 )
 from highbeam.protocols.lyft.settings import LyftSettings
-from highbeam.quality.coverage import cover
+from highbeam.quality.coverage import check_truth_is_whole, cover
 from highbeam.quality.inspection import Inspection
-from highbeam.quality.whole_truth import check_truth_is_whole
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.storage import files

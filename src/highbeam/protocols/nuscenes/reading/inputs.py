@@ -29,8 +29,7 @@ from highbeam.protocols.nuscenes.validation import (
     check_labels,
     check_predictions,
 )
-from highbeam.quality.coverage import Coverage, cover
-from highbeam.quality.whole_truth import check_truth_is_whole
+from highbeam.quality.coverage import Coverage, check_truth_is_whole, cover
 from highbeam.schemas.benchmark import Batch, Job, Plan
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError

@@ -57,6 +57,7 @@ def read(job: Job[WaymoSettings], shard: BoxShard) -> Batch:
     findings = [
         *box_tables.check_boxes(labels, shard.truth.place, checks.NO_SIZE),
         *box_tables.check_boxes(predictions.drop("score"), place, checks.NO_SIZE),
+        *checks.check_points(labels, shard.truth.place),
         *checks.check_scores(predictions, place),
         checks.check_types(labels, shard.truth.place),
         checks.check_types(predictions, place),

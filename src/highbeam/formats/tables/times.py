@@ -1,6 +1,5 @@
 """Times, from the text of a column `timestamp`."""
 
-import numpy as np
 import polars as pl
 from polars.exceptions import ComputeError
 
@@ -10,7 +9,6 @@ from highbeam.schemas.settings import TimeUnit
 NS_PER_SECOND = 1_000_000_000
 
 _NANOSECONDS = {"s": NS_PER_SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
-_LONGEST_GAP_S, _LONGEST_GAP_STEPS = 1, 10
 
 
 def with_times(rows: pl.DataFrame, unit: TimeUnit | None, source: str) -> pl.DataFrame:
@@ -46,12 +44,6 @@ def require_unit(rows: pl.DataFrame, source: str) -> pl.DataFrame:
             "to s, ms, us or ns."
         )
     return rows
-
-
-def longest_gap_ns(times: np.ndarray) -> float:
-    """Between poses at these sorted times, a longer gap is a dropout, in which none is known."""
-    step = np.median(np.diff(times)) if len(times) > 1 else 0
-    return float(max(_LONGEST_GAP_S * NS_PER_SECOND, _LONGEST_GAP_STEPS * step))
 
 
 def _dates(text: pl.Series) -> pl.Series:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import scipy  # Loads scipy.spatial on first use.
 
 from highbeam.detection.box_tables import columns
 from highbeam.detection.box_tables.logs import checks
@@ -19,7 +18,8 @@ from highbeam.formats.tables import Column, FlatTable
 from highbeam.formats.tables.columns import locate
 from highbeam.formats.tables.formats import peek_header, table_spans
 from highbeam.formats.tables.index import index_spans
-from highbeam.formats.tables.times import longest_gap_ns, require_unit, with_times
+from highbeam.formats.tables.times import require_unit, with_times
+from highbeam.formats.trajectories import Trajectory
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.planning import Pending, after
@@ -73,7 +73,8 @@ class Poses(NamedTuple):
             apart = angle_between(pl.col("yaw"), yaw(), 2 * np.pi).fill_nan(None)
             faults["has a yaw that contradicts its quaternion"] = apart > SAME_HEADING
         for problem, fault in faults.items():
-            for place in rows.filter(fault).head(1).select(part.place).to_series():
+            if (faulty := rows.filter(fault).head(1)).height:
+                place = faulty.select(part.place).item()
                 raise InputError(f"{place} {problem}. Mend that pose, or leave it out.")
         return rows
 
@@ -130,19 +131,9 @@ def _as_before(*names: str) -> pl.Expr:
 
 
 def _interpolate(poses: pl.DataFrame, times: np.ndarray) -> Floats:
-    """Along a straight line, and by the shortest turn, between the poses on either side."""
-    known = poses["time_ns"].to_numpy()
-    before = (known.searchsorted(times, side="right") - 1).clip(0)
-    later = known.searchsorted(times).clip(max=len(known) - 1)
-    gaps = known[later] - known[before]
-    share = np.where(gaps, (times - known[before]) / np.maximum(gaps, 1), 0)[:, None]
-
-    places, turns = poses.select(*"xyz").to_numpy(), poses.select(*ROTATION[1:], "qw").to_numpy()
-    rotation = scipy.spatial.transform.Rotation
-    start, end = rotation.from_quat(turns[before]), rotation.from_quat(turns[later])
-    found = np.tile(np.eye(4), (len(times), 1, 1))
-    turned = rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
-    found[:, :3, :3] = (start * turned).as_matrix()
-    found[:, :3, 3] = places[before] + share * (places[later] - places[before])
-    found[(times < known[0]) | (times > known[-1]) | (gaps > longest_gap_ns(known))] = np.nan
+    values = poses.select(*"xyz", *ROTATION[1:], "qw").to_numpy()
+    trajectory = Trajectory(poses["time_ns"].to_numpy(), values)
+    pose, found = trajectory.at(times), np.tile(np.eye(4), (len(times), 1, 1))
+    found[:, :3, :3], found[:, :3, 3] = pose.turn.as_matrix(), pose.shift
+    found[trajectory.is_silent(times)] = np.nan
     return found

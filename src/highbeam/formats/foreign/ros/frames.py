@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from highbeam.formats.foreign.ros.bags import Bag, frame_name, time_ns
 from highbeam.formats.foreign.ros.objects import xyz, xyzw
 from highbeam.formats.foreign.rows import CENTRE, QUATERNION, require_sound
-from highbeam.formats.tables.times import longest_gap_ns
+from highbeam.formats.trajectories import Pose, Trajectory
 from highbeam.schemas.errors import InputError
 
 TF, ODOMETRY = "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
@@ -33,27 +32,6 @@ class Step(NamedTuple):
 
     link: Link
     upward: bool
-
-
-class Pose(NamedTuple):
-    """One rigid motion, or N of them: first the turn, then the shift."""
-
-    shift: NDArray[np.float64]
-    turn: Rotation
-
-    @classmethod
-    def of(cls, values: Values | NDArray[np.float64]) -> "Pose":
-        array = np.array(values)
-        return cls(array[..., :3], Rotation.from_quat(array[..., 3:]))
-
-    def then(self, outer: "Pose") -> "Pose":
-        return Pose(outer.turn.apply(self.shift) + outer.shift, outer.turn * self.turn)
-
-    def inverse(self) -> "Pose":
-        return Pose(-self.turn.inv().apply(self.shift), self.turn.inv())
-
-    def values(self) -> NDArray[np.float64]:
-        return np.concatenate([self.shift, self.turn.as_quat()], axis=-1)
 
 
 def is_static(topic: str) -> bool:
@@ -108,7 +86,7 @@ class Frames:
 
     def along(self, route: Sequence[Step], moving: dict[Link, Pose] | None = None) -> Pose:
         """The pose of the route's first frame in its last."""
-        pose = Pose(np.zeros(3), Rotation.identity())
+        pose = Pose.of((0, 0, 0, 0, 0, 0, 1))
         for link, upward in route:
             own = moving[link] if moving and link in moving else self._static(link)
             pose = pose.then(own if upward else own.inverse())
@@ -141,9 +119,9 @@ class Frames:
         first, last = max(map(min, waiting.values())), min(map(max, waiting.values()))
         times = np.array(sorted(time for time in waiting[lead] if first <= time <= last))
         for link in waiting.keys() - {lead} if len(times) else ():
-            times = times[~_in_dropout(waiting[link], times)]
+            times = times[~_in_dropout(_in_order(waiting[link]), times)]
         if len(times):
-            at = {link: _interpolate(known, times) for link, known in waiting.items()}
+            at = {link: _in_order(known).at(times) for link, known in waiting.items()}
             yield times, self.along(route, at)
         for link, known in waiting.items():
             before = max((time for time in known if time <= last), default=last)
@@ -173,20 +151,14 @@ def _transforms(bag: Bag, topic: str) -> Iterator[tuple[str, Link, int, Values]]
             yield place, link, time_ns(each.header), (*xyz(shift), *xyzw(turn))
 
 
-def _in_dropout(known: dict[int, Values], times: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _in_order(known: dict[int, Values]) -> Trajectory:
+    stamps = sorted(known)
+    return Trajectory(np.array(stamps), np.array([known[stamp] for stamp in stamps]))
+
+
+def _in_dropout(link: Trajectory, times: NDArray[np.int64]) -> NDArray[np.bool_]:
     """A link that is the same after a silence has lost nothing."""
-    stamps = np.array(sorted(known))
-    values = np.array([known[stamp] for stamp in stamps.tolist()])
-    before, after = stamps.searchsorted(times, "right") - 1, stamps.searchsorted(times)
-    silent = stamps[after] - stamps[before] > longest_gap_ns(stamps)
-    return np.asarray(silent & (values[after] != values[before]).any(axis=1))
-
-
-def _interpolate(known: dict[int, Values], times: NDArray[np.int64]) -> Pose:
-    stamps = np.array(sorted(known))
-    values = np.array([known[stamp] for stamp in stamps.tolist()])
-    before, after = stamps.searchsorted(times, "right") - 1, stamps.searchsorted(times)
-    share = ((times - stamps[before]) / np.maximum(stamps[after] - stamps[before], 1))[:, None]
-    start, end = Pose.of(values[before]), Pose.of(values[after])
-    turned = Rotation.from_rotvec(share * (start.turn.inv() * end.turn).as_rotvec())
-    return Pose(start.shift + share * (end.shift - start.shift), start.turn * turned)
+    before, after = link.around(times)
+    return np.asarray(
+        link.is_silent(times) & (link.values[after] != link.values[before]).any(axis=1)
+    )

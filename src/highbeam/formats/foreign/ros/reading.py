@@ -11,9 +11,10 @@ import polars as pl
 
 from highbeam.formats.foreign.request import Request, choose
 from highbeam.formats.foreign.ros.bags import Bag, find_bags, frame_name, open_bag, time_ns
-from highbeam.formats.foreign.ros.frames import ODOMETRY, TF, Frames, Pose, is_static
+from highbeam.formats.foreign.ros.frames import ODOMETRY, TF, Frames, is_static
 from highbeam.formats.foreign.ros.objects import MESSAGE_TYPES, with_velocities
 from highbeam.formats.foreign.rows import CENTRE, QUATERNION, SIZE, Row
+from highbeam.formats.trajectories import Pose
 from highbeam.schemas.errors import InputError
 
 _ROWS_AT_ONCE = 20_000

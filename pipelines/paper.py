@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from warnings import catch_warnings
 
 import polars as pl
@@ -86,7 +86,7 @@ def _named(runs: Sequence[Run]) -> dict[str, Run]:
     if len({run.path for run in runs}) < len(runs):
         raise InputError("Give each run once.")
     names = zip(distinct_names(runs), runs, strict=True)
-    return {name + " (partial)" * run.manifest.partial: run for name, run in names}
+    return {f"{name} (partial)" if run.manifest.partial else name: run for name, run in names}
 
 
 @contextmanager
@@ -159,5 +159,5 @@ def _warnings(named: Mapping[str, Run]) -> list[str]:
 def _free_name(title: str, ending: str, taken: Sequence[str]) -> str:
     """Of lower-case letters, digits and dashes, which any file system and LaTeX take."""
     stem = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:_LONGEST_NAME] or "untitled"
-    names = (f"{stem}{f'-{number}' * (number > 1)}.{ending}" for number in count(1))
+    names = chain([f"{stem}.{ending}"], (f"{stem}-{number}.{ending}" for number in count(2)))
     return next(name for name in names if name not in taken)

@@ -34,7 +34,7 @@ def run_study(path: str, output: str, *, overwrite: bool = False) -> Study:
     """Carries out the study in the file `path`, and writes it to the folder `output`."""
     plan = read_study(path)
     conditions = dict.fromkeys(name for runs in plan.models.values() for name in runs)
-    for name in plan.latency_ms.keys() - conditions:
+    if name := min(plan.latency_ms.keys() - conditions, default=None):
         raise InputError(
             f"{path}: latency_ms names no condition {name!r}. {suggest(name, conditions)}"
         )

@@ -167,7 +167,7 @@ class Scores:
         """Takes NumPy's numbers as Python's."""
         plain = {name: each if each is None else float(each) for name, each in self.metrics.items()}
         object.__setattr__(self, "metrics", plain)
-        for name in set(self.headline.values()) - plain.keys():
+        if name := min(set(self.headline.values()) - plain.keys(), default=None):
             raise InputError(
                 f"The headline names {name!r}, which is no metric. {suggest(name, plain)}"
             )

@@ -10,6 +10,7 @@ from highbeam.comparison.truth_digest import TRUTH_DIGEST
 from highbeam.pipelines.expectations import drift_between
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas.benchmark import Totals
+from highbeam.schemas.display import counted
 from highbeam.schemas.errors import InputError
 from highbeam.schemas.run import MATCHES
 from highbeam.storage.runs import Run
@@ -184,4 +185,4 @@ def _truth_digests(run: Run) -> set[tuple[str, int]]:
 
 def _count(samples: set[str]) -> str:
     examples = ", ".join(sorted(samples)[:3]) + (", ..." if len(samples) > 3 else "")
-    return f"{len(samples):,} sample{'s' * (len(samples) > 1)} ({examples})"
+    return f"{counted(len(samples), 'sample')} ({examples})"

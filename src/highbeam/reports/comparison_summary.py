@@ -10,7 +10,7 @@ from highbeam.reports.markdown import literal, markdown_table
 from highbeam.reports.terminal import format_table
 from highbeam.schemas.benchmark import Wording
 from highbeam.schemas.comparison import REPORT, Change, Comparison
-from highbeam.schemas.display import Table, abridged, printable
+from highbeam.schemas.display import Table, abridged, counted, printable
 from highbeam.schemas.gates import GateResult
 from highbeam.schemas.slices import SLICE_KEY
 from highbeam.storage import files
@@ -33,7 +33,7 @@ def state_verdict(
     if gates:
         failed = [gate.subject for gate in gates if gate.failed]
         count, outcome = (len(failed), "failed") if failed else (len(gates), "passed")
-        sentences.append(f"{count} of {len(gates)} gate{'s' * (len(gates) > 1)} {outcome}.")
+        sentences.append(f"{count} of {counted(len(gates), 'gate')} {outcome}.")
         if named := list(dict.fromkeys(failed)):
             sentences.append(f"Failed: {abridged(named)}.")
         if failed and drift:

@@ -54,7 +54,8 @@ def movement(change: Change) -> str:
         return "not comparable"
     if change.direction == "same":
         return "unchanged"
-    doubt = ", may be noise" * change.may_be_noise + ", inconclusive" * change.ends_at_zero
+    doubts = {", may be noise": change.may_be_noise, ", inconclusive": change.ends_at_zero}
+    doubt = "".join(words for words, holds in doubts.items() if holds)
     return f"{signed(change.change)}, {change.direction or 'moved'}{doubt}"
 
 
@@ -62,10 +63,16 @@ def change_table(title: str, heading: str, changes: Iterable[tuple[str, Change]]
     """Named changes. The column of intervals is left out if it would be empty."""
     named = list(changes)
     has_intervals = any(change.low is not None for _, change in named)
-    columns = [heading, "baseline", "candidate", "change", *["95% interval"] * has_intervals]
+    columns = [
+        heading,
+        "baseline",
+        "candidate",
+        "change",
+        *(["95% interval"] if has_intervals else []),
+    ]
     rows: list[Sequence[Cell]] = [
         [name, each.baseline, each.candidate, signed(each.change)]
-        + [span(each)] * has_intervals
+        + ([span(each)] if has_intervals else [])
         + [_reading(each)]
         for name, each in named
     ]

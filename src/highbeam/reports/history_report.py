@@ -192,7 +192,7 @@ def _figures(night: Night) -> list[Figure]:
 def _movement(change: Change | None) -> tuple[str, Tone]:
     if change is None or change.change is None:
         return "", "neutral"
-    interval = f" ({tables.span(change) or 'no interval'})" * (change.direction != "same")
+    interval = "" if change.direction == "same" else f" ({tables.span(change) or 'no interval'})"
     return tables.movement(change) + interval, tables.tone_of(change)
 
 

@@ -44,7 +44,7 @@ def latex_table(table: Table, warnings: Sequence[str] = ()) -> str:
         " & ".join(text(cell, bold=(line, n) in table.bold) for n, cell in enumerate(row)) + r" \\"
         for line, row in enumerate(table.rows)
     ]
-    said = *warnings, table.note, _TO_FIT * (len(table.columns) > _FITTING_COLUMNS)
+    said = *warnings, table.note, _TO_FIT if len(table.columns) > _FITTING_COLUMNS else ""
     notes = (printable(each).replace("\n", " ") for each in said if each)
     lines = [
         *(f"% {each}" for each in notes),

@@ -117,7 +117,7 @@ class RankingReport:
             value: list[Cell] = [_value(row, 4), len(row["seeds"])] if has_seeds else [row["value"]]
             rows.append([row["rank"], _name(row), *value, *against, self._reading(row)])
         reference = self.ablation[0] if self.ablation else "the best"
-        columns = ["rank", "run", self._label(lead[0]), *["seeds"] * has_seeds]
+        columns = ["rank", "run", self._label(lead[0]), *(["seeds"] if has_seeds else [])]
         return Table(
             "Ranking",
             [*columns, f"against {reference}", "95% interval", "reading"],
@@ -132,7 +132,7 @@ class RankingReport:
         columns, decimals = ["run"], list(map(self._decimals, self._figures))
         for first, *_ in self._figures:
             rising = self.benchmark.scale(first["metric"]).higher_is_better
-            columns.append(self._label(first, briefly=True) + " ↓" * (rising is False))
+            columns.append(self._label(first, briefly=True) + (" ↓" if rising is False else ""))
         rows = [[_name(own[0]), *map(self._cell, own, decimals)] for own in self._models]
         return Table(
             "Models by metrics",
@@ -149,16 +149,15 @@ class RankingReport:
 
     def _numbers(self) -> Table:
         """For a spreadsheet: unrounded, with a column for each number that a cell would hold."""
-        has_seeds = self.table["spread"].is_not_null().any()
-        parts = [
-            "value",
-            *["spread"] * has_seeds,
-            *["difference", "low", "high"] * bool(self.ablation),
-        ]
+        parts = {"value": ""}
+        if self.table["spread"].is_not_null().any():
+            parts["spread"] = " spread"
+        if self.ablation:
+            parts |= {part: f" {part}" for part in ("difference", "low", "high")}
         columns = [
-            subject_of(row["slice"], row["metric"]) + f" {part}" * (part != "value")
+            subject_of(row["slice"], row["metric"]) + ending
             for row, *_ in self._figures
-            for part in parts
+            for ending in parts.values()
         ]
         rows = [[_name(own[0]), *(r[part] for r in own for part in parts)] for own in self._models]
         return Table("", ["run", *columns], rows)
@@ -180,9 +179,8 @@ class RankingReport:
         bars = Series("difference", list(map(_name, rest)), differences, low, high, tones=tones)
         note = "Whiskers span the 95% interval. ✗ is clearly worse, and ✓ clearly better."
         title = f"{self._label(rest[0])} against {rest[0]['against']}"
-        yield Chart(
-            title, "bar", "run", "difference", [bars], note * any(e is not None for e in low)
-        )
+        has_intervals = any(each is not None for each in low)
+        yield Chart(title, "bar", "run", "difference", [bars], note if has_intervals else "")
 
     def _label(self, row: _Row, *, briefly: bool = False) -> str:
         labels = {metric: label for label, metric in self.headline.items()}
@@ -206,7 +204,7 @@ class RankingReport:
             return None
         if not self.ablation or row["run"] == row["against"] or row["difference"] is None:
             return _value(row, decimals)
-        clear = "*" * (row["tied"] is False)
+        clear = "*" if row["tied"] is False else ""
         return f"{_value(row, decimals)} ({row['difference']:+z.{decimals}f}{clear})"
 
     def _reading(self, row: _Row) -> str:

@@ -18,6 +18,7 @@ from highbeam.schemas.display import (
     Table,
     Tone,
     abridged,
+    counted,
     sentence,
 )
 from highbeam.schemas.run import Manifest
@@ -32,9 +33,9 @@ def render_run(
         *(_notice(verdict) for verdict in verdicts if not verdict.passed),
     ]
     split = f", split {manifest.split.rpartition('/')[2]}" if manifest.split else ""
-    samples = f"{manifest.samples:,} sample{'s' * (manifest.samples != 1)}"
+    samples = counted(manifest.samples, "sample")
     title = benchmark.title
-    named, scored = f"{title}. " * bool(manifest.name), ", ".join(_predictions(manifest))
+    named, scored = f"{title}. " if manifest.name else "", ", ".join(_predictions(manifest))
     metrics = Table(
         "All metrics", ["metric", "value"], list(scores.metrics.items()), 6, folded=True
     )

@@ -166,7 +166,7 @@ def _with_stated_samples(
 
     Also gives their names, which are the truth's where frames are known by their time.
     """
-    timed = [replace(columns.TIMESTAMP, required=False)] * ("timestamp" in truth.samples)
+    timed = [replace(columns.TIMESTAMP, required=False)] if "timestamp" in truth.samples else []
     sample = replace(columns.SAMPLE, unless="timestamp" if logs.by_time else "")
     stated = read_small_table(split, renamed([sample, columns.SCENE, *timed], logs.names))
     if logs.by_time:

@@ -174,7 +174,7 @@ def index_boxes(
 
 
 def _check_groups(path: str, present: Collection[str]) -> Finding:
-    groups = [VELOCITY, ("ego_x", "ego_y"), *[ROTATION] * ("yaw" not in present)]
+    groups = [VELOCITY, ("ego_x", "ego_y"), () if "yaw" in present else ROTATION]
     begun = (group for group in groups if any(name in present for name in group))
     absent = [name for group in begun for name in group if name not in present]
     lines = [f"{path}: no {', '.join(absent)}"] if absent else []

@@ -80,7 +80,7 @@ class TrackingSettings(FilterSettings, LogSettings):
     @field_validator("metric_worst")
     @classmethod
     def _completed(cls, given: dict[str, float]) -> dict[str, float]:
-        for name in given.keys() - WORST.keys():
+        if (name := min(given.keys() - WORST.keys(), default=None)) is not None:
             raise ValueError(f"{name!r} is no metric")
         return WORST | given
 

@@ -49,7 +49,7 @@ def open_logs(truth: Source, predictions: Source, settings: LogSettings) -> Logs
     ]
     by_time = naming.pairs_by_time(settings, *keys)
     timed = [replace(columns.SCENE, required=True), columns.TIMESTAMP]
-    of_truth: list[Column] = [_EGO_Z] * (len(set(settings.frames)) > 1)
+    of_truth: list[Column] = [_EGO_Z] if len(set(settings.frames)) > 1 else []
     of_predictions: list[Column] = []
     if by_time or settings.poses or settings.compensate_motion:
         of_truth += timed

@@ -20,7 +20,8 @@ def format_warnings(study: Study) -> str:
     lines = []
     for each in study.warnings:
         lines += [f"warning: {each.text}", *(f"    {detail}" for detail in each.details)]
-        lines += [f"  {each.remedy}"] * bool(each.remedy)
+        if each.remedy:
+            lines.append(f"  {each.remedy}")
     return printable("\n".join(lines))
 
 

@@ -2,6 +2,7 @@
 
 from math import cos, degrees, pi, sin
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -51,6 +52,8 @@ def test_poses_in_other_units_are_recognised(run):
     assert "compass" in said(yaw=pi / 2 - turned)
     way = {"x": 10 * cos(0.1) * pl.col("timestamp"), "y": 10 * sin(0.1) * pl.col("timestamp")}
     assert "degrees" in said(**way, yaw=degrees(0.1))
+    assert "latitude" in said(x=11 + way["x"] / 74_000, y=48 + way["y"] / 111_000, yaw=0.1)
+    assert said(x=0.0, y=0.0, yaw=turned - 20) is None  # It turns on the spot.
     assert said(**way, yaw=0.1) is said(**way, yaw=0.1 + pi) is None
     assert said(x=pl.col("timestamp"), y=0.0, yaw=pi / 2) is None  # Sideways, as a robot may go.
 
@@ -90,3 +93,19 @@ def test_sensors_that_tick_at_different_moments_are_no_mistake(run):
     )
     scored = run(labels, pl.concat(found).with_columns(score=1.0), poses=poses, **IN_FRAMES)
     assert not scored.failed
+
+
+def test_a_late_clock_shows_at_a_walking_pace_too(run):
+    walkers = drive(frames=150).with_columns(x=pl.col("x") * 0.45)
+    late = walkers.with_columns(TIME + 500_000)
+    assert "0.500 s" in run(walkers, late, timestamp_unit="us").failed["clock_offset"]
+
+
+def test_clutter_riders_and_crowds_are_no_sign_of_wrong_times(run):
+    random, cars = np.random.default_rng(0), drive(33_000)
+    clutter = pl.concat([cars] * 4).with_columns(score=0.05)
+    clutter = clutter.with_columns(y=pl.Series(random.uniform(50, 900, clutter.height)))
+    riders = pl.concat([drive(10**6), drive(10**6).with_columns(pl.lit("rider").alias("class"))])
+    crowd = pl.DataFrame(seen(1_767_000_000_000_000, x=3.0 * n) for n in range(60))
+    for sides in ((cars, pl.concat([cars, clutter])), (riders, riders), (crowd, crowd)):
+        assert "frame_times" not in run(*sides, timestamp_unit="us").failed

@@ -22,7 +22,8 @@ _MOST_BOXES = 200
 _WINDOWS_S = (1, 40)
 """The second holds the 18 s and 37 s by which GPS time and atomic time are ahead of UTC."""
 _FAR_M = 3.0
-_LEAST_SPEED = 2.0
+_FAST_M_S, _CLEAR_WAY_M = 2.0, 0.3
+"""A slower object tells the time only by a way that its jitter cannot explain."""
 _LEAST_OFFSET_S, _SPREAD_S = 0.02, 0.05
 
 
@@ -76,7 +77,7 @@ def _lateness(
     truth: BoxTable, predictions: BoxTable, probes: pl.DataFrame, transforms: Floats
 ) -> Iterator[float]:
     """For each probe in which something moves, how much later its labels are predicted."""
-    labelled = centres(truth, probes["sample"])
+    labelled = _centres(truth, probes["sample"])
     for (sample, _, scene, time_ns, _), transform in zip(probes.rows(), transforms, strict=True):
         labels = (labelled[sample] @ transform[:3, :3].T + transform[:3, 3])[:, :2]
         if not len(labels) or np.isnan(labels).any():
@@ -85,7 +86,7 @@ def _lateness(
         frames = frames.select("sample", late_s=(pl.col("time_ns") - time_ns) / NS_PER_SECOND)
         for window_s in _WINDOWS_S:
             near = frames.filter(pl.col("late_s").abs() <= window_s)
-            found = [each[:, :2] for each in centres(predictions, near["sample"]).values()]
+            found = [each[:, :2] for each in _centres(predictions, near["sample"]).values()]
             costs = np.array([nearest(labels, each)[1].clip(max=_FAR_M).mean() for each in found])
             if costs.min(initial=_FAR_M) < 0.7 * _FAR_M:
                 times, best = near["late_s"].to_numpy(), costs.argmin()
@@ -110,23 +111,25 @@ def _passing_time(
     )
     velocity = (earlier + later) / 2
     speed = np.hypot(*velocity.T)
-    steady = (
-        (apart < _FAR_M) & (speed > _LEAST_SPEED) & (np.hypot(*(later - earlier).T) < speed / 2)
-    )
+    moves = (speed > _FAST_M_S) | (speed * abs(times[best]) > _CLEAR_WAY_M)
+    steady = (apart < _FAR_M) & moves & (np.hypot(*(later - earlier).T) < speed / 2)
     if steady.any():
         ahead_s = ((labels - here) * velocity).sum(axis=1)[steady] / speed[steady] ** 2
         yield float(times[best] + np.median(ahead_s))
 
 
-def centres(table: BoxTable, frames: pl.Series) -> dict[str, Floats]:
-    """By frame, the centres (N, 3) of its surest boxes."""
+def surest(table: BoxTable, frames: pl.Series) -> dict[str, pl.DataFrame]:
+    """By frame, its boxes that have a place, by falling score."""
     rows = table.index.part(frames.to_list()).read()
     rows = rows.filter(pl.all_horizontal(pl.col(*"xyz").is_finite()))
     if "score" in rows:
         rows = rows.sort("score", descending=True, nulls_last=True, maintain_order=True)
-    found = rows.select("sample", *"xyz").partition_by("sample", as_dict=True, include_key=False)
-    none = pl.DataFrame(schema=dict.fromkeys("xyz", pl.Float64))
-    return {name: found.get((name,), none).head(_MOST_BOXES).to_numpy() for name in frames}
+    found = rows.partition_by("sample", as_dict=True)
+    return {name: found.get((name,), rows.clear()).head(_MOST_BOXES) for name in frames}
+
+
+def _centres(table: BoxTable, frames: pl.Series) -> dict[str, Floats]:
+    return {name: rows.select(*"xyz").to_numpy() for name, rows in surest(table, frames).items()}
 
 
 def nearest(points: Floats, others: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from highbeam.detection.box_tables.logs import checks
-from highbeam.detection.box_tables.logs.clock import centres, nearest
+from highbeam.detection.box_tables.logs.clock import nearest, surest
 from highbeam.detection.box_tables.table import BoxTable
 from highbeam.formats.tables.times import NS_PER_SECOND
 from highbeam.schemas.checks import Finding
@@ -15,7 +15,7 @@ _PROBES, _LEAST_STEPS, _SUREST = 12, 8, 16
 _LEAST_STEP_MS = 4
 _MOMENT_MS, _REACH_M = 50, 2.0
 """Within such a moment, most objects stay within reach of where they were."""
-_ROUND_S, _LEAST_ROWS = 20, 50
+_ROUND_S, _LEAST_ROWS = 20, 1000
 """A time that is cut to minutes, or to seven digits, is a multiple of the first."""
 _SAME_OBJECT_M = 0.4
 
@@ -41,18 +41,32 @@ def _merged(table: BoxTable, frames: pl.DataFrame) -> Iterator[str]:
         coarse=((time % (_ROUND_S * NS_PER_SECOND) == 0) | (stamp.cast(pl.Float32) == stamp)).all(),
         crowded=(pl.col("rows") >= _LEAST_ROWS).any(),
     ).row(0)
-    if whole and ((coarse and crowded) or _repeats_objects(table, frames["sample"])):
+    if (
+        frames.height
+        and whole
+        and ((coarse and crowded) or _repeats_objects(table, frames["sample"]))
+    ):
         yield f"its times are rounded, so that many frames become one, as in {frames['sample'][0]}"
 
 
 def _repeats_objects(table: BoxTable, frames: pl.Series) -> bool:
-    """Whether most boxes have another in their own frame that is too close to be a neighbour."""
-    probes = centres(table, frames.gather_every(max(len(frames) // _PROBES, 1))).values()
-    close = [
-        (np.linalg.norm(each[:, None] - each, axis=2) < _SAME_OBJECT_M).sum(axis=1) > 1
-        for each in (boxes[: 2 * _SUREST] for boxes in probes)
-    ]
-    return sum(map(np.sum, close)) > sum(map(len, close)) / 2
+    """Whether most boxes have another of their class that is too close to be a neighbour."""
+    probes = surest(table, frames.gather_every(max(len(frames) // _PROBES, 1)))
+    boxes = pl.concat(map(_without_clutter, probes.values()))
+    boxes = boxes.select("sample", "class", "x", "y").with_row_index()
+    apart = sum((pl.col(name) - pl.col(f"{name}_right")) ** 2 for name in "xy")
+    close = boxes.join(boxes, ["sample", "class"]).filter(
+        pl.col("index") != pl.col("index_right"), apart < _SAME_OBJECT_M**2
+    )
+    return close["index"].n_unique() > boxes.height / 2
+
+
+def _without_clutter(boxes: pl.DataFrame) -> pl.DataFrame:
+    """Of one frame. What scores under half of its best comes and goes by chance."""
+    if "score" not in boxes:
+        return boxes
+    score = pl.col("score")
+    return boxes.filter((score >= score.max() - score.max().abs() / 2).fill_null(True))
 
 
 def _in_parts(table: BoxTable, steps: pl.DataFrame) -> Iterator[str]:
@@ -61,12 +75,11 @@ def _in_parts(table: BoxTable, steps: pl.DataFrame) -> Iterator[str]:
     if close.height < max(_LEAST_STEPS, steps.height / 5):
         return
     probes = close.gather_every(max(close.height // _PROBES, 1)).head(_PROBES)
-    found = centres(table, pl.concat([probes["before"], probes["sample"]]))
+    frames = surest(table, pl.concat([probes["before"], probes["sample"]]))
+    found = {name: _without_clutter(rows)["x", "y"].to_numpy() for name, rows in frames.items()}
     both = (sorted((found[a], found[b]), key=len) for a, b, _ in probes.rows())
     differ = [
-        (nearest(few[:_SUREST, :2], many[:, :2])[1] < _REACH_M).mean() < 0.25
-        for few, many in both
-        if len(few)
+        (nearest(few[:_SUREST], many)[1] < _REACH_M).mean() < 0.25 for few, many in both if len(few)
     ]
     if len(differ) >= _LEAST_STEPS and np.mean(differ) >= 0.75:
         apart = f"{np.median(close['ms'].to_numpy()):.3g} ms apart"

@@ -180,5 +180,9 @@ SAMPLES_DISTINCT = Check(
     "samples_distinct", "error", "samples have no name, or that of another", _BUG, "results"
 )
 METRICS_IN_RANGE = Check(
-    "metrics_in_range", "error", "metrics lie outside their range", _BUG, "results"
+    "metrics_in_range",
+    "error",
+    "metrics lie outside their range",
+    f"A benchmark of your own gives each range in `scale`, by default 0 to 1. {_BUG}",
+    "results",
 )

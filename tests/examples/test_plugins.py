@@ -14,6 +14,7 @@ import pytest
 
 import highbeam
 from highbeam import plugin
+from tests.plain_runs import run_plainly
 from tests.plugins import GUIDE, install_plugins, write_lights
 
 
@@ -196,3 +197,43 @@ def test_the_contract_holds_for_the_example_and_names_a_breach(tmp_path, breach)
     spoilt = type("Spoilt", (sound,), {method: spoil(getattr(sound, method))})
     with pytest.raises(AssertionError, match=breach):
         plugin.check_contract(spoilt, truth=truth, predictions=predictions)
+
+
+def test_a_blank_in_a_tables_only_value_is_no_empty_sample(tmp_path):
+    columns = [plugin.Column("sample", pl.String), plugin.Column("depth", pl.Float64)]
+    (path := tmp_path / "depths.csv").write_text("sample,depth\na,1\nb,\n")
+
+    class Depth(plugin.Benchmark):
+        name = title = "depth"
+        match = combine = finish = None
+
+        def plan(self, job):
+            return plugin.plan_tables(job, columns, columns)
+
+        def read(self, job, shard):
+            return plugin.read_tables(shard)
+
+    assert "line 3" in run_plainly(Depth, path, path).failed["missing_value"]
+
+
+def test_a_box_benchmark_that_drops_its_false_positives_is_stopped(site, tmp_path):
+    class Inner(import_module("nearby").Nearby):
+        def match_boxes(self, batch):
+            return super().match_boxes(batch).drop_nulls("match")
+
+    paths = tmp_path / "truth.csv", tmp_path / "found.csv"
+    for path, text in zip(paths, GUIDE["csv"], strict=True):
+        path.write_text(text)
+    assert "counts_add_up" in run_plainly(Inner, *paths).failed
+
+
+def test_an_empty_headline_is_refused(site, tmp_path):
+    class Headless(import_module("traffic_lights").TrafficLights):
+        name = "headless"
+
+        def finish(self, summaries, totals):
+            return replace(super().finish(summaries, totals), headline={})
+
+    truth, predictions = write_lights(tmp_path, "found.csv", 5)
+    with pytest.raises(highbeam.InputError, match="empty headline"):
+        highbeam.evaluate(Headless, truth=truth, predictions=predictions, output=tmp_path / "run")

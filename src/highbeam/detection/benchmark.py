@@ -27,6 +27,7 @@ from highbeam.detection.slice_scores import PRECISION
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.view import IS_LABEL, Matching
 from highbeam.formats.tables.writing import write_part
+from highbeam.quality.result_checks import check_counts
 from highbeam.schemas.abilities import Delivery, Resampling, Stored
 from highbeam.schemas.benchmark import (
     FRACTION,
@@ -40,6 +41,7 @@ from highbeam.schemas.benchmark import (
     Wording,
 )
 from highbeam.schemas.bootstrap import Replicates, Statistics
+from highbeam.schemas.checks import Finding
 from highbeam.schemas.display import Explorer, Section
 
 D = TypeVar("D", bound=DetectionSettings)
@@ -189,6 +191,9 @@ class BoxBenchmark(Sliceable[D], Resampling, Delivery):
 
     def statistics_across(self, by_class: Mapping[str, pl.LazyFrame], totals: Totals) -> Statistics:
         return resampling.own_statistics(self, by_class, totals.samples)
+
+    def check_records(self, batch: Batch, records: pl.DataFrame) -> Iterable[Finding]:
+        return [check_counts(batch, records)]
 
     def label_outcomes(self, records: pl.LazyFrame) -> pl.LazyFrame:
         found = self._main_matching().hit

@@ -178,9 +178,12 @@ def _whole_scenes(samples: pl.DataFrame, skipped: pl.DataFrame) -> list[pl.DataF
 
 
 def _objects(part: TablePart, samples: pl.DataFrame) -> tuple[pl.DataFrame, Finding]:
-    required = (each.name for each in part.columns if each.required and not each.of_sample)
-    needed = cs.by_name(*required) - cs.by_name("sample")
-    rows = part.read().filter(pl.any_horizontal(needed.is_not_null()))
+    """A row with only its sample states an empty one, unless it lacks a lone measured value."""
+    required = {each.name for each in part.columns if each.required and not each.of_sample}
+    names, rows = required - {"sample"}, part.read()
+    needed = cs.by_name(*names)
+    if len(names) > 1 or names == {"class"}:
+        rows = rows.filter(pl.any_horizontal(needed.is_not_null()))
     unusable = pl.any_horizontal(needed.is_null(), ~(needed & cs.float()).is_finite())
     finding = MISSING_VALUE.test(rows, unusable, part.place)
     own = {each.name: each.dtype for each in part.columns if each.of_sample}

@@ -13,6 +13,7 @@ from highbeam.reports.terminal import format_scores, headline_table
 from highbeam.schemas import run
 from highbeam.schemas.benchmark import Benchmark, Scores
 from highbeam.schemas.checks import Judgement
+from highbeam.schemas.errors import InputError
 from highbeam.schemas.profile import METRICS, metrics_table, profile_file
 from highbeam.storage import documents
 from highbeam.storage.runs import Quality
@@ -22,6 +23,8 @@ def describe_run(
     run_id: str, benchmark: Benchmark[Any], scores: Scores, *, partial: bool
 ) -> dict[str, Any]:
     """The fields of a manifest that do not come from reading and matching."""
+    if not scores.headline:
+        raise InputError(f"{benchmark.name} has an empty headline. Name its main metric there.")
     settings, official = benchmark.settings, benchmark.official
     departures = settings.departures()
     return {

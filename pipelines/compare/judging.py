@@ -69,6 +69,10 @@ def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
         edited = after.settings.using(edited_columns(baseline, candidate, after))
         table = changes.withhold(table, "the two runs have other tags or label columns", edited)
         table = _without_flattered_means(table, after.settings)
+    elif set(candidate.manifest.record_files()) < set(baseline.manifest.record_files()):
+        for lost in sorted(baseline.metrics.keys() - candidate.metrics.keys()):
+            mean = pl.col("slice").is_null() & (pl.col("metric") == lost.partition("/")[0])
+            table = changes.withhold(table, f"the candidate leaves out {lost}", mean)
     for setting, patterns in comparable.redefined_metrics(baseline, candidate).items():
         names = [n for n in table["metric"].unique() if any(_fits(n, each) for each in patterns)]
         reason = f"the setting {setting} gives it another meaning in each run"

@@ -120,3 +120,14 @@ def test_a_predictions_own_column_slices_the_precision(score):
     np.testing.assert_equal(drawn["precision"], [0.5, nan])
     with pytest.raises(highbeam.InputError, match="firmware, which only labels have, and sensor"):
         score(TRUTH, FOUND, WithSensors, slices={"by": ["sensor", "firmware"]})
+
+
+def test_a_metric_reads_a_column_of_both_tables_from_each_objects_own(score):
+    truth = table([box(), box(x=9.0)]).with_columns(sensor=pl.Series(["radar", "lidar"]))
+    found = table([box(x=x, score=0.9) for x in (0.0, 30.0, 40.0)], scored=True)
+    found = found.with_columns(sensor=pl.Series(["radar", "radar", "camera"]))
+    errors = {"name": "errors", "where": "NOT hit AND sensor != 'camera'", "take": "count"}
+    run = score(truth, found, metrics=[errors], slices={"by": "sensor"})
+    assert run.metrics["errors"] == 2
+    named = {each for each in run.scores.files["slices.parquet"]["slice"] if "sensor" in each}
+    assert named == {"sensor=lidar", "sensor=radar"}

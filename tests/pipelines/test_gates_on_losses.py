@@ -13,6 +13,7 @@ from highbeam.pipelines.nightly import run_nightly
 from highbeam.protocols import catalogue
 from highbeam.schemas.gates import Gate
 from tests.driving import record, write_results
+from tests.keypoint_scenes import write_data_set
 from tests.nights import CARS, METRIC, Site
 
 pytestmark = pytest.mark.filterwarnings("ignore::highbeam.HighbeamWarning")
@@ -101,6 +102,34 @@ def test_a_lost_repetition_or_a_crash_cannot_flatter_a_driver(tmp_path):
     assert (
         judged("crash", "efficiency", record(2, 1.0, status="Failed - Agent crashed")) == "failed"
     )
+
+
+def test_keypoints_gain_nothing_by_a_lost_radius_and_need_their_whole_truth(tmp_path):
+    inputs = write_data_set(tmp_path / "data", scenes=3, detectors=("ISS_R-6", "ISS_R-2"))
+    both = highbeam.evaluate("keypoints", **inputs, output=tmp_path / "both")
+    for path in inputs["predictions"].glob("ISS_R-2_*"):
+        path.unlink()
+    one = highbeam.evaluate("keypoints", **inputs, output=tmp_path / "one")
+    gates = [{"metric": "relative_repeatability", "max_regression": 0.5}]
+    (gate,) = highbeam.compare(both, one, output=tmp_path / "c", gates=gates).gates
+    assert (gate.failed, "leaves out" in gate.reason) == (True, True)
+    for path in inputs["truth"].glob("scene0*"):
+        path.unlink()
+    with pytest.raises(highbeam.QualityError, match="not in the truth"):
+        highbeam.evaluate("keypoints", **inputs, output=tmp_path / "part")
+
+
+def test_what_no_model_can_have_is_no_regression(data, tmp_path):
+    run = highbeam.evaluate(
+        "nuscenes",
+        truth=data / "nuscenes/mini_val",
+        split="mini_val",
+        predictions=data / "nuscenes/pointpillars/results_nusc.json",
+        output=tmp_path / "run",
+    )
+    assert (run.metrics["map_traffic_cone"], run.metrics["aoe_2.0_traffic_cone"]) == (0, None)
+    gates = [{"metric": "*", "max_regression": 0.01}]
+    assert highbeam.compare(run, run, output=tmp_path / "c", gates=gates).passed
 
 
 def test_a_slice_by_an_edited_column_of_the_labels_is_not_compared(tmp_path):

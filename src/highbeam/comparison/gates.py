@@ -103,12 +103,13 @@ def judge_all(
     """
     results = []
     undefined = pl.all_horizontal(pl.col("baseline", "candidate").is_null())
-    if OWED in changes:
-        undefined &= ~pl.col(OWED)
     if not has_baseline:
         undefined &= pl.col("labels").fill_null(0) == 0
+    owed = pl.col(OWED) if OWED in changes else pl.lit(False)
     for gate in gates:
-        rows = gated_rows(gate, changes).filter(~undefined)
+        # What neither run has cannot have regressed, but it does not keep a bound.
+        bounded = gate.min is not None or gate.max is not None
+        rows = gated_rows(gate, changes).filter(~undefined | (owed & bounded))
         names = rows.select("slice", "metric").unique(maintain_order=True)
         each = [gate.model_copy(update=row) for row in names.iter_rows(named=True)] or [gate]
         judged = partial(judge, changes=changes, has_baseline=has_baseline, among=len(each))

@@ -1,16 +1,17 @@
 """The settings `slices` and `metrics`, applied to the columns that a run turns out to have."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from highbeam.detection.conditions import parse_condition
-from highbeam.detection.own_metrics import values_of
+from highbeam.detection.own_metrics import OwnMetric, values_of
 from highbeam.detection.settings import SliceRule
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.tags import with_opposites
 from highbeam.detection.view import (
+    IS_LABEL,
     MATCH_ERRORS,
     OF_PREDICTIONS,
     VIEWED_BOX,
@@ -70,6 +71,7 @@ def apply_rules(benchmark: Sliceable[Any], records: pl.LazyFrame, samples: pl.Da
         rows = with_errors(rows, errors)
     rows = rows.with_columns(
         *_by_sample(benchmark, tags, used, stored),
+        *_of_either_side(stored, settings.metrics),
         **{name: predicted[name] for name in used & predicted.keys() - stored.keys()},
     )
 
@@ -106,6 +108,16 @@ def _predicted(stored: pl.Schema, taken: Collection[str]) -> dict[str, str]:
     names = [name for name in stored if name.startswith(OF_PREDICTIONS)]
     short = {name.removeprefix(OF_PREDICTIONS): name for name in names}
     return {n: n for n in names} | {n: name for n, name in short.items() if n not in taken}
+
+
+def _of_either_side(stored: pl.Schema, metrics: Sequence[OwnMetric]) -> list[pl.Expr]:
+    """Where both tables have a column that a metric uses, each object has its own value."""
+    used = {name + end for each in metrics for name in each.columns for end in ("", AS_WRITTEN)}
+    return [
+        pl.when(IS_LABEL).then(name).otherwise(OF_PREDICTIONS + name).alias(name)
+        for name in sorted(used.intersection(stored))
+        if stored.get(OF_PREDICTIONS + name) == stored[name]
+    ]
 
 
 def _by_sample(

@@ -4,6 +4,7 @@ A table has no row for a sample in which nothing was found, so a few gaps are no
 the loss of a whole scene, mean that a file is not whole.
 """
 
+import posixpath
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -107,9 +108,12 @@ def cover_files(
 def check_truth_is_whole(
     labelled: Collection[str], predicted: Collection[str], split: str | None, source: str
 ) -> Finding:
-    """Without a split, many predicted samples that have no truth mean that some of it is lost."""
+    """Without a split, many predicted samples without truth, or a folder of them, show a loss."""
     unknown = [] if split else sorted(set(predicted).difference(labelled))
-    lost = unknown if len(unknown) > FEW * len(predicted) else []
+    folders = Counter(map(posixpath.dirname, unknown))
+    known = set(map(posixpath.dirname, labelled)) | {""}
+    lost_folder = any(count >= LEAST_SCENE for name, count in folders.items() if name not in known)
+    lost = unknown if lost_folder or len(unknown) > FEW * len(predicted) else []
     return checks.TRUTH_NOT_WHOLE.found(
         (f"{source}: sample {each}" for each in lost), examined=len(predicted)
     )

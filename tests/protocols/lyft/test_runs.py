@@ -16,10 +16,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import highbeam
+from highbeam.formats.json_members import Member
 from highbeam.formats.png import decode_mask, decode_red
 from highbeam.protocols.lyft import Lyft
+from highbeam.protocols.lyft.reading.frames import CarlaLabel, JsonFrame
+from highbeam.protocols.lyft.reading.layouts import Listing, pair_frames
 from highbeam.protocols.lyft.scores import COUNTS, challenge_score, f_beta
-from highbeam.protocols.lyft.settings import METRICS
+from highbeam.protocols.lyft.settings import METRICS, LyftSettings
 from highbeam.schemas.errors import InputError
 from tests.plain_runs import run_plainly
 
@@ -306,3 +309,15 @@ def test_a_damaged_png_is_refused_or_unchanged(start, length, noise):
     at = int(start * len(content))
     with suppress(InputError):
         assert np.array_equal(decode_mask(content[:at] + noise + content[at + length :], "a"), mask)
+
+
+def test_a_gap_in_the_truths_files_is_not_closed_by_shifting_the_frames():
+    frames = [JsonFrame(None, Member(str(n), 0, 0)) for n in range(1, 21)]
+
+    def blocks(numbers):
+        truth = Listing("truth", [CarlaLabel(str(n), "") for n in numbers], [])
+        paired = pair_frames(truth, Listing("found", frames, []), None, LyftSettings())
+        return any(each.blocks for each in paired.findings)
+
+    assert blocks([1, *range(3, 21)])
+    assert not blocks(range(1, 20))

@@ -218,10 +218,12 @@ def test_a_truth_that_could_hide_a_collision_blocks(tmp_path, table, row, change
     assert (blocked.blocked, list(blocked.failed)) == (True, [check])
 
 
-def test_uniad_needs_neither_points_nor_tracks(tmp_path):
+def test_uniad_needs_no_points_and_takes_a_broken_track_for_lost_labels(tmp_path):
     tables = tables_of(DRIVE)
     tables["sample_annotation"][4] |= {"num_lidar_pts": None, "next": "gone"}
-    assert not score(tmp_path, tables, PATHS, protocols=["uniad"]).failed
+    run = score(tmp_path, tables, PATHS, protocols=["uniad"])
+    assert (run.blocked, list(run.failed)) == (False, ["broken_track"])
+    assert run.findings["broken_track"].check.severity == "mistake"
 
 
 def test_truth_without_poses_is_refused_with_the_remedy(tmp_path):

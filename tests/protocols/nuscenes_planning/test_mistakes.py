@@ -38,6 +38,7 @@ def on_map(paths, drives, *, moved=True):
     ("convert", "expected"),
     [
         (lambda p, _: p, set()),
+        (lambda p, _: p * 100, {"other_unit"}),
         (lambda p, _: p * [-1, 1], {"mirrored_x"}),
         (lambda p, _: p * [1, -1], {"mirrored_y"}),
         (lambda p, _: -p, {"mirrored_x", "mirrored_y"}),
@@ -92,3 +93,10 @@ def test_the_official_figure_stands_beside_the_mistake(data, tmp_path):
 def test_a_truth_whose_lidar_has_x_forward_is_named(tmp_path):
     drive = Drive([(2 * frame, 0) for frame in range(20)])
     assert list(score(tmp_path, tables_of(drive), true_paths(drive)).failed) == ["sideways_lidar"]
+
+
+@pytest.mark.parametrize("meant", [False, True])
+def test_a_split_that_the_truth_only_partly_has_blocks_unless_that_is_meant(data, meant):
+    inputs = data / "nuscenes/mini_val", data / "nuscenes/planning/agent_driver.json"
+    run = run_plainly(NuScenesPlanning, *inputs, "val", partial_split=meant)
+    assert run.blocked != meant

@@ -1,5 +1,7 @@
 """The checks on the truth and on the predicted paths."""
 
+from dataclasses import replace
+
 from highbeam.plugin import Check
 
 MALFORMED_PATH = Check(
@@ -64,9 +66,10 @@ BROKEN_TRACK = Check(
     "broken_track",
     "error",
     "labels name a next annotation that their scene does not have",
-    "vad follows each obstacle along `next`. Use whole tables, or "
-    "--set protocols=[uniad,sparsedrive].",
+    "Some annotations seem to be lost, and no path can collide with those. Use whole tables.",
 )
+LOST_LABELS = replace(BROKEN_TRACK, severity="mistake")
+"""Only vad needs the links themselves."""
 UNLABELLED_SCENE = Check(
     "unlabelled_scene",
     "mistake",
@@ -130,6 +133,12 @@ SWAPPED_AXES = Check(
     "mistake",
     "runs have paths that drive along x",
     "Give positions in the lidar's frame, where x points right and y forward.",
+)
+OTHER_UNIT = Check(
+    "other_unit",
+    "mistake",
+    "runs have paths in centimetres or millimetres",
+    "Give positions in metres.",
 )
 MAP_FRAME = Check(
     "map_frame",

@@ -19,6 +19,7 @@ _MISTAKES = (
     checks.MAP_FRAME,
     checks.SWAPPED_AXES,
     checks.OFFSETS,
+    checks.OTHER_UNIT,
     checks.MIRRORED_X,
     checks.MIRRORED_Y,
 )
@@ -27,7 +28,8 @@ _FAR_CLOSER = 0.5
 _LEAST_SAMPLES = 10
 _LARGEST_ERROR_M = 50.0
 """Errors are capped, so that a few wild paths neither hide a mistake nor feign one."""
-_MOVING_M = 3.0
+_MOVING_M, _TOO_FAR_M = 3.0, 150.0
+"""For the length of a path."""
 _ALONG, _ACROSS = {"forward": 1, "backward": -1}, {"right": 1, "left": -1}
 
 
@@ -78,6 +80,9 @@ def _readings(drives: Drives, paths: Floats) -> Iterator[_Reading]:
         return drives.seen_from(keys, np.concatenate([positions, heights], axis=2))
 
     yield _Reading(from_map(paths), {checks.MAP_FRAME: "as a position on the map"})
+    if np.linalg.norm(paths[:, -1] - paths[:, 0], axis=1).mean() > _TOO_FAR_M:
+        for unit, per_metre in {"centimetres": 100, "millimetres": 1000}.items():
+            yield _Reading(paths / per_metre, {checks.OTHER_UNIT: f"when read as {unit}"})
     summed = [_Reading(paths.cumsum(axis=1), {checks.OFFSETS: "when the offsets are summed"})]
     for given, so_far in [_Reading(paths, {}), *(summed if _do_not_advance(paths) else [])]:
         yield _Reading(given, so_far)

@@ -11,6 +11,7 @@ import polars as pl
 from highbeam import plugin
 from highbeam.protocols.nuscenes.reading import inputs
 from highbeam.protocols.nuscenes.reading import truth as stored
+from highbeam.protocols.nuscenes.reading.splits import refuse_partial_split
 from highbeam.protocols.nuscenes.reading.versions import find_version
 from highbeam.protocols.nuscenes_planning import checks, mistakes
 from highbeam.protocols.nuscenes_planning.drives import POSE, Drives, Floats
@@ -57,6 +58,7 @@ def plan(job: Job) -> plugin.Pending[plugin.Plan]:
 
 
 def _cut(job: Job, truth: stored.Truth, predictions: Predictions) -> plugin.Plan:
+    truth = truth if job.settings.partial_split else refuse_partial_split(truth)
     source, frames = job.required_truth, _frames_of(truth.labels, truth.samples, job)
     # The reader's warning of dangling links is about velocities, which play no part here.
     findings = [each for each in truth.findings if each.check.name != "dangling_link"]
@@ -208,9 +210,8 @@ def _check_labels(labels: pl.DataFrame, job: Job) -> Iterator[plugin.Finding]:
     yield checks.BAD_LABEL.test(labels, ~(_is_pose() & sized), place)
     if {"vad", "sparsedrive"} & set(job.settings.protocols):
         yield checks.NO_POINT_COUNT.test(labels, pl.col("lidar_points").fill_null(-1) < 0, place)
-    if "vad" in job.settings.protocols:
-        dangles = (pl.col("next") != "") & pl.col("following").is_null()
-        yield checks.BROKEN_TRACK.test(labels, dangles, place)
+    broken = checks.BROKEN_TRACK if "vad" in job.settings.protocols else checks.LOST_LABELS
+    yield broken.test(labels, (pl.col("next") != "") & pl.col("following").is_null(), place)
 
 
 def _is_pose(prefix: str = "") -> pl.Expr:

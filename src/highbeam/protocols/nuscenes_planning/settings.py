@@ -33,6 +33,10 @@ class PlanningSettings(Settings):
     ego_channel: str | None = None
     """The sensor whose key frames give the vehicle's position, which by default is LIDAR_TOP or
     else the only lidar."""
+    partial_split: bool = False
+    """Whether to go on when the labels cover only a part of the split, and score that part."""
+
+    NEUTRAL = frozenset({"partial_split"})
 
     def departures(self) -> dict[str, Any]:
         """Any `protocols` give official figures, though runs to be compared need the same."""

@@ -11,7 +11,7 @@ from highbeam.protocols.keypoints import checks
 from highbeam.protocols.keypoints.matching import split_radius
 from highbeam.protocols.keypoints.reading.scenes import DataSet
 from highbeam.protocols.keypoints.settings import Cloud, Scene, Trial
-from highbeam.quality.coverage import cover
+from highbeam.quality.coverage import check_truth_is_whole, cover
 from highbeam.quality.inspection import Inspection
 from highbeam.schemas.checks import Finding
 from highbeam.schemas.errors import InputError
@@ -28,7 +28,9 @@ class Schedule(NamedTuple):
     size: int = 0
 
 
-def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> Schedule:
+def schedule_trials(
+    folder: str, data_set: DataSet, policy: MissingSamples, split: str | None
+) -> Schedule:
     """A detector that has a file for any of the clouds is expected to have one for each."""
     if files.is_file(folder):
         raise InputError(f"{folder} is a file. --predictions is the folder of .feat files.")
@@ -47,8 +49,8 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
         for scene in data_set.scenes
         for cloud in (scene.cloud, *(each.model for each in scene.placements))
     )
-    parsed = (_split_name(name, data_set.stems) for name in paths)
-    detectors = sorted({detector for detector, stem in parsed if stem in stems}, key=natural_key)
+    parsed = {name: _split_name(name, data_set.stems) for name in paths}
+    detectors = sorted({each for each, stem in parsed.values() if stem in stems}, key=natural_key)
     if not detectors:
         held = f"it has {min(paths)}" if paths else "it has no .feat file"
         offender = f"{folder}: expected <Detector>_{next(iter(stems))}.feat, but {held}"
@@ -70,6 +72,7 @@ def schedule_trials(folder: str, data_set: DataSet, policy: MissingSamples) -> S
     findings = [
         *inspection.findings(),
         *coverage.findings,
+        check_truth_is_whole([n for n, (_, stem) in parsed.items() if stem], paths, split, folder),
         checks.NO_DETECTOR.found(unpaired if coverage.partial else [], examined=1),
     ]
     return Schedule(scenes, findings, coverage.partial, size)

@@ -23,7 +23,7 @@ def plan(job: Job[KeypointSettings]) -> Pending[Plan]:
         return Plan([], data_set.findings)
     models = sorted({each.model for scene in data_set.scenes for each in scene.placements})
     settings.require_models(model.name for model in models)
-    schedule = schedule_trials(job.predictions, data_set, settings.missing_samples)
+    schedule = schedule_trials(job.predictions, data_set, settings.missing_samples, job.split)
     return Round(
         [partial(read_resolution, model, settings) for model in models],
         partial(_spread, job, schedule, [*data_set.findings, *schedule.findings], models),

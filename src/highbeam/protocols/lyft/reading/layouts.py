@@ -1,7 +1,7 @@
 """The frames of a JSON file or a folder, and which prediction belongs to which truth."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -119,18 +119,25 @@ def _identify(
     and takes equal counts, since one missing file would shift every later mask.
     """
     names = [frame.name for frame in predictions]
+    in_step = len(names) <= len(samples) or not _has_gap(files_of_truth)
     if all(isinstance(frame, JsonFrame) for frame in predictions):
-        return names, True
+        return names, in_step
     shared = files_of_truth.keys() & names
     numbers = [int(name) for name in names if re.fullmatch("[0-9]{1,18}", name)]
     if len(set(numbers)) == len(names) and len(shared) < len(samples):
         from_zero = 0 in numbers
         counted = [str(number + from_zero) for number in numbers]
         if not shared or counted == samples:
-            return counted, not shared and not (from_zero and len(names) > len(samples))
+            return counted, in_step and not shared and not (from_zero and len(names) > len(samples))
     if not shared and not numbers and len(names) == len(samples):
         return samples, False
     return [files_of_truth.get(name, f"{name}.png") for name in names], True
+
+
+def _has_gap(names: Collection[str]) -> bool:
+    """Whether files that end in a number leave one out, which would shift every later frame."""
+    numbers = {int(found[0]) for name in names if (found := re.search("[0-9]{1,18}$", name))}
+    return bool(numbers) and max(numbers) - min(numbers) >= len(numbers)
 
 
 def _listed(split: str | None, samples: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from highbeam.reports.comparison_summary import _labels
+from highbeam.reports.comparison_summary import _labels, _nearest_drift
 from highbeam.reports.comparison_tables import movers_table
 
 
@@ -31,3 +31,9 @@ def test_a_failed_gate_says_what_is_not_counted_as_lost():
     failed = Compared(1)
     failed.passed = False
     assert "at a lower score" in _labels(failed)[0]
+
+
+@pytest.mark.parametrize(("gate", "cause"), [("map_car", 1), ("AP/bus@0.5", 2), ("nds", 0)])
+def test_the_likely_cause_is_the_drift_of_the_failed_class(gate, cause):
+    drift = ["pedestrian labels fell", "car predictions fell", "median bus range went up"]
+    assert _nearest_drift(drift, [gate]) == drift[cause]

@@ -37,7 +37,7 @@ def state_verdict(
         if named := list(dict.fromkeys(failed)):
             sentences.append(f"Failed: {abridged(named)}.")
         if failed and drift:
-            sentences.append(f"A likely cause is drift: {drift[0]}.")
+            sentences.append(f"A likely cause is drift: {_nearest_drift(drift, failed)}.")
     label, lead = tables.leading(headline)
     sentences.append(_describe(label, lead))
     if (first := next(iter(headline))) != label:
@@ -83,6 +83,12 @@ def summary_tables(comparison: Comparison) -> list[Table]:
         tables.movers_table(comparison, _MOST_ROWS),
     ]
     return [table for table in possible if table.rows]
+
+
+def _nearest_drift(drift: Sequence[str], failed: Sequence[str]) -> str:
+    """That of a failed gate's class, if any. A drift names its class in its first two words."""
+    subjects = " ".join(failed)
+    return max(drift, key=lambda line: any(word in subjects for word in line.split()[:2]))
 
 
 def _labels(comparison: Comparison) -> list[str]:

@@ -19,7 +19,7 @@ from highbeam.pipelines.compare.comparable import require_comparable
 from highbeam.pipelines.compare.judging import figures_of, named_mistakes
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.reports.spreadsheets import table_csv
-from highbeam.reports.terminal import caveats
+from highbeam.reports.terminal import caveats, headline_table
 from highbeam.schemas.benchmark import Scores, Totals
 from highbeam.schemas.display import Cell, Chart, Section, Table
 from highbeam.schemas.errors import InputError
@@ -122,8 +122,7 @@ def _tables(run: Run) -> Iterator[Table]:
     if (slices := figures_of(run).filter(pl.col("slice").is_not_null())).height:
         yield Table("Slices", slices.columns, slices.rows())
     scores = _scores(run)
-    values = [run.metrics[name] for name in run.manifest.headline.values()]
-    yield Table("Headline", list(run.manifest.headline), [values])
+    yield replace(headline_table(scores), title="Headline")
     yield from scores.tables
     for section in scores.sections:
         for item in section.items:

@@ -63,10 +63,8 @@ def rank_runs(
         try:
             drawn = _resample(models, set(wanted["slice"]), replicates, seed)
             table = _table(models, wanted, benchmark, drawn, has_baseline=bool(baseline))
-            resampling, warnings = (
-                drawn and drawn.resampling,
-                list(_warnings(models, wanted, drawn)),
-            )
+            resampling = drawn.resampling if drawn else None
+            warnings = list(_warnings(models, wanted, drawn))
             ablation = [model.name for model in models] if baseline else []
             report = RankingReport(
                 benchmark,

@@ -1,16 +1,19 @@
 """The figures of classes that the model lost, and of those that the truth does not have."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import polars as pl
 
+from highbeam.detection.settings import METRIC_STEM
 from highbeam.detection.sliceable import Sliceable
 from highbeam.schemas.benchmark import Benchmark
 from highbeam.storage.runs import Run
 
 
-def of_lost_classes(run: Run, figures: pl.DataFrame, benchmark: Benchmark[Any]) -> pl.Expr:
+def of_lost_classes(
+    figures: pl.DataFrame, labels: Mapping[str, int], benchmark: Benchmark[Any]
+) -> pl.Expr:
     """Whether a figure is of a class that has labels, and a main figure of zero or none.
 
     Its nulls are then the model's doing. That goes for a slice's figures over all classes too.
@@ -25,27 +28,28 @@ def of_lost_classes(run: Run, figures: pl.DataFrame, benchmark: Benchmark[Any]) 
     lost = place.is_in(in_slices.implode()) | (
         pl.col("class").is_null() & pl.col("slice").is_in(slices)
     )
-    labels = _labels_by_class(run, benchmark)
     unscored = set(nothing.filter(pl.col("slice").is_null())["metric"])
     names = [name for name, count in labels.items() if count and main.format(name) in unscored]
     return lost.fill_null(False) | _named_after(names, labels)
 
 
-def of_unlabelled_classes(run: Run, benchmark: Benchmark[Any]) -> pl.Expr:
+def of_unlabelled_classes(
+    run: Run, labels: Mapping[str, int], benchmark: Benchmark[Any]
+) -> pl.Expr:
     """Whether a figure is what a protocol gives any model for a class without labels, such as 0."""
     if not isinstance(benchmark, Sliceable):
         return pl.lit(False)
-    main, labels = benchmark.wording.class_metric, _labels_by_class(run, benchmark)
+    main = benchmark.wording.class_metric
     names = [
         name
         for name, count in labels.items()
         if not count and run.metrics.get(main.format(name)) is not None
     ]
-    own = [f"{each.name}/{name}" for each in benchmark.settings.metrics for name in names]
-    return _named_after(names, labels) & ~pl.col("metric").is_in(own)
+    is_own = METRIC_STEM.is_in([each.name for each in benchmark.settings.metrics])
+    return _named_after(names, labels) & ~is_own
 
 
-def _labels_by_class(run: Run, benchmark: Benchmark[Any]) -> dict[str, int]:
+def labels_by_class(run: Run, benchmark: Benchmark[Any]) -> dict[str, int]:
     if not run.profiled:
         return {}
     labels = dict(run.profile("classes").select("class", "labels_scored").rows())

@@ -9,11 +9,14 @@ import polars as pl
 
 from highbeam.comparison import changes
 from highbeam.comparison.gates import OWED, gated_rows, idle_limit, judge_all, unknown, unknown_name
-from highbeam.detection.settings import SliceSettings
 from highbeam.detection.sliceable import Sliceable
 from highbeam.detection.view import MATCH_ERRORS
 from highbeam.pipelines.compare import comparable
-from highbeam.pipelines.compare.class_figures import of_lost_classes, of_unlabelled_classes
+from highbeam.pipelines.compare.class_figures import (
+    labels_by_class,
+    of_lost_classes,
+    of_unlabelled_classes,
+)
 from highbeam.pipelines.compare.edits import edited_columns
 from highbeam.protocols.catalogue import benchmark_of
 from highbeam.schemas import slices
@@ -68,11 +71,9 @@ def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
         table = changes.withhold(table, "the two runs define it differently", redefined)
         edited = after.settings.using(edited_columns(baseline, candidate, after))
         table = changes.withhold(table, "the two runs have other tags or label columns", edited)
-        table = _without_flattered_means(table, after.settings)
-    elif set(candidate.manifest.record_files()) < set(baseline.manifest.record_files()):
-        for lost in sorted(baseline.metrics.keys() - candidate.metrics.keys()):
-            mean = pl.col("slice").is_null() & (pl.col("metric") == lost.partition("/")[0])
-            table = changes.withhold(table, f"the candidate leaves out {lost}", mean)
+    for mean, part in _left_out_of_means(baseline, candidate, after).items():
+        rows = pl.col("slice").is_null() & (pl.col("metric") == mean)
+        table = changes.withhold(table, f"the candidate leaves out {part}", rows)
     for setting, patterns in comparable.redefined_metrics(baseline, candidate).items():
         names = [n for n in table["metric"].unique() if any(_fits(n, each) for each in patterns)]
         reason = f"the setting {setting} gives it another meaning in each run"
@@ -80,15 +81,23 @@ def changes_between(baseline: Run, candidate: Run) -> pl.DataFrame:
     return table
 
 
-def _without_flattered_means(table: pl.DataFrame, settings: SliceSettings) -> pl.DataFrame:
-    """A mean of one's own over the matches would gain by losing the class that it does worst on."""
-    whole, metric = pl.col("slice").is_null(), pl.col("metric")
-    lost = table.filter(whole, pl.col("candidate").is_null()).drop_nulls("baseline")
-    for name in (each.name for each in settings.metrics if each.columns & set(MATCH_ERRORS)):
-        for own in lost.filter(metric.str.starts_with(f"{name}/"))["metric"][:1]:
-            reason = f"the candidate leaves out {own}"
-            table = changes.withhold(table, reason, whole & (metric == name))
-    return table
+def _left_out_of_means(baseline: Run, candidate: Run, benchmark: Benchmark[Any]) -> dict[str, str]:
+    """The means `NAME` that would gain by a figure `NAME/PART` which only the baseline has.
+
+    Among boxes and tracks, those are the user's own over the matches. Elsewhere they are any,
+    once the candidate has only some of the baseline's classes.
+    """
+    before, after = baseline.metrics, candidate.metrics
+    if isinstance(benchmark, Sliceable):
+        own = benchmark.settings.metrics
+        starts = tuple(f"{each.name}/" for each in own if each.columns & set(MATCH_ERRORS))
+        known = (name for name in before if name.startswith(starts) and before[name] is not None)
+        lost = [name for name in known if after.get(name) is None]
+    elif set(candidate.manifest.record_files()) < set(baseline.manifest.record_files()):
+        lost = sorted(before.keys() - after.keys())
+    else:
+        lost = []
+    return {name.partition("/")[0]: name for name in reversed(lost)}
 
 
 def as_evidence(table: pl.DataFrame, baseline: Run) -> pl.DataFrame:
@@ -104,10 +113,11 @@ def judge_changes(
     if not gates:
         return []
     benchmark = benchmark_of(candidate)
-    unlabelled = of_unlabelled_classes(candidate, benchmark)
+    labels = labels_by_class(candidate, benchmark)
+    unlabelled = of_unlabelled_classes(candidate, labels, benchmark)
     table = changes.withhold(table, "the truth has no label of its class", unlabelled).with_columns(
         pl.when(~unlabelled).then(pl.col("baseline", "candidate")),
-        of_lost_classes(candidate, figures_of(candidate), benchmark).alias(OWED),
+        of_lost_classes(figures_of(candidate), labels, benchmark).alias(OWED),
     )
     results = judge_all(gates, table, has_baseline=has_baseline, scale=benchmark.scale)
     if mistakes := named_mistakes(candidate):

@@ -170,7 +170,7 @@ def test_a_column_that_is_null_equal_or_unfair_has_no_best(runs, tmp_path):
     other = highbeam.reslice(runs[1], output=tmp_path / "b", settings={"sample_tags": str(tags)})
     ranked = highbeam.rank([runs[0], other], slice=["light=*", "all"], output=tmp_path / "r")
     assert ranked.table.select("slice", "rank").rows()[1:3] == [(None, 2), ("light=dark", None)]
-    assert "have other tags" in ranked.warnings[-1]
+    assert "the two runs have other tags or label columns" in ranked.warnings[-1]
 
 
 def test_only_a_star_that_stands_for_classes_shortens_the_columns(runs, tmp_path):

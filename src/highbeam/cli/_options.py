@@ -1,5 +1,7 @@
 """The arguments that several commands take."""
 
+import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Argument, Option
@@ -72,3 +74,10 @@ def start_early(runner_config: str | None) -> None:
     """A local run's longest import goes on beside the command's own."""
     if runner_config is None:
         processes.start_expectations()
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    from highbeam.schemas.display import printable
+
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)

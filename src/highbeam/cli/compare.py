@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -29,13 +28,11 @@ def compare(
 ) -> None:
     """Show what changed between two runs, and whether it is more than noise."""
     from highbeam import comparisons
-    from highbeam.schemas.display import printable
 
     result = comparisons.compare(
         baseline, candidate, output=output, gates=gates, replicates=replicates, seed=seed
     )
-    for warning in result.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+    options.print_warnings(result.warnings)
     print(result.summary)
     if failed := [f"{gate.subject} ({gate.rule})" for gate in result.gates if gate.failed]:
         raise GateError(f"{len(failed)} of {len(result.gates)} gates failed: {'; '.join(failed)}.")

@@ -1,5 +1,4 @@
 import os
-import sys
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -47,8 +46,7 @@ def export(
         if to in ("figures", "csv"):
             write = export_figures if to == "figures" else export_tables
             result = write(opened, absolute(output or to), overwrite=overwrite)
-            for warning in result.warnings:
-                print(f"warning: {printable(warning)}", file=sys.stderr)
+            options.print_warnings(result.warnings)
             done = "\n  ".join(
                 [f"Wrote {len(result.files)} files to {output or to}:", *result.files]
             )

@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -56,8 +55,7 @@ def rank(
         replicates=replicates,
         seed=seed,
     )
-    for warning in result.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+    options.print_warnings(result.warnings)
     written = f"{ranking.LATEX}, {ranking.MARKDOWN}, {ranking.CSV} and {ranking.REPORT}"
     blocks = [result.verdict, *map(format_table, result.tables), f"{output} has {written}."]
     print(printable("\n\n".join(blocks)))

@@ -19,6 +19,7 @@ from pathlib import PurePath
 import msgspec
 
 from highbeam.schemas import run
+from highbeam.schemas.display import abridged
 from highbeam.schemas.errors import InputError, RunError
 from highbeam.storage import buckets, documents, files
 from highbeam.storage.digests import digest_file
@@ -260,9 +261,8 @@ def _listed(manifest: str) -> set[str]:
 
 def _refuse_to_replace(foreign: list[str]) -> None:
     if foreign:
-        more = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
         raise InputError(
-            f"{foreign[0]}{more} would be replaced, and no finished result lists that file. "
+            f"{abridged(foreign, 1)} would be replaced, and no finished result lists that file. "
             "Move it away, or choose another --output."
         )
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from highbeam.detection.box_tables.checks import MAX_MAGNITUDE, SIZE_NOT_POSITIVE
 from highbeam.detection.mistakes import WHOLE_BOX, Recogniser
-from highbeam.protocols.waymo.filters import known_class
-from highbeam.protocols.waymo.settings import CLASSES, LEVELS, WaymoSettings
+from highbeam.protocols.waymo.filters import HAS_LEVEL, known_class
+from highbeam.protocols.waymo.settings import CLASSES, WaymoSettings
 from highbeam.quality.coverage import check_any_label, check_any_prediction
 from highbeam.schemas.benchmark import Totals
 from highbeam.schemas.checks import Check, Finding
@@ -101,8 +101,8 @@ def check_scores(predictions: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]
 
 
 def check_points(labels: pl.DataFrame, place: pl.Expr) -> Iterator[Finding]:
-    points, has_level = pl.col("points"), pl.col("difficulty").is_in(LEVELS).fill_null(False)
-    yield NO_POINT_COUNT.test(labels, points.is_null() & ~has_level, place)
+    points = pl.col("points")
+    yield NO_POINT_COUNT.test(labels, points.is_null() & ~HAS_LEVEL, place)
     yield NEGATIVE_POINT_COUNT.test(labels, points < 0, place)
 
 

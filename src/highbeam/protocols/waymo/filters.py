@@ -7,6 +7,8 @@ import polars as pl
 from highbeam.protocols.waymo.settings import CLASSES, LEVELS, MOST_POINTS_OF_LEVEL_2, WaymoSettings
 from highbeam.schemas.benchmark import Batch, named_columns
 
+HAS_LEVEL = pl.col("difficulty").is_in(LEVELS).fill_null(False)
+
 _SPELLINGS = {
     spelling: name
     for number, name in enumerate(CLASSES, 1)
@@ -35,15 +37,14 @@ def filter_by_points(batch: Batch, _: WaymoSettings) -> Batch:
     The dropped labels move to `batch.arrays`, to explain the false positives that lie on them.
     """
     points, difficulty = pl.col("points"), pl.col("difficulty")
-    labelled = difficulty.is_in(LEVELS).fill_null(False)
     level = (
-        pl.when(labelled)
+        pl.when(HAS_LEVEL)
         .then(difficulty)
         .when(points > MOST_POINTS_OF_LEVEL_2)
         .then(1)
         .otherwise(2)
     )
-    counts = (points > 0).fill_null(labelled)
+    counts = (points > 0).fill_null(HAS_LEVEL)
     labels = batch.labels.filter(counts).with_columns(level=level.cast(pl.Int8))
     return replace(batch, labels=labels, arrays=batch.labels.filter(~counts))
 

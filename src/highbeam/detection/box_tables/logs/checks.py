@@ -21,7 +21,7 @@ POSE_UNITS = Check(
     "mistake",
     "scenes have poses that are not in metres and radians",
     "Give x and y in metres, as in UTM, and the yaw in radians, counter-clockwise from +x.",
-    tolerance=0.1,  # A fleet may have a scene in which the vehicle turns on the spot.
+    tolerance=0.1,  # In a fleet, one scene may show such a sign by chance.
 )
 UNUSED_ZONE = Check(
     "unused_zone",

@@ -52,8 +52,7 @@ def sliced_columns(
     """The predictions' own columns that a slice or a metric uses. Others would only cost time."""
     if not isinstance(settings, SliceSettings):
         return []
-    used = {name for rule in settings.slices for name in rule.columns}
-    used |= {name for metric in settings.metrics for name in metric.columns}
+    used = settings.used_columns
     used |= {name.removeprefix(OF_PREDICTIONS) for name in used}
     free = set(map(fold, header)).difference(map(fold, locate(taken, header, "").values()))
     return [
